@@ -1,0 +1,21 @@
+package events
+
+// Cluster is a cluster's identity, and the evidence for its capabilities. Its
+// name is [Self].
+type Cluster struct {
+	// UID is the UID of the kube-system Namespace. Absent means that it could
+	// not be read.
+	UID string `json:"uid,omitempty"`
+	// DisplayName is another name to show for the cluster.
+	DisplayName string `json:"displayName,omitempty"`
+	// Version is the API server's gitVersion.
+	Version string `json:"version,omitempty"`
+	// Deleting says that the cluster is being deleted.
+	Deleting bool `json:"deleting,omitempty"`
+	// GCEClusterID is the id in the ConfigMap kube-system/ingress-uid, which
+	// names the cloud controller's shared health check.
+	GCEClusterID string `json:"gceClusterID,omitempty"`
+}
+
+// EventKind implements [Payload].
+func (Cluster) EventKind() Kind { return KindCluster }

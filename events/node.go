@@ -1,0 +1,116 @@
+package events
+
+import "time"
+
+// Status is the status of a Kubernetes condition.
+type Status string
+
+// Statuses.
+const (
+	StatusTrue    Status = "True"
+	StatusFalse   Status = "False"
+	StatusUnknown Status = "Unknown"
+)
+
+// UnmarshalText reads a status that it does not know as Unknown.
+func (s *Status) UnmarshalText(text []byte) error {
+	*s = enum(text, StatusUnknown, StatusTrue, StatusFalse)
+	return nil
+}
+
+// LeaseState says whether a kubelet is renewing its Lease.
+type LeaseState string
+
+// Lease states. An empty one means that the Lease was not read.
+const (
+	LeaseFresh LeaseState = "fresh"
+	LeaseStale LeaseState = "stale"
+)
+
+// UnmarshalText reads a state that it does not know as not read.
+func (s *LeaseState) UnmarshalText(text []byte) error {
+	*s = enum(text, "", LeaseFresh, LeaseStale)
+	return nil
+}
+
+// Node is what workers use of a Kubernetes Node. It holds nothing that a
+// kubelet's heartbeat changes.
+type Node struct {
+	// UID tells a node from an earlier one of the same name.
+	UID string `json:"uid,omitempty"`
+	// Created is the Node's creation time.
+	Created time.Time `json:"created,omitzero"`
+	// Deleting says that the Node has a deletion timestamp.
+	Deleting bool `json:"deleting,omitempty"`
+	// Labels are all of the Node's labels.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are only those that a worker reads.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Pool is the node pool, from its platform's label.
+	Pool string `json:"pool,omitempty"`
+	// Zone is the node's topology zone.
+	Zone string `json:"zone,omitempty"`
+	// ProviderID is spec.providerID, unparsed.
+	ProviderID string `json:"providerID,omitempty"`
+	// Unschedulable says that the node is cordoned.
+	Unschedulable bool `json:"unschedulable,omitempty"`
+	// Taints are the node's taints.
+	Taints []Taint `json:"taints,omitempty"`
+
+	// Addresses are the node's own claims, and so untrusted.
+	Addresses []Address `json:"addresses,omitempty"`
+	// KubeletPort is the kubelet's TLS port. Absent means 10250.
+	KubeletPort int `json:"kubeletPort,omitempty"`
+	// NoProbe forbids dialling the addresses. It is set on nodes read from files.
+	NoProbe bool `json:"noProbe,omitempty"`
+
+	// Ready is the status of the Ready condition. Absent means Unknown.
+	Ready Status `json:"ready,omitempty"`
+	// Conditions are Ready, and every other condition that is not False, but
+	// for rollcall's own.
+	Conditions []Condition `json:"conditions,omitempty"`
+	// Lease is fresh or stale. Absent means that it was not read.
+	Lease LeaseState `json:"lease,omitempty"`
+
+	// BootID changes when the machine restarts.
+	BootID string `json:"bootID,omitempty"`
+	// KubeletVersion is as in status.nodeInfo.
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// KubeProxyVersion is as in status.nodeInfo: empty since Kubernetes 1.33.
+	KubeProxyVersion string `json:"kubeProxyVersion,omitempty"`
+	// ContainerRuntime is the runtime and its version, as containerd://1.7.2.
+	ContainerRuntime string `json:"containerRuntime,omitempty"`
+	// OSImage is as in status.nodeInfo.
+	OSImage string `json:"osImage,omitempty"`
+	// Architecture is as in status.nodeInfo.
+	Architecture string `json:"architecture,omitempty"`
+	// GPUs is the node's capacity of each GPU resource.
+	GPUs map[string]int64 `json:"gpus,omitempty"`
+}
+
+// EventKind implements [Payload].
+func (Node) EventKind() Kind { return KindNode }
+
+// Address is one of a node's addresses.
+type Address struct {
+	// Type is InternalIP, ExternalIP or Hostname, among others.
+	Type string `json:"type"`
+	// Address is an IP address or a name.
+	Address string `json:"address"`
+}
+
+// Taint is a node's taint.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect,omitempty"`
+}
+
+// Condition is a Kubernetes condition without its heartbeat.
+type Condition struct {
+	Type    string    `json:"type"`
+	Status  Status    `json:"status"`
+	Reason  string    `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}

@@ -1,0 +1,47 @@
+package events
+
+// Service is what workers use of a Kubernetes Service. Its name is
+// namespace/name.
+type Service struct {
+	// UID tells a Service from an earlier one of the same name.
+	UID string `json:"uid,omitempty"`
+	// Deleting says that the Service has a deletion timestamp.
+	Deleting bool `json:"deleting,omitempty"`
+	// Annotations are only those that a worker reads.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Finalizers show which controller built the load balancer.
+	Finalizers []string `json:"finalizers,omitempty"`
+	// Type is spec.type. Absent means ClusterIP.
+	Type string `json:"type,omitempty"`
+	// LoadBalancerClass is as in the spec.
+	LoadBalancerClass string `json:"loadBalancerClass,omitempty"`
+	// ExternalTrafficPolicy is Cluster or Local.
+	ExternalTrafficPolicy string `json:"externalTrafficPolicy,omitempty"`
+	// HealthCheckNodePort is as in the spec.
+	HealthCheckNodePort int `json:"healthCheckNodePort,omitempty"`
+	// IPFamilies holds IPv4, IPv6 or both.
+	IPFamilies []string `json:"ipFamilies,omitempty"`
+	// Ports are the Service's ports.
+	Ports []ServicePort `json:"ports,omitempty"`
+	// Ingress holds the load balancer's addresses or host names.
+	Ingress []string `json:"ingress,omitempty"`
+	// Endpoints is known only for Services that a health check can concern.
+	Endpoints *Endpoints `json:"endpoints,omitempty"`
+}
+
+// EventKind implements [Payload].
+func (Service) EventKind() Kind { return KindService }
+
+// ServicePort is one port of a Service.
+type ServicePort struct {
+	Name     string `json:"name,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
+	Port     int    `json:"port"`
+	NodePort int    `json:"nodePort,omitempty"`
+}
+
+// Endpoints says where a Service's pods are.
+type Endpoints struct {
+	// Nodes are the nodes that hold a ready endpoint, sorted.
+	Nodes []string `json:"nodes,omitempty"`
+}

@@ -1,0 +1,47 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// Cluster is one cluster's part of a [View], and follows it. It implements
+// workers.View.
+type Cluster struct {
+	view *View
+	Name string
+}
+
+// Get returns an object's record, or nil if it is absent or deleted.
+func (c Cluster) Get(kind events.Kind, name string) *events.Record {
+	return c.view.Get(events.Ref{Cluster: c.Name, Kind: kind, Name: name})
+}
+
+// List returns the records of a kind, sorted by name.
+func (c Cluster) List(kind events.Kind) []*events.Record {
+	var records []*events.Record
+	c.view.mu.RLock()
+	if t := c.view.clusters[c.Name][kind]; t != nil {
+		records = slices.AppendSeq(make([]*events.Record, 0, len(t.live)), maps.Values(t.live))
+	}
+	c.view.mu.RUnlock()
+	slices.SortFunc(records, func(a, b *events.Record) int { return strings.Compare(a.Name, b.Name) })
+	return records
+}
+
+// Kinds returns the kinds that have records, sorted.
+func (c Cluster) Kinds() []events.Kind {
+	c.view.mu.RLock()
+	defer c.view.mu.RUnlock()
+	var kinds []events.Kind
+	for kind, t := range c.view.clusters[c.Name] {
+		if len(t.live) > 0 {
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.Sort(kinds)
+	return kinds
+}
