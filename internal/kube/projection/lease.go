@@ -1,0 +1,72 @@
+package projection
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// KindLease is the kind of the one resource whose items depend on a clock. A
+// watcher turns each [Renewal] into a [LeaseItem]; files have no use for them.
+const KindLease = "Lease"
+
+// Renewal is what Trim keeps of a node's Lease.
+type Renewal struct {
+	// Renewed is by the kubelet's clock, and changes with each renewal.
+	Renewed time.Time
+	// Stored is by the API server's clock where that is known, else Renewed.
+	Stored time.Time
+	// Duration is how long a renewal holds.
+	Duration time.Duration
+}
+
+type leaseObject struct {
+	Metadata struct {
+		Meta
+		ManagedFields []struct {
+			Time time.Time `json:"time"`
+		} `json:"managedFields"`
+	} `json:"metadata"`
+	Spec struct {
+		RenewTime time.Time `json:"renewTime"`
+		Seconds   int32     `json:"leaseDurationSeconds"`
+	} `json:"spec"`
+}
+
+func (o *leaseObject) meta() Meta { return o.Metadata.Meta }
+
+func leases() *Resource {
+	api := API{Group: "coordination.k8s.io", Kind: KindLease, Resource: "leases", Namespace: "kube-node-lease"}
+	r := Into(api, func(*Object) (string, events.LeaseState) { return "", "" }, func(node *events.Node, l Listing[events.LeaseState]) {
+		if len(l.Items) > 0 {
+			node.Lease = l.Items[0]
+		}
+	})
+	r.Trim = Trimmer(func(o *leaseObject) (string, Renewal) {
+		renewal := Renewal{Renewed: o.Spec.RenewTime, Stored: o.Spec.RenewTime, Duration: time.Duration(cmp.Or(o.Spec.Seconds, 40)) * time.Second}
+		// With several managers, the latest write need not be a renewal.
+		if managers := o.Metadata.ManagedFields; len(managers) == 1 && !managers[0].Time.IsZero() {
+			renewal.Stored = managers[0].Time
+		}
+		return o.Metadata.Name, renewal
+	})
+	return r
+}
+
+// ParseRenewal reads the item that Trim made of a Lease.
+func ParseRenewal(item Item) (Renewal, error) {
+	var renewal Renewal
+	err := json.Unmarshal([]byte(item.Value), &renewal)
+	return renewal, err
+}
+
+// LeaseItem returns the item that gives a node's Lease this state.
+func LeaseItem(key, node string, state events.LeaseState) Item {
+	value := `"stale"`
+	if state == events.LeaseFresh {
+		value = `"fresh"`
+	}
+	return Item{Key: key, Target: node, Value: value}
+}
