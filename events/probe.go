@@ -1,6 +1,10 @@
 package events
 
-import "time"
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
 
 // Verdict is what probing concluded about a node.
 type Verdict string
@@ -20,6 +24,9 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Failing reports whether the verdict blames the node.
+func (v Verdict) Failing() bool { return v == VerdictUnhealthy || v == VerdictUnreachable }
+
 // ProxyState says whether a node serves kube-proxy's health port.
 type ProxyState string
 
@@ -35,6 +42,33 @@ const (
 func (s *ProxyState) UnmarshalText(text []byte) error {
 	*s = enum(text, "", ProxyServing, ProxyAbsent)
 	return nil
+}
+
+// Outcome is how one part of a node came out of a probe.
+type Outcome string
+
+// Outcomes.
+const (
+	OutcomePass    Outcome = "pass"
+	OutcomeFail    Outcome = "fail"
+	OutcomeUnknown Outcome = "unknown"
+)
+
+// UnmarshalText reads an outcome that it does not know as unknown.
+func (o *Outcome) UnmarshalText(text []byte) error {
+	*o = enum(text, OutcomeUnknown, OutcomePass, OutcomeFail)
+	return nil
+}
+
+// ProbePart is what a probe found of one part of a node. The zero value means
+// that the part was not tested.
+type ProbePart struct {
+	// Outcome is pass, fail or unknown.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Reason says why in a CamelCase word.
+	Reason string `json:"reason,omitempty"`
+	// Message says what was asked and what came back.
+	Message string `json:"message,omitempty"`
 }
 
 // Probe is the verdict on the node of the same name.
@@ -56,6 +90,27 @@ type Probe struct {
 	Address string `json:"address,omitempty"`
 	// Proxy is serving or absent. No value means that it is not known.
 	Proxy ProxyState `json:"proxy,omitempty"`
+	// Kubelet is what the kubelet's port answered.
+	Kubelet ProbePart `json:"kubelet,omitzero"`
+	// KubeProxy is what kube-proxy's health port answered.
+	KubeProxy ProbePart `json:"kubeProxy,omitzero"`
+	// Runtime is what the node's agent said of the container runtime. While its
+	// outcome is unknown, the node's runtime event is not to be believed.
+	Runtime ProbePart `json:"runtime,omitzero"`
+	// Failures counts how often the node has begun to fail since a verdict last
+	// stood for ten minutes.
+	Failures int `json:"failures,omitempty"`
+}
+
+// Describes reports whether the verdict belongs to the node as it is now: the
+// same UID and boot, at an address that it still has. Any other is out of date.
+func (p Probe) Describes(node *Node) bool {
+	probed, err := netip.ParseAddr(p.Address)
+	held := err != nil || slices.ContainsFunc(node.Addresses, func(a Address) bool {
+		addr, _ := netip.ParseAddr(a.Address)
+		return addr.Unmap() == probed
+	})
+	return held && p.UID == node.UID && p.BootID == node.BootID
 }
 
 // EventKind implements [Payload].
@@ -69,7 +124,61 @@ type Prober struct {
 	Result
 	// Blind says that no node answers, so that the fault may be the prober's.
 	Blind bool `json:"blind,omitempty"`
+	// Braked says that too much of the cluster fails for Node conditions to be set.
+	Braked bool `json:"braked,omitempty"`
+	// BrakedZones are the zones of which that is true, sorted.
+	BrakedZones []string `json:"brakedZones,omitempty"`
 }
 
 // EventKind implements [Payload].
 func (Prober) EventKind() Kind { return KindProber }
+
+// The Node conditions that rollcall writes. True means a problem.
+const (
+	ConditionKubeletUnreachable = "KubeletUnreachable"
+	ConditionKubeletCheckFailed = "KubeletCheckFailed"
+	ConditionKubeProxyFailing   = "KubeProxyFailing"
+	ConditionRuntimeFailing     = "ContainerRuntimeFailing"
+)
+
+// OwnCondition reports whether rollcall writes Node conditions of this type. A
+// producer leaves them out of a [Node], or each write would be a change.
+func OwnCondition(conditionType string) bool {
+	switch conditionType {
+	case ConditionKubeletUnreachable, ConditionKubeletCheckFailed, ConditionKubeProxyFailing, ConditionRuntimeFailing:
+		return true
+	}
+	return false
+}
+
+// PortQuestion asks a node's prober, by request and reply, what the node
+// answers to a GET. It is not an event.
+type PortQuestion struct {
+	// Port is the port to ask.
+	Port int `json:"port"`
+	// Path is the path to get. Absent means /healthz.
+	Path string `json:"path,omitempty"`
+	// TLS asks for HTTPS. No credential is ever sent.
+	TLS bool `json:"tls,omitempty"`
+}
+
+// PortAnswer is the reply to a [PortQuestion]. It has a Status or an Error, and
+// of the body only the fields that kube-proxy sends.
+type PortAnswer struct {
+	// Address is the address and port that were asked.
+	Address string `json:"address,omitempty"`
+	// Status is the HTTP status code.
+	Status int `json:"status,omitempty"`
+	// Error says why there is no status.
+	Error string `json:"error,omitempty"`
+	// Refused says that the node is up and nothing listens on the port.
+	Refused bool `json:"refused,omitempty"`
+	// TimedOut says that nothing came back.
+	TimedOut bool `json:"timedOut,omitempty"`
+	// Service is the namespace/name that a healthCheckNodePort answers for.
+	Service string `json:"service,omitempty"`
+	// LocalEndpoints is how many of that Service's endpoints the node holds.
+	LocalEndpoints *int `json:"localEndpoints,omitempty"`
+	// ProxyHealthy is kube-proxy's word on itself.
+	ProxyHealthy *bool `json:"proxyHealthy,omitempty"`
+}
