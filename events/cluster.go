@@ -15,6 +15,10 @@ type Cluster struct {
 	// GCEClusterID is the id in the ConfigMap kube-system/ingress-uid, which
 	// names the cloud controller's shared health check.
 	GCEClusterID string `json:"gceClusterID,omitempty"`
+	// PendingMachines are the NodeClaims and Machines that have no Node.
+	PendingMachines []Machine `json:"pendingMachines,omitempty"`
+	// BlockingBudgets are the disruption budgets that allow no disruption.
+	BlockingBudgets []Budget `json:"blockingBudgets,omitempty"`
 	// Signals are what the cluster's other objects say of its capabilities.
 	Signals Signals `json:"signals,omitzero"`
 	// Rancher is what Rancher says of the cluster, if it was learned from there.

@@ -52,6 +52,8 @@ type Node struct {
 	Zone string `json:"zone,omitempty"`
 	// ProviderID is spec.providerID, unparsed.
 	ProviderID string `json:"providerID,omitempty"`
+	// Machine is the NodeClaim or Cluster API Machine behind the node.
+	Machine *Machine `json:"machine,omitempty"`
 	// Unschedulable says that the node is cordoned.
 	Unschedulable bool `json:"unschedulable,omitempty"`
 	// Taints are the node's taints.
