@@ -1,0 +1,64 @@
+package cri
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// minimumGrace is the least time, in seconds, that a kubelet leaves between
+// asking a container to stop and killing it.
+const minimumGrace = 2
+
+// Shutdown is how a kubelet would stop a container from its annotations alone:
+// run the hook, send the stop signal, and kill it when the grace period, which
+// includes the hook's time, is over.
+type Shutdown struct {
+	// Hook describes the preStop hook, or is empty. It can hold secrets.
+	Hook string `json:"hook,omitempty"`
+	// GraceSeconds is the deletion grace period, or else the termination grace
+	// period, and at least 2.
+	GraceSeconds int64 `json:"graceSeconds"`
+}
+
+// Shutdown returns the plan for stopping the container.
+func (a ContainerAnnotations) Shutdown() Shutdown {
+	grace := ptr.Deref(cmp.Or(a.DeletionGrace, a.TerminationGrace), 0)
+	return Shutdown{Hook: describeHook(a.PreStop), GraceSeconds: max(grace, minimumGrace)}
+}
+
+func describeHook(h *corev1.LifecycleHandler) string {
+	switch {
+	case h == nil:
+		return ""
+	case h.Exec != nil:
+		words := []string{"exec"}
+		for _, arg := range h.Exec.Command {
+			words = append(words, shellWord(arg))
+		}
+		return strings.Join(words, " ")
+	case h.HTTPGet != nil:
+		get := h.HTTPGet
+		return fmt.Sprintf("GET %s://%s/%s", strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))),
+			net.JoinHostPort(get.Host, get.Port.String()), strings.TrimPrefix(get.Path, "/"))
+	case h.Sleep != nil:
+		return fmt.Sprintf("sleep %ds", h.Sleep.Seconds)
+	case h.TCPSocket != nil:
+		return "tcpSocket, which a kubelet cannot run"
+	default:
+		return "an action of unknown type"
+	}
+}
+
+// shellWord quotes an argument so that its bounds show and a shell would not expand it.
+func shellWord(arg string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+	if arg != "" && strings.Trim(arg, plain) == "" {
+		return arg
+	}
+	return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+}
