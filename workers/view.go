@@ -14,6 +14,9 @@ import (
 type View interface {
 	// Get returns an object's record, or nil.
 	Get(kind events.Kind, name string) *events.Record
+	// Deleted reports whether an object's last event is a delete, as opposed to
+	// there being none. Deletes are forgotten after the retention period.
+	Deleted(kind events.Kind, name string) bool
 	// List returns the records of a kind, sorted by name.
 	List(kind events.Kind) []*events.Record
 	// Kinds returns the kinds that have records, sorted.

@@ -20,6 +20,12 @@ func (c Cluster) Get(kind events.Kind, name string) *events.Record {
 	return c.view.Get(events.Ref{Cluster: c.Name, Kind: kind, Name: name})
 }
 
+// Deleted reports whether an object's last event is a delete.
+func (c Cluster) Deleted(kind events.Kind, name string) bool {
+	last := c.view.Last(events.Ref{Cluster: c.Name, Kind: kind, Name: name})
+	return last != nil && last.Deleted()
+}
+
 // List returns the records of a kind, sorted by name.
 func (c Cluster) List(kind events.Kind) []*events.Record {
 	var records []*events.Record
