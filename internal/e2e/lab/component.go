@@ -1,0 +1,104 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/e2e/proc"
+)
+
+// Start starts a component, such as kubelet, unless it runs. Nothing restarts
+// a component but this.
+func (h *Host) Start(component string) error {
+	flags, err := os.ReadFile(h.path(component + ".flags"))
+	if err != nil {
+		return fmt.Errorf("%s has no component %q", h.Name, component)
+	}
+	if _, err := h.stat(component); err == nil {
+		return nil
+	}
+	const script = `setsid "$@" </dev/null >>"$0.log" 2>&1 & echo $! >"$0.pid"`
+	return h.run("", "sh", append([]string{"-c", script, h.path(component), component}, strings.Split(string(flags), "\n")...)...)
+}
+
+// Signal sends sig to a running component.
+func (h *Host) Signal(component string, sig syscall.Signal) error {
+	s, err := h.stat(component)
+	if err != nil {
+		return err
+	}
+	return h.run("", "sh", "-c", fmt.Sprintf("kill -%d %d", sig, s.pid))
+}
+
+// Restart kills a component, if it runs, and starts it again.
+func (h *Host) Restart(ctx context.Context, component string) error {
+	err := proc.Poll(ctx, func() error {
+		if h.Signal(component, syscall.SIGKILL) == nil {
+			return fmt.Errorf("%s on %s does not end", component, h.Name)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return h.Start(component)
+}
+
+// CPUTime is the processor time that a running component has used, in steps of 10 ms.
+func (h *Host) CPUTime(component string) (time.Duration, error) {
+	s, err := h.stat(component)
+	return s.cpu, err
+}
+
+// install records how to start a component, and starts it.
+func (h *Host) install(component string, flags ...string) error {
+	if err := os.WriteFile(h.path(component+".flags"), []byte(strings.Join(flags, "\n")), 0o600); err != nil {
+		return err
+	}
+	return h.Start(component)
+}
+
+// stat looks a component up in the host's own /proc, to which its recorded id belongs.
+func (h *Host) stat(component string) (stat, error) {
+	holder, err := h.initPid()
+	if err != nil {
+		return stat{}, err
+	}
+	record, _ := os.ReadFile(h.path(component + ".pid"))
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(record))); err == nil {
+		if s, err := readStat(fmt.Sprintf("/proc/%d/root/proc", holder), pid); err == nil {
+			return s, nil
+		}
+	}
+	return stat{}, fmt.Errorf("%s is not running on %s", component, h.Name)
+}
+
+type stat struct {
+	pid     int
+	started string
+	cpu     time.Duration
+}
+
+// readStat fails for a process that has ended, reaped or not.
+func readStat(procfs string, pid int) (stat, error) {
+	text, err := os.ReadFile(fmt.Sprintf("%s/%d/stat", procfs, pid))
+	if err != nil {
+		return stat{}, err
+	}
+	// Positions in proc_pid_stat(5), counted from after the name, which may hold spaces.
+	const state, userTicks, systemTicks, startTime = 0, 11, 12, 19
+	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	if len(fields) <= startTime || fields[state] == "Z" {
+		return stat{}, os.ErrProcessDone
+	}
+	user, _ := strconv.Atoi(fields[userTicks])
+	system, _ := strconv.Atoi(fields[systemTicks])
+	return stat{pid: pid, started: fields[startTime], cpu: time.Duration(user+system) * 10 * time.Millisecond}, nil
+}
