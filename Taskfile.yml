@@ -1,0 +1,56 @@
+version: "3"
+
+tasks:
+  default:
+    silent: true
+    cmd: task --list
+
+  build:
+    desc: Build bin/rollcall
+    cmd: go build -o bin/rollcall{{exeExt}} .
+
+  generate:
+    desc: Regenerate what is derived from the code
+    cmd: go generate ./...
+
+  lint:
+    desc: Run golangci-lint and go vet on all code, whatever its build tags
+    cmds:
+      - golangci-lint run ./...
+      - go vet -tags e2e,lab ./...
+
+  test:
+    desc: Run the tests that need only Go, with the race detector
+    cmd: go test -race -timeout 20m {{.CLI_ARGS}} ./...
+
+  test:example:
+    desc: Check the outside worker, which is a module of its own
+    dir: workers/example
+    cmds:
+      - golangci-lint run ./...
+      - go vet ./...
+      - go test -race ./...
+
+  test:e2e:
+    desc: Run the tests on a real API server and other installed programs
+    cmd: go test -tags e2e -count 1 -p 1 -timeout 40m {{.CLI_ARGS}} ./internal/e2e/...
+
+  test:lab:
+    desc: Run the tests on real kubelets (needs root and cgroup v1)
+    cmd: go test -tags lab -count 1 -p 1 -timeout 60m {{.CLI_ARGS}} ./internal/e2e/...
+
+  ci:
+    desc: Run all that CI runs
+    cmds:
+      - task: lint
+      - task: test
+      - task: test:example
+      - task: test:e2e
+
+  lab:
+    desc: Drive a cluster with real kubelets (task lab -- --help); alone, bring it up
+    silent: true
+    interactive: true
+    cmds:
+      - go build -o bin/lab ./internal/tools/lab
+      - bin/lab {{.CLI_ARGS | default "up"}}
