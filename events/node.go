@@ -88,6 +88,8 @@ type Node struct {
 	Architecture string `json:"architecture,omitempty"`
 	// GPUs is the node's capacity of each GPU resource.
 	GPUs map[string]int64 `json:"gpus,omitempty"`
+	// Server is what a k3s or RKE2 server node was started with.
+	Server ServerArgs `json:"server,omitzero"`
 }
 
 // EventKind implements [Payload].

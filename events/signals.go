@@ -18,7 +18,7 @@ type Signals struct {
 	// NodePortRanges are the settings of the node port range that were found.
 	NodePortRanges []RangeSetting `json:"nodePortRanges,omitempty"`
 	// Unread says why a resource, named as in an RBAC rule, could not be read:
-	// NotServed, Forbidden or Failed.
+	// NotServed, Forbidden or TooLarge.
 	Unread map[string]string `json:"unread,omitempty"`
 }
 
@@ -76,6 +76,14 @@ const (
 	OriginRancherField RangeOrigin = "rancher-field"
 	OriginRancherArgs  RangeOrigin = "rancher-args"
 )
+
+// ServerArgs are the arguments of a k3s or RKE2 server that bear on capabilities.
+type ServerArgs struct {
+	// NodePortRange is the node port range, unparsed.
+	NodePortRange string `json:"nodePortRange,omitempty"`
+	// Disabled are the packaged components that are switched off.
+	Disabled []string `json:"disabled,omitempty"`
+}
 
 // RancherCluster is what capabilities need of a cluster's objects in Rancher.
 // It holds no credential and no free-form driver option.

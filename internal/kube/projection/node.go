@@ -126,6 +126,7 @@ func Node(o *NodeObject) events.Node {
 		OSImage:          info.OSImage,
 		Architecture:     info.Architecture,
 		GPUs:             gpus(o.Status.Capacity),
+		Server:           serverArgs(o.Annotations),
 	}
 	for _, c := range o.Status.Conditions {
 		c.Status = cmp.Or(c.Status, events.StatusUnknown)
