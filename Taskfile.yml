@@ -54,3 +54,11 @@ tasks:
     cmds:
       - go build -o bin/lab ./internal/tools/lab
       - bin/lab {{.CLI_ARGS | default "up"}}
+
+  release:
+    desc: Build archives and checksums in dist/ (task release -- linux/amd64 for one platform)
+    cmd: go run ./internal/tools/release archives {{.CLI_ARGS}}
+
+  image:
+    desc: Build a container image in dist/, with no Docker (task image -- --help)
+    cmd: go run ./internal/tools/release image {{.CLI_ARGS}}

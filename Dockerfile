@@ -1,0 +1,20 @@
+# The image that "task image" makes, for those who have Docker.
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+# With .git, from which Go stamps the version.
+COPY . .
+ARG TARGETARCH
+RUN --mount=type=cache,target=/root/.cache/go-build \
+    CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/rollcall . && \
+    mkdir /out/data
+
+FROM scratch
+LABEL org.opencontainers.image.title=rollcall org.opencontainers.image.licenses=Apache-2.0
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/rollcall /bin/
+COPY --from=build --chown=65532:65532 /out/data /data
+ENV PATH=/bin HOME=/data
+USER 65532:65532
+ENTRYPOINT ["/bin/rollcall"]
