@@ -17,8 +17,9 @@ type Cluster struct {
 	GCEClusterID string `json:"gceClusterID,omitempty"`
 	// PendingMachines are the NodeClaims and Machines that have no Node.
 	PendingMachines []Machine `json:"pendingMachines,omitempty"`
-	// BlockingBudgets are the disruption budgets that allow no disruption.
-	BlockingBudgets []Budget `json:"blockingBudgets,omitempty"`
+	// BlockingBudgets are the disruption budgets that allow no disruption, as
+	// namespace/name.
+	BlockingBudgets []string `json:"blockingBudgets,omitempty"`
 	// Signals are what the cluster's other objects say of its capabilities.
 	Signals Signals `json:"signals,omitzero"`
 	// Rancher is what Rancher says of the cluster, if it was learned from there.

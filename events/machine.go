@@ -32,11 +32,3 @@ type Machine struct {
 	// Problem is the controller's account of why it has no Node.
 	Problem string `json:"problem,omitempty"`
 }
-
-// Budget is a PodDisruptionBudget that allows no disruption.
-type Budget struct {
-	// Name is namespace/name.
-	Name string `json:"name"`
-	// Nodes hold its pods. Absent means that they were not read, or are too many.
-	Nodes []string `json:"nodes,omitempty"`
-}

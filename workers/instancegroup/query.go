@@ -1,0 +1,213 @@
+package instancegroup
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
+)
+
+// Query says where to look for a cluster's groups, and how to know them.
+type Query struct {
+	// Scope is a GCE project, an AWS region, or an Azure subscription followed
+	// by a slash and a resource group, if one is known.
+	Scope string
+	// Machines holds the provider IDs of the cluster's Nodes in the scope, in
+	// their canonical spelling.
+	Machines map[string]bool
+	// Owners are what the cluster may be called in tags, likeliest first.
+	Owners []events.GroupOwner
+	// Groups holds location/name of the groups that were the cluster's before.
+	Groups map[string]bool
+}
+
+// Select returns the cluster's groups among all those of the scope: the ones
+// that hold a Node, the ones tagged as those are, and untagged ones that were
+// the cluster's before. Owners counts only while no Node is in a tagged group.
+func (q Query) Select(groups []*Group) []*Group {
+	var owners []events.GroupOwner
+	for _, g := range groups {
+		if g.Joined && g.tagged() && !slices.Contains(owners, g.Owner) {
+			owners = append(owners, g.Owner)
+		}
+	}
+	if len(owners) == 0 {
+		owners = guess(q.Owners, groups)
+	}
+	return slices.DeleteFunc(slices.Clone(groups), func(g *Group) bool {
+		if g.tagged() {
+			return !slices.ContainsFunc(owners, func(o events.GroupOwner) bool { return sameOwner(o, g.Owner) })
+		}
+		return !g.Joined && !q.Groups[g.Location+"/"+g.Name]
+	})
+}
+
+func (g *Group) tagged() bool { return g.Owner != events.GroupOwner{} }
+
+// guess returns the owners that the first fitting candidate names. One that fits
+// two clusters, such as a GKE name that is used in two locations, names neither.
+func guess(candidates []events.GroupOwner, groups []*Group) []events.GroupOwner {
+	for _, candidate := range candidates {
+		var fits []events.GroupOwner
+		for _, g := range groups {
+			if g.tagged() && sameOwner(candidate, g.Owner) {
+				fits = append(fits, g.Owner)
+			}
+		}
+		if len(fits) > 0 && !slices.ContainsFunc(fits, func(o events.GroupOwner) bool { return !sameOwner(o, fits[0]) }) {
+			return fits[:1]
+		}
+	}
+	return nil
+}
+
+func sameOwner(a, b events.GroupOwner) bool {
+	if a.UID != "" && b.UID != "" {
+		return a.UID == b.UID
+	}
+	return a.Name != "" && a.Name == b.Name && (a.Location == b.Location || a.Location == "" || b.Location == "")
+}
+
+// contextNames match the names that each platform's tool gives to a kubeconfig
+// context. kops and az use the cluster's own name.
+var contextNames = []*regexp.Regexp{
+	regexp.MustCompile(`^gke_[^_]+_(?P<location>[^_]+)_(?P<name>[^_]+)$`),
+	regexp.MustCompile(`^arn:[^:]+:eks:[^:]+:[^:]+:cluster/(?P<name>.+)$`),
+	regexp.MustCompile(`^(?:.*@)?(?P<name>[^.@]+)\.[^.]+\.eksctl\.io$`),
+}
+
+func ownerNamed(cluster string) events.GroupOwner {
+	for _, form := range contextNames {
+		if match := form.FindStringSubmatch(cluster); match != nil {
+			owner := events.GroupOwner{Name: match[form.SubexpIndex("name")]}
+			if i := form.SubexpIndex("location"); i > 0 {
+				owner.Location = match[i]
+			}
+			return owner
+		}
+	}
+	return events.GroupOwner{Name: cluster}
+}
+
+// scope is a part of a cloud that is listed as one.
+type scope struct{ cloud, name string }
+
+func (s scope) String() string { return s.cloud + " " + s.name }
+
+// awsRegion matches the region at the start of a zone, Local Zones included.
+var awsRegion = regexp.MustCompile(`^[a-z]{2,4}(?:-[a-z]+)+?-\d+`)
+
+// scopeOf returns the scope that a node's machine is in, or none.
+func scopeOf(id providerid.ID, node *events.Node) scope {
+	switch id.Cloud {
+	case providerid.GCE:
+		return scope{id.Cloud, id.Account}
+	case providerid.Azure:
+		return scope{id.Cloud, id.Account + "/" + id.ResourceGroup}
+	case providerid.AWS:
+		return scope{id.Cloud, awsRegion.FindString(cmp.Or(id.Zone, node.Zone, node.Labels["topology.kubernetes.io/region"]))}
+	}
+	return scope{}
+}
+
+// query is a [Query] with what the cache needs to tell when to repeat it.
+type query struct {
+	Query
+	scope scope
+	cloud Cloud
+	// allNodes says that the listing of Nodes was complete.
+	allNodes bool
+}
+
+// queries returns what there is to list, sorted.
+func (in *inputs) queries(sources []Source) []query {
+	var queries []query
+	for _, source := range sources {
+		owners, groups := in.ties(source)
+		scopes := in.scopes(source)
+		for _, name := range slices.Sorted(maps.Keys(scopes)) {
+			queries = append(queries, query{
+				Query: Query{Scope: name, Machines: scopes[name], Owners: owners, Groups: groups},
+				scope: scope{source.Name, name}, cloud: source.Cloud, allNodes: in.allNodes,
+			})
+		}
+	}
+	return queries
+}
+
+// scopes returns the scopes to list in one cloud, each with its Nodes' machines.
+func (in *inputs) scopes(source Source) map[string]map[string]bool {
+	scopes := map[string]map[string]bool{}
+	var unplaced []string
+	elsewhere := false
+	for _, n := range in.nodes {
+		switch {
+		case n.id.Cloud != source.Name:
+			elsewhere = elsewhere || n.id.Cloud != ""
+		case n.scope.name == "":
+			unplaced = append(unplaced, n.id.Key)
+		case scopes[n.scope.name] == nil:
+			scopes[n.scope.name] = map[string]bool{n.id.Key: true}
+		default:
+			scopes[n.scope.name][n.id.Key] = true
+		}
+	}
+
+	var more []string
+	for _, g := range in.groups {
+		if g != nil && g.Cloud == source.Name && g.Scope != "" {
+			more = append(more, g.Scope)
+		}
+	}
+	if !elsewhere || len(scopes)+len(unplaced)+len(more) > 0 {
+		more = append(more, source.Scopes...)
+	}
+	// Longest first, since a resource group makes its subscription needless.
+	slices.SortFunc(more, func(a, b string) int { return len(b) - len(a) })
+	for _, name := range slices.Compact(more) {
+		covered := false
+		for other := range scopes {
+			covered = covered || strings.HasPrefix(other+"/", name+"/")
+		}
+		if !covered {
+			scopes[name] = map[string]bool{}
+		}
+	}
+
+	for _, machines := range scopes {
+		for _, key := range unplaced {
+			machines[key] = true
+		}
+	}
+	return scopes
+}
+
+// ties returns [Query.Owners] and [Query.Groups].
+func (in *inputs) ties(source Source) (owners []events.GroupOwner, groups map[string]bool) {
+	groups = map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(in.groups)) {
+		if g := in.groups[name]; g != nil && g.Cloud == source.Name {
+			groups[strings.TrimSuffix(name, "@"+g.Scope)] = true
+			owners = append(owners, g.Owner)
+		}
+	}
+	if source.ClusterName != "" {
+		return []events.GroupOwner{ownerNamed(source.ClusterName)}, groups
+	}
+	// These labels name the cluster even on Nodes that are in no group.
+	for _, n := range in.nodes {
+		if name := n.Labels["alpha.eksctl.io/cluster-name"]; name != "" {
+			owners = append(owners, events.GroupOwner{Name: name})
+			break
+		}
+		if group := n.Labels["kubernetes.azure.com/cluster"]; group != "" {
+			owners = append(owners, events.GroupOwner{UID: strings.ToLower(group)})
+			break
+		}
+	}
+	return append(slices.Compact(owners), ownerNamed(in.name)), groups
+}

@@ -1,0 +1,155 @@
+package instancegroup
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// rollout carries a group's rollout on from the stored one. rollcall rolls
+// nothing itself, so it infers one from what others do to outdated members.
+func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *events.Rollout {
+	need := len(t.outdated)
+	r := events.Rollout{Total: need, Size: out.Target}
+	if before.Rollout != nil {
+		r = *before.Rollout
+	}
+	settled := len(t.waiting) == 0 && out.ShortSince.IsZero()
+	if need == 0 && (before.Rollout == nil || settled) {
+		return nil
+	}
+
+	sign := signOfRolling(g, t)
+	if r.Began.IsZero() {
+		// Scaling in removes outdated members too, but replaces none.
+		leaving := 0
+		for _, m := range t.outdated {
+			if m.scalingIn() {
+				leaving++
+			}
+		}
+		if leaving > 0 || out.Cloud != "" && out.Target != r.Size {
+			r.Total, r.Size = need-leaving, out.Target-leaving
+		}
+		r.Total = max(r.Total, need-leaving)
+	} else {
+		r.Total = max(r.Total, need)
+	}
+
+	digest := digestOf(t.outdated)
+	replaced := need < r.Total && (!r.Began.IsZero() || out.Target >= r.Size)
+	step := ""
+	switch {
+	case r.Began.IsZero() && replaced:
+		step = "an outdated member was replaced"
+	case r.Began.IsZero():
+		step = sign
+	case digest != r.Digest && need <= before.NeedUpdate:
+		step = "an outdated member was updated or removed"
+	case out.Nodes > before.Nodes:
+		step = "a new member joined"
+	case sign == "" && !replaced && out.Target <= r.Size:
+		r.Began, r.LastStep, r.Step = time.Time{}, time.Time{}, "" // called off before it replaced anything
+	}
+	if step != "" {
+		r.LastStep, r.Step = stamp(a.now), step
+		if r.Began.IsZero() {
+			r.Began = r.LastStep
+		}
+	}
+
+	r.Digest, r.Stalled, r.Holds = digest, false, nil
+	if !r.Began.IsZero() {
+		r.Holds = a.holds(t, out)
+		// Progress cannot be seen while the Nodes cannot.
+		r.Stalled = a.outlasted(r.LastStep, a.config.StallAfter) && (a.allNodes || before.Rollout != nil && before.Rollout.Stalled)
+	}
+	return &r
+}
+
+func (m *member) scalingIn() bool { return m.node() != nil && m.node().tainted(autoscalerTaint) }
+
+// signOfRolling names what shows that someone is replacing outdated members now.
+func signOfRolling(g *group, t tally) string {
+	for _, m := range t.outdated {
+		n := m.node()
+		switch {
+		case m.scalingIn():
+		case n != nil && n.Unschedulable:
+			return "Node " + n.name + " was cordoned"
+		case n != nil && n.tainted(kopsTaint, clusterAPITaint, karpenterTaint):
+			return "Node " + n.name + " was tainted for replacement"
+		case m.result.Signal == "openshift":
+			return "Node " + n.name + " was given a new machine config"
+		case m.result.State == events.StateDetached || m.result.State == events.StateRecreating:
+			return "the replacement of " + m.result.ID + " began"
+		}
+	}
+	if g.Rolling && len(t.outdated) > 0 {
+		return "the cloud began to update the group"
+	}
+	return ""
+}
+
+func digestOf(members []*member) string {
+	var sum uint64 // a sum, since a cloud's order is not stable
+	for _, m := range members {
+		h := fnv.New64a()
+		_, _ = h.Write([]byte(m.name))
+		sum += h.Sum64()
+	}
+	return strconv.FormatUint(sum, 36)
+}
+
+// holds says what a rollout is waiting for.
+func (a *assessment) holds(t tally, out *events.Group) []string {
+	var holds, draining []string
+	for _, m := range t.outdated {
+		if n := m.node(); n != nil && (n.Unschedulable || n.tainted(karpenterTaint)) {
+			draining = append(draining, n.name)
+		}
+	}
+	if len(draining) > 0 {
+		slices.Sort(draining)
+		holds = append(holds, "cordoned and not yet replaced: "+some(draining))
+	}
+	if budgets := a.cluster.BlockingBudgets; len(budgets) > 0 && len(t.outdated) > 0 {
+		holds = append(holds, "disruption budgets that allow no eviction: "+some(budgets))
+	}
+	if len(t.waiting) > 0 {
+		holds = append(holds, "without a Node: "+some(ids(t.waiting)))
+	}
+	if t.problem != "" && (!out.ShortSince.IsZero() || len(t.waiting) > 0) {
+		holds = append(holds, "cannot grow: "+strings.TrimRight(t.problem, ". "))
+	}
+	return holds
+}
+
+func (a *assessment) rolloutFindings(g *group, t tally, out *events.Group) []events.Finding {
+	r := out.Rollout
+	switch {
+	case r != nil && r.Stalled:
+		message := fmt.Sprintf("The rollout of group %s has made no progress for over %s, with %d of %d left. Its last step: %s",
+			g.name, brief(a.config.StallAfter), out.NeedUpdate, r.Total, r.Step)
+		if len(r.Holds) > 0 {
+			message += ". Held up by: " + strings.Join(r.Holds, "; ")
+		}
+		return []events.Finding{{Reason: reasonStalled, Severity: events.SeverityWarning, Since: r.LastStep, Message: sentence(message)}}
+	case len(t.outdated) == 0:
+		return nil
+	}
+	doing := "A rollout is under way"
+	if r.Began.IsZero() {
+		doing = "Nobody is rolling it"
+	}
+	first := t.outdated[0].result
+	return []events.Finding{{
+		Reason: reasonOutdated, Severity: events.SeverityInfo,
+		Message: fmt.Sprintf("Group %s has %d of %d outdated. %s. %s: %s", g.name, out.NeedUpdate, out.Members, doing, first.ID, first.Message),
+	}}
+}

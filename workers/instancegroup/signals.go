@@ -1,0 +1,148 @@
+package instancegroup
+
+import (
+	"cmp"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+const (
+	kopsAnnotation   = "kops.k8s.io/needs-update"
+	kopsTaint        = "kops.k8s.io/scheduled-for-update"
+	clusterAPITaint  = "node.cluster.x-k8s.io/outdated-revision"
+	karpenterTaint   = "karpenter.sh/disrupted"
+	autoscalerTaint  = "ToBeDeletedByClusterAutoscaler"
+	openShiftCurrent = "machineconfiguration.openshift.io/currentConfig"
+	openShiftDesired = "machineconfiguration.openshift.io/desiredConfig"
+)
+
+// signals are the ways to tell a machine's currency, most telling first. One
+// that calls it outdated outweighs all that call it current.
+var signals = []struct {
+	// name is empty for the machine's cloud.
+	name  string
+	judge func(*member) Judgement
+}{
+	{"", byCloud},
+	{"kops", onNode(byKopsAnnotation)},
+	{"karpenter", byClaim(events.MachineKarpenter, "Drifted", "Karpenter says that NodeClaim ", " has drifted", " has not drifted")},
+	{"cluster-api", byClaim(events.MachineClusterAPI, "NotUpToDate", "Cluster API says that Machine ", " is not up to date", " is up to date")},
+	{"cluster-api", byTaint(clusterAPITaint, "OutdatedRevision")},
+	{"openshift", onNode(byMachineConfig)},
+	{"kops", byTaint(kopsTaint, "ScheduledForUpdate")},
+}
+
+// judge returns a member's status, and the name of the signal that it rests on.
+func judge(m *member) (Judgement, string) {
+	var current Judgement
+	var source string
+	for _, signal := range signals {
+		switch j := signal.judge(m); {
+		case j.Status == events.InstanceNeedsUpdate:
+			return j, cmp.Or(signal.name, m.cloud)
+		case j.Status == events.InstanceUpToDate && !current.known():
+			current, source = j, cmp.Or(signal.name, m.cloud)
+		}
+	}
+
+	n := m.node()
+	switch {
+	case n != nil && n.invalid:
+		return Unknown("InvalidEvent", "The last event of its Node is invalid."), ""
+	case m.gone():
+		return Unknown(reasonNoInstance, "The cloud has no such machine; only its Node is left."), ""
+	case m.unread != nil && (m.machine != nil || !current.known() && !m.skew.known()):
+		return Unknown("CloudUnreadable", sentence("The cloud could not be read: "+m.unread.Error())), ""
+	case current.known():
+		return current, source
+	case m.skew.known():
+		return m.skew, "skew"
+	}
+	return whyUnknown(m), ""
+}
+
+func whyUnknown(m *member) Judgement {
+	n := m.node()
+	switch {
+	case m.machine != nil && m.machine.Reason != "":
+		return m.machine.Judgement
+	case n == nil:
+		return Unknown("NotJoined", "It has no Node yet.")
+	case m.awaited:
+		return Unknown("NotListedYet", "Its Node is newer than the last listing of the cloud.")
+	case n.ProviderID == "":
+		return Unknown("NoProviderID", "Its Node has no provider ID, and no sign of being current or outdated.")
+	case n.idErr != nil:
+		return Unknown("BadProviderID", sentence("Its Node's "+n.idErr.Error()))
+	case m.machine != nil:
+		return Unknown("Unmanaged", "It is in no instance group, and its Node has no sign of being current or outdated.")
+	case n.id.Cloud != "":
+		return Unknown("NoSignal", "Its Node has no sign of being current or outdated; --cloud "+n.id.Cloud+" compares it with its group.")
+	}
+	return Unknown("NoSignal", "Its Node has no sign of being current or outdated.")
+}
+
+func byCloud(m *member) Judgement {
+	machine := m.machine
+	switch {
+	case machine == nil || m.unread != nil:
+		return Judgement{}
+	case machine.known() || m.before.Status != events.InstanceNeedsUpdate || m.before.Signal != m.cloud:
+		return machine.Judgement
+	case machine.State == events.StateRecreating || machine.State == events.StateTerminating:
+		// GCE stops naming a machine's template once it begins to replace it.
+		return Judgement{Status: m.before.Status, Reason: m.before.Reason, Message: m.before.Message, Current: m.before.Current, Wanted: m.before.Wanted}
+	}
+	return Judgement{}
+}
+
+func onNode(judge func(*node) Judgement) func(*member) Judgement {
+	return func(m *member) Judgement {
+		if n := m.node(); n != nil {
+			return judge(n)
+		}
+		return Judgement{}
+	}
+}
+
+func byKopsAnnotation(n *node) Judgement {
+	if _, ok := n.Annotations[kopsAnnotation]; !ok {
+		return Judgement{}
+	}
+	return Judgement{Status: events.InstanceNeedsUpdate, Reason: "NeedsUpdateAnnotation", Message: "Its Node has the annotation " + kopsAnnotation + "."}
+}
+
+func byMachineConfig(n *node) Judgement {
+	current, desired := n.Annotations[openShiftCurrent], n.Annotations[openShiftDesired]
+	if current == "" || desired == "" {
+		return Judgement{}
+	}
+	return Compare("machine config", "MachineConfigChanged", clip(current, maxMessage), clip(desired, maxMessage))
+}
+
+func byTaint(key, reason string) func(*member) Judgement {
+	return onNode(func(n *node) Judgement {
+		if !n.tainted(key) {
+			return Judgement{}
+		}
+		return Judgement{Status: events.InstanceNeedsUpdate, Reason: reason, Message: "Its Node has the taint " + key + "."}
+	})
+}
+
+// byClaim reads a NodeClaim or a Machine. reason stands in for the controller's own.
+func byClaim(kind, reason, says, outdated, current string) func(*member) Judgement {
+	return func(m *member) Judgement {
+		switch claim := m.claim; {
+		case claim == nil || claim.Kind != kind:
+		case claim.Outdated == events.StatusFalse:
+			return Judgement{Status: events.InstanceUpToDate, Reason: "Current", Message: says + claim.Name + current + "."}
+		case claim.Outdated == events.StatusTrue:
+			message := says + claim.Name + outdated
+			if detail := cmp.Or(claim.Message, claim.Reason); detail != "" {
+				message += ": " + detail
+			}
+			return Judgement{Status: events.InstanceNeedsUpdate, Reason: cmp.Or(claim.Reason, reason), Message: sentence(message)}
+		}
+		return Judgement{}
+	}
+}
