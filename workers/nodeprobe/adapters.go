@@ -73,7 +73,7 @@ type Agents interface {
 
 // Nodes reads and writes rollcall's own conditions on one cluster's Nodes.
 type Nodes interface {
-	// Conditions returns them by Node UID, for the Nodes that have any.
+	// Conditions returns them by Node UID, in a map that is not nil.
 	Conditions(ctx context.Context) (map[string][]events.Condition, error)
 	// SetConditions sets these and leaves all others alone. It ignores Since,
 	// and does nothing if the Node is gone or has another UID.

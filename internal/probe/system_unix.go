@@ -1,0 +1,18 @@
+//go:build unix
+
+package probe
+
+import "syscall"
+
+const (
+	errnoRefused = syscall.ECONNREFUSED
+	errnoReset   = syscall.ECONNRESET
+)
+
+func openFileLimit() int {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return 1024
+	}
+	return int(min(limit.Cur, 1<<30))
+}

@@ -1,0 +1,139 @@
+package nodeprobe
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// failedCheck matches a line of a kubelet's /healthz.
+var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+)`)
+
+// readKubelet says what an answer to /healthz means. A timeout reads as the
+// node's fault here; the caller finds out whether it is.
+func readKubelet(addr netip.AddrPort, reply Reply, err error) events.ProbePart {
+	kubelet := "The kubelet at " + addr.String()
+	turnedAway := reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden
+	switch {
+	case errors.Is(err, ErrRefused):
+		return fail(reasonKubeletDown, kubelet+" refuses connections: the machine is up and the kubelet is not.")
+	case errors.Is(err, ErrSilent):
+		return fail(reasonUnreachable, fmt.Sprintf("%s gives %v.", kubelet, err))
+	case err != nil:
+		return unreadable(kubelet, reply, err)
+	case reply.Status == http.StatusOK:
+		return pass(reasonKubeletHealthy, kubelet+" passes its health checks.")
+	case turnedAway && reply.Withheld != "":
+		return pass(reasonTokenWithheld, kubelet+" is serving. Its health was not read: it was sent no token, as "+reply.Withheld+".")
+	case turnedAway && reply.Authenticated:
+		return pass(reasonTokenRefused, kubelet+" is serving. Its health was not read: it turned the credential down.")
+	case turnedAway:
+		return pass(reasonKubeletServing, kubelet+" is serving. Its health was not read, as no credential is sent.")
+	case reply.Status != http.StatusInternalServerError:
+	case failedCheck.Match(reply.Body):
+		var names []string
+		for _, match := range failedCheck.FindAllSubmatch(reply.Body, 10) {
+			names = append(names, string(match[1]))
+		}
+		return fail(reasonCheckFailed, fmt.Sprintf("%s fails its health checks: %s.", kubelet, excerpt(strings.Join(names, ", "))))
+	case bytes.HasPrefix(reply.Body, []byte("Authorization error")):
+		return unknown(reasonAuthFailed, kubelet+" could not authorize the probe, as when it cannot reach the API server.")
+	}
+	return unreadable(kubelet, reply, nil)
+}
+
+// readProxy says what kube-proxy's answers mean. live is its answer to /livez,
+// which is asked only after a 503 from /healthz.
+func readProxy(addr netip.AddrPort, health, live Reply, err error) events.ProbePart {
+	proxy := "kube-proxy at " + addr.String()
+	switch {
+	case errors.Is(err, ErrRefused):
+		return fail(reasonProxyDown, proxy+" refuses connections, so Service rules on the node are going stale.")
+	case errors.Is(err, ErrSilent):
+		return fail(reasonProxyHung, fmt.Sprintf("%s gives %v: it hangs, or a firewall drops the port.", proxy, err))
+	case err != nil:
+		return unreadable(proxy, health, err)
+	case health.Status == http.StatusOK:
+		return pass(reasonProxyHealthy, proxy+" is healthy.")
+	case health.Status != http.StatusServiceUnavailable:
+		return unreadable(proxy, health, nil)
+	case live.Status == http.StatusOK:
+		return pass(reasonDraining, proxy+" is alive, and tells load balancers that the node is being removed.")
+	}
+	// Before Kubernetes 1.28 there is no /livez, and 503 can only mean this.
+	return fail(reasonProxyStale, proxy+" answers 503: it is not keeping the node's Service rules up to date.")
+}
+
+// unreadable leaves the body out: a server could change it on every probe.
+func unreadable(who string, reply Reply, err error) events.ProbePart {
+	switch {
+	case errors.Is(err, ErrNotSent):
+		return unknown(reasonNotSent, fmt.Sprintf("%s: %v.", who, err))
+	case err != nil:
+		return unknown(reasonUnexpected, fmt.Sprintf("%s cannot be read: %v.", who, err))
+	case reply.Status/100 == 3:
+		return unknown(reasonUnexpected, fmt.Sprintf("%s answers %d, a redirect, which is not followed.", who, reply.Status))
+	}
+	return unknown(reasonUnexpected, fmt.Sprintf("%s answers %d, which says nothing of its health.", who, reply.Status))
+}
+
+// readRuntime says what an agent's answer means.
+func readRuntime(runtime events.Runtime, err error) events.ProbePart {
+	detail := "."
+	if runtime.Message != "" {
+		detail = ": " + strings.TrimSuffix(excerpt(runtime.Message), ".") + "."
+	}
+	switch {
+	case err != nil:
+		return unknown(reasonAgentSilent, "The node's agent does not answer, so the state of the container runtime is not known.")
+	case runtime.State == events.RuntimeUp:
+		return pass(reasonRuntimeUp, "The container runtime answers the agent.")
+	case runtime.State == events.RuntimeDown:
+		return fail(reasonRuntimeDown, "The container runtime is down"+detail)
+	case runtime.State == events.RuntimeHung:
+		return fail(reasonRuntimeHung, "The container runtime hangs"+detail)
+	}
+	return unknown(reasonRuntimeUnknown, "The agent cannot tell the state of the container runtime"+detail)
+}
+
+// impostor returns whose certificate a reply came with, if it is not the node's.
+// A certificate that names no machine, as from a private CA, says nothing.
+func impostor(name string, node *events.Node, reply Reply, isNode func(string) bool) string {
+	if holder, issued := strings.CutPrefix(reply.CommonName, "system:node:"); issued {
+		if holder == name {
+			return ""
+		}
+		return holder
+	}
+	// A kubelet names its own certificate hostname@time.
+	host, stamp, _ := strings.Cut(reply.CommonName, "@")
+	if host == name || slices.Contains(reply.DNSNames, name) {
+		return ""
+	}
+	for _, other := range append([]string{host}, reply.DNSNames...) {
+		if isNode(other) {
+			return other
+		}
+	}
+	selfSigned := stamp != "" && strings.Trim(stamp, "0123456789") == ""
+	known := sameHost(host, name) || sameHost(host, node.Labels["kubernetes.io/hostname"]) ||
+		slices.ContainsFunc(node.Addresses, func(a events.Address) bool { return sameHost(host, a.Address) })
+	if selfSigned && !known {
+		return cmp.Or(host, reply.CommonName)
+	}
+	return ""
+}
+
+// sameHost takes a short name for the same as a qualified one.
+func sameHost(a, b string) bool {
+	a, b = strings.ToLower(a)+".", strings.ToLower(b)+"."
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}

@@ -1,0 +1,146 @@
+package nodeprobe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// restPerNode is how long a key that reads the whole cluster rests after each
+// pass, so that a burst of verdicts costs a few passes and not one each.
+const restPerNode = 50 * time.Microsecond
+
+// standing is a node with its verdict.
+type standing struct {
+	name string
+	node *events.Node
+	// probe is the zero value if there is no verdict on the node as it is now.
+	probe *events.Probe
+}
+
+// standings returns the valid nodes, sorted by name.
+func (w *worker) standings() []standing {
+	nodes := workers.List[events.Node](w.View)
+	all := make([]standing, 0, len(nodes))
+	for _, node := range nodes {
+		if node.Value == nil {
+			continue
+		}
+		probe := workers.Get[events.Probe](w.View, node.Name).Value
+		if probe == nil || !probe.Describes(node.Value) {
+			probe = new(events.Probe)
+		}
+		all = append(all, standing{node.Name, node.Value, probe})
+	}
+	return all
+}
+
+func (w *worker) reconcileProber(ctx context.Context) error {
+	all := w.standings()
+	if len(all) == 0 {
+		return w.Results.Delete(ctx, events.KindProber, events.Self)
+	}
+	prober := survey(all, w.ProxyPort)
+	if shortage := w.Network.Shortage(); shortage != "" {
+		prober.Findings = append(prober.Findings, clusterFinding(reasonLowFileLimit, events.SeverityWarning, shortage))
+	}
+	if (prober.Braked || len(prober.BrakedZones) > 0) && !prober.Blind && w.Nodes != nil {
+		where := "the cluster"
+		if !prober.Braked {
+			where = "zone " + excerpt(strings.Join(prober.BrakedZones, ", "))
+		}
+		prober.Findings = append(prober.Findings, clusterFinding(reasonHeld, events.SeverityWarning, fmt.Sprintf(
+			"More than a third of the nodes in %s fail, so no Node condition there is True: replacing nodes would not cure a shared cause.", where)))
+	}
+	if err := w.Results.Put(ctx, events.Self, prober); err != nil {
+		return fmt.Errorf("publishing the prober's state: %w", err)
+	}
+	w.Queue.AddAfter(proberKey, time.Minute) // a shortage comes with no event
+	return sleep(ctx, time.Duration(len(all))*restPerNode)
+}
+
+// sharedCauses are the reasons that say more of the prober's set-up than of any
+// node. Each gives one finding for the cluster.
+var sharedCauses = []struct {
+	reason   string
+	severity events.Severity
+	advice   string
+}{
+	{reasonAddressRefused, events.SeverityWarning, "Some nodes are not probed, as their addresses are not allowed."},
+	{reasonNoAddress, events.SeverityInfo, "Some nodes are not probed, as they have no IP address."},
+	{reasonNotSent, events.SeverityWarning, "Some probes fail on the prober's own side."},
+	{reasonAuthFailed, events.SeverityWarning, "Some kubelets cannot check the probe's credential. Look at the API server first."},
+	{reasonTokenRefused, events.SeverityWarning, "Some kubelets turn the credential down. It needs get on nodes/healthz, and kubelets of 1.33 or later."},
+	{reasonTokenWithheld, events.SeverityWarning, "Some kubelets are sent no token. Set serverTLSBootstrap on them and approve their requests, or name their CA with --probe-ca-file."},
+}
+
+const blindAdvice = "No kubelet answers the prober, so the nodes' health is unknown. " +
+	"Most likely this machine has no route to them, as is usual on a laptop; otherwise the whole cluster is down. " +
+	"Run rollcall inside the cluster's network (one `rollcall run nodeprobe --cluster NAME` there is enough), " +
+	"or open the kubelet's port to this machine, or pass --probe-via apiserver, which needs get on nodes/proxy."
+
+// survey sums up a cluster's verdicts.
+func survey(all []standing, proxyPort uint16) events.Prober {
+	first := map[string]standing{} // by the kubelet's reason
+	proxyMissed, proxyServed := false, false
+	for _, s := range slices.Backward(all) {
+		first[s.probe.Kubelet.Reason] = s
+		proxyServed = proxyServed || s.probe.Proxy == events.ProxyServing
+		proxyMissed = proxyMissed || s.probe.KubeProxy.Reason == reasonProxyNotServed && s.probe.Kubelet.Outcome == events.OutcomePass
+	}
+
+	var p events.Prober
+	p.Braked, p.BrakedZones = brake(all)
+	if _, p.Blind = first[reasonBlind]; p.Blind {
+		p.Findings = append(p.Findings, clusterFinding(reasonBlind, events.SeverityWarning, blindAdvice))
+	}
+	for _, cause := range sharedCauses {
+		if s, ok := first[cause.reason]; ok {
+			message := fmt.Sprintf("%s The first is %s. %s", cause.advice, excerpt(s.name), s.probe.Kubelet.Message)
+			p.Findings = append(p.Findings, clusterFinding(cause.reason, cause.severity, message))
+		}
+	}
+	if proxyMissed && !proxyServed {
+		p.Findings = append(p.Findings, clusterFinding(reasonProxyNotServed, events.SeverityInfo, fmt.Sprintf(
+			"No node has served port %d to the prober, so verdicts leave kube-proxy out. That is usual where Cilium or Calico replaces it, "+
+				"but load balancers that check this port will fail every node. --proxy-port 0 stops asking.", proxyPort)))
+	}
+	return p
+}
+
+func clusterFinding(reason string, severity events.Severity, message string) events.Finding {
+	return events.Finding{Kind: events.KindCluster, Name: events.Self, Reason: reason, Severity: severity, Message: message}
+}
+
+// brake reports where at least three nodes fail, and more than a third. Nodes
+// that the prober is blind to count as failing; those being removed do not count.
+func brake(all []standing) (cluster bool, zones []string) {
+	type count struct{ nodes, failing int }
+	tripped := func(c count) bool { return c.failing >= 3 && 3*c.failing > c.nodes }
+	var total count
+	byZone := map[string]count{}
+	for _, s := range all {
+		if leaving(s.node) {
+			continue
+		}
+		failing := 0
+		if s.probe.Verdict.Failing() || s.probe.Kubelet.Reason == reasonBlind {
+			failing = 1
+		}
+		zone := byZone[s.node.Zone]
+		byZone[s.node.Zone] = count{zone.nodes + 1, zone.failing + failing}
+		total = count{total.nodes + 1, total.failing + failing}
+	}
+	for zone, c := range byZone {
+		if zone != "" && tripped(c) {
+			zones = append(zones, zone)
+		}
+	}
+	slices.Sort(zones)
+	return tripped(total), zones
+}

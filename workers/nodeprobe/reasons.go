@@ -1,0 +1,76 @@
+package nodeprobe
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// Reasons of parts and verdicts.
+const (
+	reasonKubeletHealthy = "KubeletHealthy"
+	reasonKubeletServing = "KubeletServing"
+	reasonTokenWithheld  = "TokenWithheld"
+	reasonTokenRefused   = "TokenRefused"
+	reasonKubeletDown    = "KubeletDown"
+	reasonUnreachable    = "KubeletUnreachable"
+	reasonCheckFailed    = "KubeletCheckFailed"
+	reasonAuthFailed     = "KubeletAuthFailed"
+
+	reasonProxyHealthy   = "ProxyHealthy"
+	reasonProxyDown      = "ProxyDown"
+	reasonProxyHung      = "ProxyHung"
+	reasonProxyStale     = "ProxyStale"
+	reasonProxyNotServed = "ProxyNotServed"
+
+	reasonRuntimeUp      = "RuntimeUp"
+	reasonRuntimeDown    = "RuntimeDown"
+	reasonRuntimeHung    = "RuntimeHung"
+	reasonRuntimeUnknown = "RuntimeUnknown"
+	reasonAgentSilent    = "AgentSilent"
+
+	reasonNotReady = "NodeNotReady"
+	reasonDraining = "NodeDraining"
+	reasonCutOff   = "NodeCutOff"
+
+	reasonInvalidNode    = "InvalidNode"
+	reasonNotProbed      = "NotProbed"
+	reasonNoAddress      = "NoAddress"
+	reasonAddressRefused = "AddressRefused"
+	reasonNotSent        = "ProbeNotSent"
+	reasonBlind          = "ProberBlind"
+	reasonWrongMachine   = "WrongMachine"
+	reasonUnexpected     = "UnexpectedAnswer"
+)
+
+// Reasons of findings only.
+const (
+	reasonFlapping     = "NodeFlapping"
+	reasonDuplicate    = "DuplicateAddress"
+	reasonHeld         = "ConditionsHeld"
+	reasonLowFileLimit = "LowFileLimit"
+)
+
+func pass(reason, message string) events.ProbePart {
+	return events.ProbePart{Outcome: events.OutcomePass, Reason: reason, Message: message}
+}
+
+func fail(reason, message string) events.ProbePart {
+	return events.ProbePart{Outcome: events.OutcomeFail, Reason: reason, Message: message}
+}
+
+func unknown(reason, message string) events.ProbePart {
+	return events.ProbePart{Outcome: events.OutcomeUnknown, Reason: reason, Message: message}
+}
+
+// excerpt makes a node's own words safe to show: one short line, all printable.
+func excerpt(text string) string {
+	const limit = 200
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	runes := []rune(strings.Join(words, " "))
+	if len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return string(runes)
+}
