@@ -43,6 +43,7 @@ const (
 	KindFailure Kind = "failure"
 	KindPause   Kind = "pause"
 	KindSilence Kind = "silence"
+	KindHorizon Kind = "horizon"
 )
 
 // Payload is the data of an event. Declare EventKind on the value, not the
@@ -70,6 +71,7 @@ var payloads = map[Kind]func() Payload{
 	KindFailure:      func() Payload { return new(Failure) },
 	KindPause:        func() Payload { return new(Pause) },
 	KindSilence:      func() Payload { return new(Silence) },
+	KindHorizon:      func() Payload { return new(Horizon) },
 }
 
 // Kinds returns the kinds that this package has a payload type for, sorted.

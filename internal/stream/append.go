@@ -1,0 +1,98 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
+)
+
+// ErrFull says that the stream has no room.
+var ErrFull = errors.New("the stream is full: raise --stream-max-bytes, or delete clusters that are gone")
+
+// errCodeStoreFailed is the server's code for a message that it cannot store.
+const errCodeStoreFailed jetstream.ErrorCode = 10077
+
+// ConflictError says that a subject's last message is not the one expected.
+type ConflictError struct {
+	// Last is the sequence of its last message, or 0 if it has none.
+	Last uint64
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("another writer came first (the last sequence is %d)", e.Last)
+}
+
+// Publish publishes an event whatever its object's state, and returns its
+// sequence. It suits a writer that has no view; see [Mirror.Put].
+func (s *Stream) Publish(ctx context.Context, event events.Event) (uint64, error) {
+	body, err := event.MarshalJSON()
+	if err != nil {
+		return 0, fmt.Errorf("encoding %s: %w", event.Ref, err)
+	}
+	return s.Append(ctx, &nats.Msg{Subject: event.Subject(), Data: body})
+}
+
+// CompareAndAppend stores msg only if the last sequence of its subject is last,
+// 0 meaning none. Otherwise it returns a [*ConflictError].
+func (s *Stream) CompareAndAppend(ctx context.Context, msg *nats.Msg, last uint64) (uint64, error) {
+	return s.Append(ctx, msg, jetstream.WithExpectLastSequencePerSubject(last))
+}
+
+// Append stores msg and returns its sequence. It sets no Nats-Msg-Id: one made
+// from the content would drop the second A of A, B, A.
+func (s *Stream) Append(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (sequence uint64, err error) {
+	err = s.Call(ctx, msg.Subject, func(ctx context.Context) error {
+		var delays backoff.BackOff
+		for {
+			ack, err := s.js.PublishMsg(ctx, msg, opts...)
+			if err == nil {
+				sequence = ack.Sequence
+				return nil
+			}
+			if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequenceConstant {
+				return classify(err)
+			}
+			// A replicated stream says this while the subject's previous write is
+			// still being applied, even to a sole writer. It is no mismatch.
+			if delays == nil {
+				delays = retry.Forever(2*time.Millisecond, 100*time.Millisecond)
+			}
+			if !retry.Sleep(ctx, delays.NextBackOff()) {
+				return ctx.Err()
+			}
+		}
+	})
+	return sequence, err
+}
+
+func errorCode(err error) jetstream.ErrorCode {
+	if apiErr, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return apiErr.ErrorCode
+	}
+	return 0
+}
+
+func classify(err error) error {
+	apiErr, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return err
+	}
+	// The refusal names the sequence. Asking for it instead would take a leader
+	// read, which NATS cannot confine to one cluster's subjects.
+	var conflict ConflictError
+	if _, scanErr := fmt.Sscanf(apiErr.Description, "wrong last sequence: %d", &conflict.Last); scanErr == nil {
+		return &conflict
+	}
+	if apiErr.ErrorCode == errCodeStoreFailed && apiErr.Description == "maximum bytes exceeded" {
+		return ErrFull
+	}
+	return err
+}

@@ -1,0 +1,188 @@
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// feedCheck is how often a feed asks the server whether its consumer is whole.
+const feedCheck = 2 * time.Second
+
+// Message is a stored message.
+type Message struct {
+	Subject  string
+	Sequence uint64
+	Stored   time.Time
+	Body     []byte
+}
+
+// feed is one ephemeral consumer that ends at the first sign of a lost message.
+// The client library's ordered consumer would instead resume at its old
+// sequence, and so skip silently through a stream that was re-created.
+type feed struct {
+	s        *Stream
+	consumer jetstream.Consumer
+	// stream is the stream as it was just before the consumer was made.
+	stream *jetstream.StreamInfo
+	progress
+	// handling is set while the handler runs: a slow reader is no lost message.
+	handling atomic.Bool
+	// pending is the server's last word on how many messages are yet to come.
+	pending atomic.Uint64
+}
+
+// open makes a consumer with one filter, which is all that a user confined to
+// one cluster can use. from is the first sequence; 0 means each subject's last.
+func (s *Stream) open(ctx context.Context, name, filter string, from uint64) (*feed, error) {
+	info, err := s.Info(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	config := jetstream.ConsumerConfig{
+		Name:              "view-" + rand.Text(),
+		FilterSubject:     filter,
+		DeliverPolicy:     jetstream.DeliverLastPerSubjectPolicy,
+		AckPolicy:         jetstream.AckNonePolicy,
+		Replicas:          1,
+		MemoryStorage:     true,
+		InactiveThreshold: 30 * time.Second,
+	}
+	if from > 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from
+	}
+	f := &feed{s: s, stream: info}
+	f.ended = make(chan struct{})
+	err = s.Call(ctx, api("CONSUMER.CREATE", name)+"."+config.Name, func(ctx context.Context) (err error) {
+		f.consumer, err = s.js.CreateConsumer(ctx, name, config)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", filter, err)
+	}
+	return f, nil
+}
+
+// run hands over messages in order until ctx ends, handle fails, or one may
+// have been lost. handle is not called after run returns.
+func (f *feed) run(ctx context.Context, handle func(Message) error) (err error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	var handler sync.Mutex
+	defer func() {
+		fail(err)
+		handler.Lock()
+		defer handler.Unlock()
+		f.end(err)
+		f.discard(ctx)
+	}()
+
+	var delivered uint64
+	subscription, err := f.consumer.Consume(func(msg jetstream.Msg) {
+		handler.Lock()
+		defer handler.Unlock()
+		meta, err := msg.Metadata()
+		if delivered++; err == nil && meta.Sequence.Consumer != delivered {
+			err = fmt.Errorf("expected delivery %d and got %d", delivered, meta.Sequence.Consumer)
+		}
+		if err == nil && ctx.Err() == nil {
+			f.handling.Store(true)
+			err = handle(Message{Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Stored: meta.Timestamp, Body: msg.Data()})
+			f.handling.Store(false)
+		}
+		if err != nil || ctx.Err() != nil {
+			fail(err)
+			return
+		}
+		f.pending.Store(meta.NumPending)
+		f.advance(position{delivered: delivered, sequence: meta.Sequence.Stream})
+	},
+		jetstream.PullMaxMessages(2000),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
+			if !f.handling.Load() { // heartbeats queue up behind a slow handler
+				fail(err)
+			}
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	defer subscription.Stop()
+	return f.watch(ctx)
+}
+
+// watch notices what no later message would show: that the consumer is gone,
+// as it is with its stream, or that the last messages never arrived.
+func (f *feed) watch(ctx context.Context) error {
+	ticker := time.NewTicker(feedCheck)
+	defer ticker.Stop()
+	var last position
+	for stalls := 0; stalls < 3; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+		}
+		info, err := f.info(ctx)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		now := f.position()
+		if stalls++; now != last || f.handling.Load() || now.delivered >= info.Delivered.Consumer+info.NumPending {
+			stalls = 0
+		}
+		last = now
+	}
+	return errors.New("the server has messages that do not arrive")
+}
+
+func (f *feed) info(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {
+	name := f.consumer.CachedInfo().Name
+	// A fresh handle each time: Consumer.Info writes to one that Consume reads.
+	err = f.s.Call(ctx, api("CONSUMER.INFO", f.stream.Config.Name)+"."+name, func(ctx context.Context) error {
+		consumer, err := f.s.js.Consumer(ctx, f.stream.Config.Name, name)
+		if err == nil {
+			info = consumer.CachedInfo()
+		}
+		return err
+	})
+	return info, err
+}
+
+// discard removes the consumer if that is quick. It expires anyway.
+func (f *feed) discard(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
+	defer cancel()
+	_ = f.s.js.DeleteConsumer(ctx, f.stream.Config.Name, f.consumer.CachedInfo().Name)
+}
+
+// catchUp waits until all that the filter matches, up to sequence last, has
+// been handled. That message itself may never come: it may not match, or be gone.
+func (f *feed) catchUp(ctx context.Context, last uint64) error {
+	for f.position().sequence < last {
+		info, err := f.info(ctx)
+		if err != nil {
+			return err
+		}
+		goal := info.Delivered.Consumer + info.NumPending
+		if info.NumPending == 0 {
+			return f.wait(ctx, func(p position) bool { return p.delivered >= goal })
+		}
+		// Pending messages can be removed before they are sent, so ask again soon.
+		soon, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+		err = f.wait(soon, func(p position) bool { return p.delivered >= goal || p.sequence >= last })
+		cancel()
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+	return nil
+}

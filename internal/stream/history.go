@@ -1,0 +1,114 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
+)
+
+// Query selects from the stream's history. Empty fields select all.
+type Query struct {
+	Cluster string
+	Kind    events.Kind
+	Name    string
+	// After is the sequence to start after.
+	After uint64
+}
+
+func (q Query) filter() string { return filter(q.Cluster, q.Kind, q.Name) }
+
+// History hands over, oldest first, every record that q selects and that is
+// stored now. It stops at handle's first error and returns it.
+func (s *Stream) History(ctx context.Context, q Query, handle func(*events.Record) error) error {
+	r := reading{s: s, query: q, handle: handle}
+	for {
+		after := r.query.After
+		err := r.once(ctx, false)
+		// A consumer expires under a reader as slow as a pager: go on from there.
+		if err == nil || r.failed != nil || ctx.Err() != nil || r.query.After == after {
+			return err
+		}
+	}
+}
+
+// Follow is like History, but goes on with new records until ctx ends, across
+// outages. After a wipe it starts again at the new stream's first record.
+func (s *Stream) Follow(ctx context.Context, q Query, handle func(*events.Record) error) error {
+	r := reading{s: s, query: q, handle: handle}
+	delays := retry.Forever(100*time.Millisecond, 2*time.Second)
+	for {
+		after := r.query.After
+		err := r.once(ctx, true)
+		switch {
+		case r.failed != nil:
+			return r.failed
+		case ctx.Err() != nil:
+			return nil
+		case r.created.IsZero():
+			return err // it never worked
+		case r.query.After != after:
+			delays.Reset()
+		}
+		zerolog.Ctx(ctx).Debug().Err(err).Msg("lost track of the stream; resuming")
+		retry.Sleep(ctx, delays.NextBackOff())
+	}
+}
+
+// reading is a walk through history that can resume.
+type reading struct {
+	s       *Stream
+	query   Query
+	handle  func(*events.Record) error
+	created time.Time
+	failed  error // handle's
+}
+
+var errEnd = errors.New("end of history")
+
+func (r *reading) once(ctx context.Context, follow bool) error {
+	info, err := r.s.Info(ctx, Events)
+	if err != nil {
+		return err
+	}
+	if r.query.After > info.State.LastSeq || !r.created.IsZero() && !r.created.Equal(info.Created) {
+		if !follow && !r.created.IsZero() {
+			return errors.New("the stream was wiped while it was being read")
+		}
+		r.query.After = 0
+	}
+	f, err := r.s.open(ctx, Events, r.query.filter(), r.query.After+1)
+	if err != nil {
+		return err
+	}
+	r.created = info.Created
+
+	ctx, stop := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop(nil)
+	if !follow {
+		running.Go(func() {
+			if err := f.catchUp(ctx, info.State.LastSeq); err != nil {
+				stop(err)
+			}
+			stop(errEnd)
+		})
+	}
+	err = f.run(ctx, func(msg Message) error {
+		r.query.After = msg.Sequence
+		if record := msg.record(); r.query.Name == "" || r.query.Name == record.Name {
+			r.failed = r.handle(record)
+		}
+		return r.failed
+	})
+	if r.failed != nil || errors.Is(err, errEnd) {
+		return r.failed
+	}
+	return err
+}

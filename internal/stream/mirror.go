@@ -1,0 +1,235 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Mirror keeps a view equal to the stream, and publishes against that view. A
+// process has one. It is safe for concurrent use.
+type Mirror struct {
+	s     *Stream
+	scope Scope
+	view  view.View
+
+	tail     atomic.Pointer[Tail]
+	ready    chan struct{}
+	usage    atomic.Pointer[Usage]
+	added    atomic.Int64 // bytes published since usage was read
+	rebuilds atomic.Uint64
+
+	mu          sync.RWMutex
+	subscribers map[string][]*Subscriber // by cluster; "" is all
+}
+
+// Subscriber hears of changes to a mirror's view. Its functions are called one
+// at a time, after the view has changed. They must not block, subscribe or
+// unsubscribe. Either may be nil.
+type Subscriber struct {
+	// Cluster is the only cluster of interest, besides [events.Fleet]. Empty
+	// means all.
+	Cluster string
+	// Changed is called for each new record.
+	Changed func(workers.Change)
+	// Rebuilt is called when the view was replaced by a replay, the first
+	// included. Anything may have changed, and Changed is not told what.
+	Rebuilt func()
+}
+
+// Mirror returns a mirror of the events in scope. It is empty until it runs.
+// Whatever the scope, it holds pauses and silences, to put them back after a wipe.
+func (s *Stream) Mirror(scope Scope) *Mirror {
+	if len(scope.Kinds) > 0 {
+		scope.Kinds = slices.Concat(scope.Kinds, []events.Kind{events.KindPause, events.KindSilence})
+	}
+	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
+	m.usage.Store(&Usage{})
+	return m
+}
+
+// Run fills the view and keeps it current until ctx ends. It fails only if the
+// NATS user may not read the scope.
+func (m *Mirror) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { m.tend(ctx) })
+	return m.s.Replicate(ctx, Events, m.scope.filters(), func() Replica {
+		return &replica{m: m, replayed: func(t *Tail, next *view.View) { m.swap(ctx, t, next) }, next: new(view.View)}
+	})
+}
+
+// tend keeps the usage current, and drops old delete events from the view.
+func (m *Mirror) tend(ctx context.Context) {
+	for round := 0; ; round++ {
+		if usage, err := m.s.Usage(ctx); err == nil {
+			m.usage.Store(&usage)
+			m.added.Store(0)
+		}
+		if round%300 == 0 {
+			m.view.Forget(func(r *events.Record) bool { return time.Since(r.Stored) > 10*time.Minute })
+		}
+		if !retry.Sleep(ctx, feedCheck) {
+			return
+		}
+	}
+}
+
+// replica fills a new view while readers still see the old one.
+type replica struct {
+	m        *Mirror
+	replayed func(*Tail, *view.View)
+	next     *view.View // nil once it has become the mirror's
+}
+
+func (r *replica) Apply(msg Message) {
+	record := msg.record()
+	switch {
+	case !r.m.scope.has(record.Ref):
+	case r.next != nil:
+		r.next.Apply(record)
+	default:
+		if before, after := r.m.view.Apply(record); before != nil || after != nil {
+			r.m.changed(workers.Change{Ref: record.Ref, Old: before, New: after})
+		}
+	}
+}
+
+func (r *replica) Replayed(t *Tail) {
+	r.replayed(t, r.next)
+	r.next = nil
+}
+
+func (m *Mirror) swap(ctx context.Context, t *Tail, next *view.View) {
+	old := m.tail.Load()
+	if old != nil && !old.Created.Equal(t.Created) && m.s.writer.Load() {
+		m.putBack(ctx, next)
+	}
+	m.view.Replace(next)
+	m.tail.Store(t)
+	if old == nil {
+		close(m.ready)
+	} else {
+		m.rebuilds.Add(1)
+		zerolog.Ctx(ctx).Info().Msg("rebuilt the view from the stream")
+	}
+
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, subscribers := range m.subscribers {
+		for _, s := range subscribers {
+			if s.Rebuilt != nil {
+				s.Rebuilt()
+			}
+		}
+	}
+}
+
+// putBack restores, after a wipe, what only people could say again. It goes into
+// the new view even if NATS refuses it, so that a pause holds without a gap.
+func (m *Mirror) putBack(ctx context.Context, next *view.View) {
+	for _, cluster := range append(m.view.Clusters(), events.Fleet) {
+		old := m.view.Cluster(cluster)
+		for _, record := range slices.Concat(old.List(events.KindPause), old.List(events.KindSilence)) {
+			if next.Last(record.Ref) != nil {
+				continue
+			}
+			sequence, err := m.s.CompareAndAppend(ctx, &nats.Msg{Subject: record.Subject(), Data: record.Body}, 0)
+			zerolog.Ctx(ctx).Warn().Err(err).Stringer("object", record.Ref).Msg("the stream was wiped; putting this back")
+			next.Apply(events.NewRecord(record.Subject(), sequence, record.Stored, record.Body))
+		}
+	}
+}
+
+func (m *Mirror) changed(change workers.Change) {
+	tell := func(subscribers []*Subscriber) {
+		for _, s := range subscribers {
+			if s.Changed != nil {
+				s.Changed(change)
+			}
+		}
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if change.Cluster != events.Fleet {
+		tell(m.subscribers[""])
+		tell(m.subscribers[change.Cluster])
+		return
+	}
+	for _, subscribers := range m.subscribers {
+		tell(subscribers)
+	}
+}
+
+// Subscribe adds a subscriber until the returned function is called. To miss
+// nothing, subscribe first and then read the view.
+func (m *Mirror) Subscribe(s Subscriber) (unsubscribe func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.subscribers[s.Cluster] = append(m.subscribers[s.Cluster], &s)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.subscribers[s.Cluster] = slices.DeleteFunc(m.subscribers[s.Cluster], func(other *Subscriber) bool { return other == &s })
+	}
+}
+
+// View returns the view. It is the same one for the mirror's life, and keeps its
+// last contents through an outage.
+func (m *Mirror) View() *view.View { return &m.view }
+
+// Stream returns the stream that is mirrored.
+func (m *Mirror) Stream() *Stream { return m.s }
+
+// Ready is closed when the first replay is done.
+func (m *Mirror) Ready() <-chan struct{} { return m.ready }
+
+// Live reports whether the view is following the stream now.
+func (m *Mirror) Live() bool {
+	t := m.tail.Load()
+	return t != nil && t.Live() && m.s.conn.IsConnected()
+}
+
+// CatchUp waits until the view shows all that the stream holds now. It fails
+// while NATS is down or the view is being rebuilt.
+func (m *Mirror) CatchUp(ctx context.Context) error {
+	select {
+	case <-m.ready:
+		return m.tail.Load().CatchUp(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Usage returns how full the stream was a moment ago, plus what the mirror has
+// published since.
+func (m *Mirror) Usage() Usage {
+	usage := *m.usage.Load()
+	usage.Bytes += m.added.Load()
+	return usage
+}
+
+// Lag returns how many messages the view is behind.
+func (m *Mirror) Lag() (lag uint64) {
+	if t := m.tail.Load(); t != nil {
+		for _, f := range t.feeds {
+			lag += f.pending.Load()
+		}
+	}
+	return lag
+}
+
+// Rebuilds counts the replays after the first.
+func (m *Mirror) Rebuilds() uint64 { return m.rebuilds.Load() }

@@ -1,0 +1,105 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// storedOverhead is roughly what the server stores beside a subject and a body.
+const storedOverhead = 100
+
+// urgent kinds may use the last 5% of the stream.
+func urgent(kind events.Kind) bool {
+	switch kind {
+	case events.KindPause, events.KindSilence, events.KindSync, events.KindFinding, events.KindHorizon:
+		return true
+	default:
+		return false
+	}
+}
+
+// Put makes event its object's state, over whatever anyone else wrote. It
+// publishes nothing, and reports false, if the stream already holds the same
+// data from the same source, or for a delete, no such object. When it returns
+// nil, the view shows the effect. It takes a round trip, so a bulk writer calls
+// it from several goroutines.
+func (m *Mirror) Put(ctx context.Context, event events.Event) (published bool, err error) {
+	for {
+		published, err = m.Swap(ctx, event)
+		if _, conflict := errors.AsType[*ConflictError](err); !conflict {
+			return published, err
+		}
+	}
+}
+
+// Swap is like Put, but if someone else has written the object since the view
+// showed it, Swap waits until the view shows that and returns a [*ConflictError].
+func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, err error) {
+	t := m.tail.Load()
+	switch {
+	case !m.scope.has(event.Ref):
+		return false, fmt.Errorf("%s is outside what this process reads", event.Ref)
+	case t == nil || !t.Live():
+		return false, errRebuilding
+	}
+	last := m.view.Last(event.Ref)
+	if says(last, event) {
+		return false, nil
+	}
+	if !urgent(event.Kind) && m.Usage().Full() {
+		return false, ErrFull
+	}
+	body, err := event.MarshalJSON()
+	if err != nil {
+		return false, fmt.Errorf("encoding %s: %w", event.Ref, err)
+	}
+
+	msg := &nats.Msg{Subject: event.Subject(), Data: body}
+	var expected uint64
+	if last != nil {
+		expected = last.Sequence
+	}
+	sequence, err := m.s.CompareAndAppend(ctx, msg, expected)
+	if conflict, ok := errors.AsType[*ConflictError](err); ok {
+		if err := m.reach(ctx, t, event.Cluster, conflict.Last); err != nil {
+			return false, err
+		}
+		if m.view.Last(event.Ref) != last {
+			return false, conflict
+		}
+		// Nobody wrote. The subject was purged, which no consumer hears of, or its
+		// last event is a delete that the view has forgotten.
+		sequence, err = m.s.CompareAndAppend(ctx, msg, conflict.Last)
+	}
+	if err != nil {
+		return false, err
+	}
+	m.added.Add(int64(len(msg.Subject) + len(body) + storedOverhead))
+	return true, m.reach(ctx, t, event.Cluster, sequence)
+}
+
+// says reports whether last already says what event does.
+func says(last *events.Record, event events.Event) bool {
+	if event.Data == nil {
+		return last == nil || last.Deleted()
+	}
+	return last != nil && last.Source() == event.Source && last.Holds(event.Data)
+}
+
+// reach waits until the view has applied a cluster's message of this sequence.
+func (m *Mirror) reach(ctx context.Context, t *Tail, cluster string, sequence uint64) error {
+	f := t.feeds[max(0, slices.Index(m.scope.clusters(), cluster))]
+	soon, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := f.wait(soon, func(p position) bool { return p.sequence >= sequence })
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return f.catchUp(ctx, sequence) // the view lags, or the message is gone already
+	}
+	return err
+}

@@ -1,0 +1,148 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/internal/retry"
+)
+
+// Replica is a copy of the last message of each subject, under construction.
+// Its methods are never called at the same time.
+type Replica interface {
+	// Apply takes the next message.
+	Apply(Message)
+	// Replayed says that the copy is now whole. Apply goes on with live messages.
+	Replayed(*Tail)
+}
+
+// Tail is one unbroken reading of a stream: a replay, and what came after it.
+type Tail struct {
+	// Created is the stream's creation time, which changes when it is wiped.
+	Created time.Time
+
+	s     *Stream
+	name  string
+	feeds []*feed
+}
+
+// Replicate keeps a copy of the subjects of stream name that match the filters,
+// until ctx ends. Whenever a message may have been lost it starts over with a
+// new replica, which is also how it recovers from an outage or a wipe.
+func (s *Stream) Replicate(ctx context.Context, name string, filters []string, newReplica func() Replica) error {
+	log := zerolog.Ctx(ctx).With().Str("stream", name).Logger()
+	delays := retry.Forever(50*time.Millisecond, time.Second)
+	worked, logged := false, ""
+	for {
+		replica := newReplica()
+		err := s.tail(ctx, name, filters, replica.Apply, func(t *Tail) {
+			worked, logged = true, ""
+			delays.Reset()
+			replica.Replayed(t)
+		})
+		if errors.Is(err, ErrNoStream) && s.writer.Load() {
+			if ensureErr := s.Ensure(ctx); ensureErr != nil {
+				err = ensureErr
+			}
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, ErrRefused) && !worked:
+			return err // a mistake in the settings, not an outage
+		case logged == "":
+			logged = err.Error()
+			log.Warn().Err(err).Msg("lost track of the stream; replaying it")
+		}
+		retry.Sleep(ctx, delays.NextBackOff())
+	}
+}
+
+// Scan hands over the last message of each subject of stream name that matches
+// the filters. A subject that changes meanwhile comes again.
+func (s *Stream) Scan(ctx context.Context, name string, filters []string, apply func(Message)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	done := false
+	err := s.tail(ctx, name, filters, apply, func(*Tail) { done = true; stop() })
+	if done {
+		return nil
+	}
+	return err
+}
+
+// tail reads until it fails, and returns why.
+func (s *Stream) tail(ctx context.Context, name string, filters []string, apply func(Message), replayed func(*Tail)) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer fail(nil)
+
+	var mu sync.Mutex // serializes the feeds, and replayed with them
+	handle := func(msg Message) error {
+		mu.Lock()
+		defer mu.Unlock()
+		apply(msg)
+		return nil
+	}
+	t := &Tail{s: s, name: name}
+	for _, filter := range filters {
+		f, err := s.open(ctx, name, filter, 0)
+		if err != nil {
+			return err
+		}
+		t.feeds, t.Created = append(t.feeds, f), f.stream.Created
+		running.Go(func() { fail(f.run(ctx, handle)) })
+	}
+	for _, f := range t.feeds {
+		if err := f.catchUp(ctx, f.stream.State.LastSeq); err != nil {
+			fail(err)
+			return context.Cause(ctx)
+		}
+	}
+	mu.Lock()
+	replayed(t)
+	mu.Unlock()
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+// Live reports whether the reading still goes on.
+func (t *Tail) Live() bool {
+	for _, f := range t.feeds {
+		if !f.live() {
+			return false
+		}
+	}
+	return true
+}
+
+// CatchUp waits until all that is stored now has been applied.
+func (t *Tail) CatchUp(ctx context.Context) error {
+	info, err := t.s.Info(ctx, t.name)
+	if err != nil {
+		return err
+	}
+	if !t.Live() || !info.Created.Equal(t.Created) && !t.whole(ctx) {
+		return errRebuilding
+	}
+	for _, f := range t.feeds {
+		if err := f.catchUp(ctx, info.State.LastSeq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errRebuilding = errors.New("the view of the stream is being rebuilt")
+
+// whole reports whether the consumers still exist, which settles whether a new
+// creation time is a wipe or only another server's record of the same stream.
+func (t *Tail) whole(ctx context.Context) bool {
+	_, err := t.feeds[0].info(ctx)
+	return err == nil
+}
