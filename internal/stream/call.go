@@ -19,33 +19,38 @@ var ErrRefused = errors.New("this NATS user lacks a permission")
 // ErrNoStream says that nothing has set up the stream yet.
 var ErrNoStream = errors.New("this NATS account has no rollcall stream: start rollcall run, or publish something")
 
-// Call runs one request to the server under a deadline. subject is the subject
-// that do publishes to, or its beginning. A server does not answer a forbidden
-// request, but complains on the side; Call makes that the request's error.
+// Call is [Stream.Await] for a request that the server should answer at once.
 func (s *Stream) Call(ctx context.Context, subject string, do func(context.Context) error) error {
-	timed, cancel := context.WithTimeout(ctx, callTimeout)
+	soon, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	switch err := s.Await(soon, subject, do); {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		return fmt.Errorf("NATS did not answer within %s", callTimeout)
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return ErrNoStream
+	case errors.Is(err, nats.ErrNoResponders) && strings.HasPrefix(subject, jetstream.DefaultAPIPrefix):
+		return fmt.Errorf("JetStream is not enabled on this NATS server, or not ready: %w", err)
+	default:
+		return err
+	}
+}
+
+// Await runs one request. subject is the subject that do publishes to, or its
+// beginning. A server does not answer a forbidden request, but complains on the
+// side; Await makes that the request's error, in place of a timeout.
+func (s *Stream) Await(ctx context.Context, subject string, do func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	call := &pendingCall{subject: subject, cancel: cancel}
 	if err := s.refusals.add(call); err != nil {
 		return err
 	}
-	err := do(timed)
-	refusal := s.refusals.remove(call)
-	switch {
-	case err == nil:
-		return nil
-	case refusal != nil:
+	err := do(ctx)
+	if refusal := s.refusals.remove(call); err != nil && refusal != nil {
 		return refusal
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("NATS did not answer within %s", callTimeout)
-	case errors.Is(err, nats.ErrReconnectBufExceeded):
+	}
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
 		return errors.New("not connected to NATS")
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return ErrNoStream
-	case errors.Is(err, nats.ErrNoResponders) && strings.HasPrefix(subject, jetstream.DefaultAPIPrefix):
-		return fmt.Errorf("JetStream is not enabled on this NATS server, or not ready: %w", err)
 	}
 	return err
 }

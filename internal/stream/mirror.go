@@ -31,6 +31,8 @@ type Mirror struct {
 
 	mu          sync.RWMutex
 	subscribers map[string][]*Subscriber // by cluster; "" is all
+	rebuildID   string
+	rebuildGoal uint64
 }
 
 // Subscriber hears of changes to a mirror's view. Its functions are called one
@@ -48,14 +50,20 @@ type Subscriber struct {
 }
 
 // Mirror returns a mirror of the events in scope. It is empty until it runs.
-// Whatever the scope, it holds pauses and silences, to put them back after a wipe.
 func (s *Stream) Mirror(scope Scope) *Mirror {
-	if len(scope.Kinds) > 0 {
-		scope.Kinds = slices.Concat(scope.Kinds, []events.Kind{events.KindPause, events.KindSilence})
-	}
 	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
 	m.usage.Store(&Usage{})
+	m.HoldOnly(scope.Kinds)
 	return m
+}
+
+// HoldOnly sets the kinds of a mirror that does not run yet; none means all. It
+// always holds pauses and silences, to put them back after a wipe.
+func (m *Mirror) HoldOnly(kinds []events.Kind) {
+	if len(kinds) > 0 {
+		kinds = slices.Concat(kinds, []events.Kind{events.KindPause, events.KindSilence})
+	}
+	m.scope.Kinds = kinds
 }
 
 // Run fills the view and keeps it current until ctx ends. It fails only if the
@@ -211,6 +219,18 @@ func (m *Mirror) CatchUp(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Rebuild has the view replaced by a replay, once for each id. It returns what
+// [Mirror.Rebuilds] is at least when that is done.
+func (m *Mirror) Rebuild(id string) uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.tail.Load(); t != nil && id != m.rebuildID {
+		m.rebuildID, m.rebuildGoal = id, m.Rebuilds()+1
+		m.tail.Load().Restart()
+	}
+	return m.rebuildGoal
 }
 
 // Usage returns how full the stream was a moment ago, plus what the mirror has

@@ -27,6 +27,9 @@ const callTimeout = 5 * time.Second
 type Options struct {
 	// URL is one or more server URLs, separated by commas. It may hold a secret.
 	URL string
+	// Locate, if set, is asked for the URL before each connection, in place of
+	// URL: an embedded server has a new port and token each time it starts.
+	Locate func() (string, error)
 	// InProcess, if set, is a server in this process, and URL is not used.
 	InProcess nats.InProcessConnProvider
 
@@ -122,6 +125,7 @@ func (s *Stream) natsOptions(log *zerolog.Logger) ([]nats.Option, error) {
 		option nats.Option
 	}{
 		{o.InProcess != nil, nats.InProcessServer(o.InProcess)},
+		{o.Locate != nil, locator(o.Locate).option},
 		{o.Creds != "", nats.UserCredentials(o.Creds)},
 		{o.Token != "", nats.Token(o.Token)},
 		{o.User != "", nats.UserInfo(o.User, o.Password)},

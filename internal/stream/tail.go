@@ -24,7 +24,10 @@ type Replica interface {
 type Tail struct {
 	// Created is the stream's creation time, which changes when it is wiped.
 	Created time.Time
+	// Skew is how far the server's clock is ahead of ours.
+	Skew time.Duration
 
+	stop  context.CancelCauseFunc
 	s     *Stream
 	name  string
 	feeds []*feed
@@ -36,11 +39,11 @@ type Tail struct {
 func (s *Stream) Replicate(ctx context.Context, name string, filters []string, newReplica func() Replica) error {
 	log := zerolog.Ctx(ctx).With().Str("stream", name).Logger()
 	delays := retry.Forever(50*time.Millisecond, time.Second)
-	worked, logged := false, ""
+	worked, logged := false, false
 	for {
 		replica := newReplica()
 		err := s.tail(ctx, name, filters, replica.Apply, func(t *Tail) {
-			worked, logged = true, ""
+			worked, logged = true, false
 			delays.Reset()
 			replica.Replayed(t)
 		})
@@ -54,8 +57,10 @@ func (s *Stream) Replicate(ctx context.Context, name string, filters []string, n
 			return nil
 		case errors.Is(err, ErrRefused) && !worked:
 			return err // a mistake in the settings, not an outage
-		case logged == "":
-			logged = err.Error()
+		case errors.Is(err, errRebuilding):
+			continue
+		case !logged:
+			logged = true
 			log.Warn().Err(err).Msg("lost track of the stream; replaying it")
 		}
 		retry.Sleep(ctx, delays.NextBackOff())
@@ -89,13 +94,14 @@ func (s *Stream) tail(ctx context.Context, name string, filters []string, apply 
 		apply(msg)
 		return nil
 	}
-	t := &Tail{s: s, name: name}
+	t := &Tail{s: s, name: name, stop: fail}
 	for _, filter := range filters {
 		f, err := s.open(ctx, name, filter, 0)
 		if err != nil {
 			return err
 		}
-		t.feeds, t.Created = append(t.feeds, f), f.stream.Created
+		t.feeds = append(t.feeds, f)
+		t.Created, t.Skew = f.stream.Created, time.Until(f.consumer.CachedInfo().TimeStamp)
 		running.Go(func() { fail(f.run(ctx, handle)) })
 	}
 	for _, f := range t.feeds {
@@ -110,6 +116,9 @@ func (s *Stream) tail(ctx context.Context, name string, filters []string, apply 
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
+
+// Restart ends the reading, so that a new one begins with a replay.
+func (t *Tail) Restart() { t.stop(errRebuilding) }
 
 // Live reports whether the reading still goes on.
 func (t *Tail) Live() bool {
@@ -128,6 +137,7 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 		return err
 	}
 	if !t.Live() || !info.Created.Equal(t.Created) && !t.whole(ctx) {
+		t.Restart()
 		return errRebuilding
 	}
 	for _, f := range t.feeds {

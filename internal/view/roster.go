@@ -26,13 +26,24 @@ type Member struct {
 	// Vouches has, for each cluster, a bit for each partition that the member
 	// owns, has caught up with, and can publish results for.
 	Vouches map[string]uint64 `json:"vouches,omitempty"`
+	// Vouched is what it vouched for until a moment ago. That still holds for
+	// VouchedFor, which covers a handover or a replay.
+	Vouched []Vouched `json:"vouched,omitempty"`
 	// Queued is how many keys wait in its queues.
 	Queued int `json:"queued"`
-	// Left says that the member has stopped. What it vouched for last still
-	// holds for VouchedFor, which covers a handover or a restart.
+	// Left says that the member has stopped.
 	Left bool `json:"left,omitempty"`
 	// Seen is the server's timestamp on the heartbeat.
 	Seen time.Time `json:"-"`
+}
+
+// Vouched is a member's word on some partitions of a cluster that it has
+// stopped giving.
+type Vouched struct {
+	Cluster    string `json:"cluster"`
+	Partitions uint64 `json:"partitions"`
+	// Ago is how long before the heartbeat it stopped.
+	Ago time.Duration `json:"ago"`
 }
 
 // Roster says who is at work, and so which results are fresh.
@@ -59,8 +70,18 @@ func (r Roster) Live() []Member {
 func (r Roster) LastVouched(role, cluster, name string) time.Time {
 	var last time.Time
 	for _, m := range r.Members {
-		if m.Role == role && m.Seen.After(last) && m.Vouches[cluster]>>Partition(name, m.Partitions)&1 == 1 {
+		if m.Role != role || !m.Seen.After(last) {
+			continue
+		}
+		bit := uint64(1) << Partition(name, m.Partitions)
+		if m.Vouches[cluster]&bit != 0 {
 			last = m.Seen
+			continue
+		}
+		for _, v := range m.Vouched {
+			if at := m.Seen.Add(-v.Ago); v.Cluster == cluster && v.Partitions&bit != 0 && at.After(last) {
+				last = at
+			}
 		}
 	}
 	return last

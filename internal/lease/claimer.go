@@ -1,0 +1,255 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/bits"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/internal/stream"
+)
+
+// claimer moves a member's claims towards the assignment, and runs a share for
+// each cluster in which it holds some.
+type claimer struct {
+	*Member
+	observer observer
+
+	during *term
+	// held has the sequence of each claim that a compare-and-set of this term won.
+	held map[unit]uint64
+
+	inputs string // of the last assignment
+	mine   map[unit]string
+}
+
+// moves is what a member should do next.
+type moves struct {
+	// take and release have the sequence that the claim is expected to have.
+	take, release map[unit]uint64
+	reserve       []reservation
+}
+
+func newClaimer(m *Member) *claimer {
+	return &claimer{Member: m, observer: observer{interval: m.interval()}, held: map[unit]uint64{}}
+}
+
+func (c *claimer) run(ctx context.Context) {
+	for {
+		var over <-chan struct{}
+		if c.during != nil && c.during.valid() {
+			over = c.during.ctx.Done()
+		}
+		select {
+		case <-ctx.Done():
+			clear(c.held)
+			c.stopChanged(ctx)
+			return
+		case <-over:
+		case <-c.wake:
+		}
+		c.step(ctx)
+	}
+}
+
+func (c *claimer) step(ctx context.Context) {
+	if t := c.term.Load(); t != c.during || t == nil || !t.valid() {
+		if len(c.held) > 0 && ctx.Err() == nil {
+			zerolog.Ctx(ctx).Warn().Msg("the lease could not be renewed; stopping work until the claims are confirmed")
+		}
+		clear(c.held)
+		c.stopChanged(ctx)
+		if c.during = t; t == nil || !t.valid() {
+			return
+		}
+	}
+
+	next := c.plan()
+	for u := range next.release {
+		delete(c.held, u)
+	}
+	c.stopChanged(ctx) // before anyone else can start
+	if err := c.write(c.during.ctx, next); err != nil && c.during.valid() {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not change a claim")
+	}
+	c.stopChanged(ctx)
+	c.startMissing(ctx)
+}
+
+// plan compares the table with the assignment. It drops from held what others
+// have taken.
+func (c *claimer) plan() (next moves) {
+	clusters := slices.DeleteFunc(c.opts.Clusters(), func(cluster string) bool {
+		return len(c.opts.Only) > 0 && !slices.Contains(c.opts.Only, cluster)
+	})
+
+	c.table.mu.RLock()
+	defer c.table.mu.RUnlock()
+	table := c.table.contents
+	own := table.heartbeats[memberSubject(c.opts.Only, c.id)]
+	if own.sequence < c.beat.Load() {
+		return next
+	}
+	var peers []heartbeat
+	for _, beat := range table.heartbeats {
+		if beat.Role == c.opts.Role {
+			peers = append(peers, beat)
+		}
+	}
+	live := c.observer.live(time.Now(), own, peers)
+	reserved := map[string]bool{}
+	for _, r := range table.reservations {
+		if r.Role == c.opts.Role {
+			reserved[r.Cluster] = true
+		}
+	}
+	for _, cluster := range c.opts.Only {
+		if c.opts.Reserve && !reserved[cluster] {
+			next.reserve = append(next.reserve, reservation{Cluster: cluster, Role: c.opts.Role})
+		}
+	}
+	c.reassign(clusters, live, reserved)
+
+	next.take, next.release = map[unit]uint64{}, map[unit]uint64{}
+	for u, subject := range c.mine {
+		stored := table.claims[subject]
+		sequence, held := c.held[u]
+		if held && stored.sequence > sequence {
+			delete(c.held, u)
+			held = false
+		}
+		taken := stored.Owner != c.id && slices.ContainsFunc(live, func(m candidate) bool { return m.id == stored.Owner })
+		if !held && !taken {
+			next.take[u] = stored.sequence
+		}
+	}
+	for u := range c.held {
+		if _, mine := c.mine[u]; !mine {
+			next.release[u] = c.held[u]
+		}
+	}
+	// A claim of an earlier term, or one whose answer was lost, is ours without
+	// being held, and would keep its rightful owner waiting.
+	for _, stored := range table.claims {
+		if u := (unit{stored.Cluster, stored.Partition}); stored.Owner == c.id && c.mine[u] == "" && next.release[u] == 0 {
+			next.release[u] = stored.sequence
+		}
+	}
+	return next
+}
+
+// reassign works out the member's units and their subjects, if anything changed.
+func (c *claimer) reassign(clusters []string, live []candidate, reserved map[string]bool) {
+	inputs := fmt.Sprintf("%q %q %v", clusters, live, reserved)
+	if inputs == c.inputs {
+		return
+	}
+	c.inputs, c.mine = inputs, map[unit]string{}
+	for u, owner := range assign(clusters, c.opts.Partitions, live, reserved) {
+		if owner == c.id {
+			c.mine[u] = claimSubject(c.opts.Role, u)
+		}
+	}
+}
+
+// write makes the moves. Only the server's answer decides a claim: the table
+// may lag.
+func (c *claimer) write(ctx context.Context, next moves) error {
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(64)
+	set := func(u unit, owner string, last uint64) {
+		group.Go(func() error {
+			msg := message(claimSubject(c.opts.Role, u), claim{Cluster: u.cluster, Partition: u.partition, Owner: owner})
+			sequence, err := c.table.s.CompareAndAppend(ctx, msg, last)
+			conflict, lost := errors.AsType[*stream.ConflictError](err)
+			if lost && conflict.Last == 0 { // purged, which the table does not hear of
+				sequence, err = c.table.s.CompareAndAppend(ctx, msg, 0)
+				_, lost = errors.AsType[*stream.ConflictError](err)
+			}
+			if lost {
+				return nil
+			}
+			if err == nil && owner != "" {
+				mu.Lock()
+				defer mu.Unlock()
+				c.held[u] = sequence
+			}
+			return err
+		})
+	}
+	for _, r := range next.reserve {
+		group.Go(func() error {
+			_, err := c.table.s.Append(ctx, message(r.subject(), r))
+			return err
+		})
+	}
+	for u, last := range next.release {
+		set(u, "", last)
+	}
+	for u, last := range next.take {
+		set(u, c.id, last)
+	}
+	return group.Wait()
+}
+
+func (c *claimer) heldByCluster() map[string]uint64 {
+	partitions := map[string]uint64{}
+	for u := range c.held {
+		partitions[u.cluster] |= 1 << u.partition
+	}
+	return partitions
+}
+
+// stopChanged ends the shares that differ from what is held, and waits for them.
+func (c *claimer) stopChanged(ctx context.Context) {
+	held := c.heldByCluster()
+	var stopping []*Share
+	c.mu.Lock()
+	for cluster, share := range c.shares {
+		if share.Partitions != held[cluster] {
+			share.stop()
+			stopping = append(stopping, share)
+			delete(c.shares, cluster)
+		}
+	}
+	c.mu.Unlock()
+	for _, share := range stopping {
+		<-share.done
+		zerolog.Ctx(ctx).Debug().Str("cluster", share.Cluster).Msg("stopped work")
+	}
+}
+
+func (c *claimer) startMissing(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for cluster, partitions := range c.heldByCluster() {
+		if c.shares[cluster] != nil {
+			continue
+		}
+		log := zerolog.Ctx(ctx).With().Str("cluster", cluster).Logger()
+		log.Info().Int("partitions", bits.OnesCount64(partitions)).Msg("took on work")
+		shareCtx, stop := context.WithCancel(log.WithContext(c.during.ctx))
+		share := &Share{Cluster: cluster, Partitions: partitions, member: c.Member, term: c.during, stop: stop, done: make(chan struct{})}
+		c.shares[cluster] = share
+		go func() {
+			defer close(share.done)
+			c.opts.Serve(shareCtx, share)
+		}()
+	}
+}
+
+func units(cluster string, partitions uint64) iter.Seq[unit] {
+	return func(yield func(unit) bool) {
+		for rest := partitions; rest != 0 && yield(unit{cluster, bits.TrailingZeros64(rest)}); {
+			rest &= rest - 1
+		}
+	}
+}

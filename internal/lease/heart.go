@@ -1,0 +1,123 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
+)
+
+// heart keeps a member's heartbeat, and with it the member's term.
+type heart struct {
+	*Member
+	sequence uint64
+	// vouched is when the member last vouched for each unit.
+	vouched map[unit]time.Time
+}
+
+func (h *heart) run(ctx context.Context) error {
+	ticker := time.NewTicker(h.interval())
+	defer ticker.Stop()
+	for {
+		if err := h.renew(ctx); errors.Is(err, stream.ErrRefused) && h.sequence == 0 {
+			return fmt.Errorf("keeping the heartbeat of role %s: %w", h.opts.Role, err)
+		} else if err != nil {
+			zerolog.Ctx(ctx).Debug().Err(err).Msg("could not renew the lease")
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		case <-h.beatNow:
+			retry.Sleep(ctx, 20*time.Millisecond) // shares start in bursts
+		}
+	}
+}
+
+func (h *heart) renew(ctx context.Context) error {
+	// Others count from when they see the heartbeat, which is later than this.
+	until := time.Now().Add(h.opts.TTL * 2 / 3)
+	soon, cancel := context.WithTimeout(ctx, 2*h.interval())
+	defer cancel()
+	msg := message(memberSubject(h.opts.Only, h.id), h.heartbeat())
+	sequence, err := h.table.s.CompareAndAppend(soon, msg, h.sequence)
+
+	current := h.term.Load()
+	if conflict, ok := errors.AsType[*stream.ConflictError](err); ok {
+		// A later heartbeat is one of ours whose answer was lost. An earlier one,
+		// or none, means that the bucket was wiped, and our claims with it.
+		if conflict.Last < h.sequence && current != nil {
+			current.end()
+		}
+		sequence, err = h.table.s.CompareAndAppend(soon, msg, conflict.Last)
+	}
+	if err != nil {
+		return err
+	}
+	h.sequence = sequence
+	if current == nil || !current.extend(until) {
+		h.beat.Store(sequence)
+		h.term.Store(newTerm(ctx, until))
+		h.Wake()
+	}
+	return nil
+}
+
+// leave frees all of the member's claims with one write.
+func (h *heart) leave(ctx context.Context) {
+	if h.sequence == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	beat := h.heartbeat()
+	beat.Left = true
+	if _, err := h.table.s.Append(ctx, message(memberSubject(h.opts.Only, h.id), beat)); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not hand over; others take the work when the lease lapses")
+	}
+}
+
+func (h *heart) heartbeat() heartbeat {
+	beat := heartbeat{ID: h.id, TTL: h.opts.TTL, Member: view.Member{
+		Name: h.opts.Name, Role: h.opts.Role, Clusters: h.opts.Only, Partitions: h.opts.Partitions,
+		Vouches: map[string]uint64{},
+	}}
+	if h.opts.Queued != nil {
+		beat.Queued = h.opts.Queued()
+	}
+
+	now := time.Now()
+	able := h.opts.Able == nil || h.opts.Able()
+	h.mu.Lock()
+	for cluster, share := range h.shares {
+		if able && share.vouching.Load() && share.Valid() {
+			beat.Vouches[cluster] = share.Partitions
+		}
+	}
+	h.mu.Unlock()
+	for cluster, partitions := range beat.Vouches {
+		for u := range units(cluster, partitions) {
+			h.vouched[u] = now
+		}
+	}
+
+	former := map[view.Vouched]uint64{}
+	for u, at := range h.vouched {
+		if ago := now.Sub(at); ago > view.VouchedFor {
+			delete(h.vouched, u)
+		} else if ago > 0 {
+			former[view.Vouched{Cluster: u.cluster, Ago: ago}] |= 1 << u.partition
+		}
+	}
+	for v, partitions := range former {
+		v.Partitions = partitions
+		beat.Vouched = append(beat.Vouched, v)
+	}
+	return beat
+}

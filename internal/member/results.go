@@ -1,0 +1,81 @@
+package member
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+var errNotOwner = errors.New("this member no longer owns the key")
+
+// results implements workers.Results.
+type results struct{ s *shift }
+
+func (r results) Put(ctx context.Context, name string, result events.Payload) error {
+	return r.set(ctx, result.EventKind(), name, result)
+}
+
+func (r results) Delete(ctx context.Context, kind events.Kind, name string) error {
+	return r.set(ctx, kind, name, nil)
+}
+
+func (r results) set(ctx context.Context, kind events.Kind, name string, data events.Payload) error {
+	if !r.s.writes(kind) {
+		return fmt.Errorf("role %s does not declare that it writes kind %s", r.s.role.Name, kind)
+	}
+	published, err := r.s.publish(ctx, kind, name, data)
+	if changed, ok := ctx.Value(changedKey{}).(*atomic.Bool); ok && published {
+		changed.Store(true)
+	}
+	return err
+}
+
+func (s *shift) writes(kind events.Kind) bool { return slices.Contains(s.role.Writes, kind) }
+
+// publish stores an object, or deletes it if data is nil, as long as the shift
+// lasts and nobody else has written it since the view showed it.
+func (s *shift) publish(ctx context.Context, kind events.Kind, name string, data events.Payload) (bool, error) {
+	if !s.onDuty() {
+		return false, errNotOwner
+	}
+	published, err := s.mirror.Swap(ctx, s.event(kind, name, data))
+	if err != nil {
+		return published, fmt.Errorf("publishing %s %s: %w", kind, name, err)
+	}
+	return published, nil
+}
+
+func (s *shift) onDuty() bool {
+	select {
+	case <-s.over:
+		return false
+	default:
+		return s.share.Valid()
+	}
+}
+
+func (s *shift) event(kind events.Kind, name string, data events.Payload) events.Event {
+	return events.Event{
+		Ref:    events.Ref{Cluster: s.share.Cluster, Kind: kind, Name: name},
+		ID:     s.id + strconv.FormatUint(s.published.Add(1), 10),
+		Source: "rollcall/" + s.role.Name,
+		Data:   data,
+	}
+}
+
+// recordName returns role/what. Where that is too long, a hash replaces its end.
+func (s *shift) recordName(what string) string {
+	name := s.role.Name + "/" + what
+	if len(name) <= events.MaxNameBytes {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s-%x", strings.ToValidUTF8(name[:events.MaxNameBytes-17], ""), sum[:8])
+}

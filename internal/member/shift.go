@@ -1,0 +1,234 @@
+package member
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/lease"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// firstPassLimit is how long a slow first pass may keep a share's results unknown.
+const firstPassLimit = 10 * time.Second
+
+// shift is the life of one worker: one share of a cluster, on one unbroken view.
+type shift struct {
+	*Member
+	share  *lease.Share
+	view   view.Cluster
+	worker workers.Worker
+	queue  *queue
+	budget budget
+	// id begins the id of each event that the shift publishes.
+	id        string
+	published atomic.Uint64
+	// rebuilds is the mirror's count when the shift began.
+	rebuilds uint64
+	over     <-chan struct{}
+
+	// keysMu makes the calls of worker.Keys come one at a time.
+	keysMu sync.Mutex
+
+	inboxMu sync.Mutex
+	inbox   []workers.Change
+	unread  int // changes whose keys are not queued yet
+	arrived chan struct{}
+
+	retriesMu sync.Mutex
+	retries   map[workers.Key]*retries
+	held      map[workers.Key]struct{}
+}
+
+func newShift(m *Member, share *lease.Share) *shift {
+	return &shift{
+		Member: m, share: share, view: m.mirror.View().Cluster(share.Cluster), id: rand.Text()[:16] + "-",
+		arrived: make(chan struct{}, 1), retries: map[workers.Key]*retries{}, held: map[workers.Key]struct{}{},
+	}
+}
+
+// run returns nil when ctx ends or the view is rebuilt, and an error if the
+// shift could not begin.
+func (s *shift) run(ctx context.Context) error {
+	// The last owner's results must be in the view before we judge them.
+	if err := s.mirror.CatchUp(ctx); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer s.mirror.Subscribe(stream.Subscriber{Cluster: s.share.Cluster, Changed: s.receive, Rebuilt: stop})()
+	s.rebuilds, s.over = s.mirror.Rebuilds(), ctx.Done()
+	s.budget.seed(s.view)
+	s.queue = newQueue(s.share, s.opts.OneOff)
+	defer s.queue.ShutDown()
+	if err := guard(ctx, func() error { s.worker = s.role.New(s.env()); return nil }); err != nil {
+		return err
+	}
+
+	for change := range s.view.Replay(s.role) {
+		for _, key := range s.keys(ctx, change) {
+			s.queue.Add(key)
+		}
+	}
+	for _, key := range s.failedKeys() {
+		s.queue.Add(key)
+	}
+	s.queue.seal()
+	s.setShift(s.share.Cluster, s)
+	defer s.setShift(s.share.Cluster, nil)
+
+	var running sync.WaitGroup
+	if runner, ok := s.worker.(workers.Runner); ok {
+		running.Go(func() { _ = guard(ctx, func() error { runner.Run(ctx); return nil }) })
+	}
+	running.Go(func() { s.vouch(ctx) })
+	running.Go(func() { s.dispatch(ctx) })
+	s.route(ctx)
+	s.queue.ShutDown()
+	running.Wait()
+	return nil
+}
+
+func (s *shift) env() workers.Env {
+	return workers.Env{
+		Cluster: s.share.Cluster,
+		View:    s.view,
+		Fleet:   s.mirror.View().Cluster(events.Fleet),
+		Complete: func(kind events.Kind) error {
+			if !s.mirror.Live() {
+				return errors.New("the stream cannot be read")
+			}
+			return s.view.Complete(kind, s.table.Roster().Fresh(view.RoleWatch, s.share.Cluster, events.Self))
+		},
+		Results: results{s},
+		Queue:   s.queue,
+		Gate:    gate{s},
+	}
+}
+
+func (s *shift) vouch(ctx context.Context) {
+	defer s.share.Vouch(false)
+	select {
+	case <-s.queue.passed:
+	case <-time.After(firstPassLimit):
+	case <-ctx.Done():
+		return
+	}
+	s.share.Vouch(true)
+	<-ctx.Done()
+}
+
+// receive runs on the mirror's goroutine, so it only takes note.
+func (s *shift) receive(change workers.Change) {
+	switch {
+	case change.Kind == events.KindWrite && change.Cluster == s.share.Cluster && !s.wrote(change.New):
+		s.budget.observe(change.New)
+	case change.Kind == events.KindPause && change.New == nil:
+		s.retryHeld()
+	}
+	if !view.Concerns(s.role, change.Kind) {
+		return
+	}
+	s.inboxMu.Lock()
+	s.inbox = append(s.inbox, change)
+	s.unread++
+	s.inboxMu.Unlock()
+	select {
+	case s.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// route turns changes into keys until ctx ends.
+func (s *shift) route(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.arrived:
+		}
+		s.inboxMu.Lock()
+		changes := s.inbox
+		s.inbox = nil
+		s.inboxMu.Unlock()
+
+		for _, change := range changes {
+			if s.writes(change.Kind) {
+				last := change.New
+				if last == nil {
+					last = s.mirror.View().Last(change.Ref)
+				}
+				change.Own = s.wrote(last)
+			}
+			for _, key := range s.keys(ctx, change) {
+				s.queue.add(key, false)
+			}
+		}
+		s.inboxMu.Lock()
+		s.unread -= len(changes)
+		s.inboxMu.Unlock()
+	}
+}
+
+// wrote reports whether the shift published a record.
+func (s *shift) wrote(record *events.Record) bool {
+	if record == nil {
+		return false
+	}
+	event, _ := record.Event()
+	return strings.HasPrefix(event.ID, s.id)
+}
+
+func (s *shift) keys(ctx context.Context, change workers.Change) (keys []workers.Key) {
+	s.keysMu.Lock()
+	defer s.keysMu.Unlock()
+	_ = guard(ctx, func() error { keys = s.worker.Keys(change); return nil })
+	return keys
+}
+
+// dispatch reconciles queued keys, each on a goroutine of its own, so that a
+// high concurrency costs nothing while it is not used.
+func (s *shift) dispatch(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	slots := make(chan struct{}, s.role.Concurrency)
+	for {
+		slots <- struct{}{}
+		work, ok := s.queue.next()
+		if !ok || ctx.Err() != nil || !s.share.Valid() {
+			return
+		}
+		running.Go(func() {
+			s.queue.done(work, s.reconcile(ctx, work))
+			<-slots
+		})
+	}
+}
+
+func (s *shift) idle() bool {
+	s.inboxMu.Lock()
+	defer s.inboxMu.Unlock()
+	return s.unread == 0 && s.queue.idle()
+}
+
+// guard turns a worker's panic into an error, and logs its stack.
+func guard(ctx context.Context, call func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+			zerolog.Ctx(ctx).Error().Err(err).Bytes("stack", debug.Stack()).Msg("a worker panicked")
+		}
+	}()
+	return call()
+}
