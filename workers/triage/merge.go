@@ -1,0 +1,243 @@
+package triage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+const (
+	// outageNodes is the fewest failing nodes that make an outage. Two can be chance.
+	outageNodes = 3
+	// flood is the fewest invalid events of a kind, or failing keys of a role,
+	// that become one finding.
+	flood = 10
+	// named is how many objects the message of a common cause names.
+	named = 3
+)
+
+// merge adds cause, and makes it stand for the effects that nothing else does.
+// It begins with the earliest of them and is as severe as the worst.
+func (fs findings) merge(cause events.Finding, effects []*events.OpenFinding) {
+	into := fs.add(cause)
+	for _, f := range effects {
+		if f == into || f.MergedInto != "" {
+			continue
+		}
+		f.MergedInto = Name(into.Finding)
+		into.Covers++
+		if f.Severity.Rank() > into.Severity.Rank() {
+			into.Severity = f.Severity
+		}
+		if into.Since.IsZero() || f.Since.Before(into.Since) {
+			into.Since = f.Since
+		}
+	}
+}
+
+// successor returns the name of the finding that now stands for an earlier one,
+// or "". A dead zone has not recovered by growing into an outage.
+func (fs findings) successor(name, reason string) string {
+	if f := fs[name]; f != nil {
+		return f.MergedInto
+	}
+	if reason == ReasonZoneDown || reason == ReasonClusterOutage {
+		for _, wider := range []string{ReasonClusterUnreachable, ReasonClusterOutage} {
+			if name := Name(events.Finding{Kind: events.KindCluster, Name: events.Self, Reason: wider}); fs[name] != nil {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// mergeFloods makes one finding of many invalid events of one kind, which have
+// one publisher, and of many failing keys of one role.
+func (fs findings) mergeFloods() {
+	invalid, failing := map[string][]*events.OpenFinding{}, map[string][]*events.OpenFinding{}
+	for _, f := range fs.sorted() {
+		switch f.Reason {
+		case ReasonInvalidEvent:
+			invalid[string(f.Kind)] = append(invalid[string(f.Kind)], f)
+		case ReasonKeyFailing:
+			role, _, _ := strings.Cut(f.Name, "/")
+			failing[role] = append(failing[role], f)
+		}
+	}
+	mergeEach := func(groups map[string][]*events.OpenFinding, kind events.Kind, format string) {
+		for name, group := range groups {
+			if len(group) >= flood {
+				message := fmt.Sprintf(format, len(group), name, group[0].Message)
+				fs.merge(events.Finding{Kind: kind, Name: name, Reason: group[0].Reason, Message: message}, group)
+			}
+		}
+	}
+	mergeEach(invalid, KindStream, "%d events of kind %s are invalid. The first: %s")
+	mergeEach(failing, KindRole, "%d keys of %s keep failing. The first: %s")
+}
+
+// tally counts the nodes of a cluster or a zone.
+type tally struct {
+	nodes   int
+	failing []string
+	// unseen are the nodes that give the prober no answer.
+	unseen []string
+}
+
+func (t tally) down() bool { return len(t.failing) >= outageNodes && 2*len(t.failing) > t.nodes }
+
+func (t *tally) count(name string, node *events.Node, verdict events.Verdict) {
+	t.nodes++
+	notReady := node.Ready == events.StatusFalse || node.Ready == events.StatusUnknown
+	switch verdict {
+	case events.VerdictUnhealthy:
+		t.failing = append(t.failing, name)
+	case events.VerdictUnreachable:
+		t.failing, t.unseen = append(t.failing, name), append(t.unseen, name)
+	case events.VerdictUnknown:
+		t.unseen = append(t.unseen, name)
+		if notReady {
+			t.failing = append(t.failing, name)
+		}
+	}
+}
+
+func (t tally) String() string {
+	names := strings.Join(t.failing[:min(named, len(t.failing))], ", ")
+	if more := len(t.failing) - named; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	return fmt.Sprintf("%d of %d nodes are failing (%s)", len(t.failing), t.nodes, names)
+}
+
+func census(view workers.View) (all tally, zones map[string]*tally) {
+	zones = map[string]*tally{}
+	for _, node := range workers.List[events.Node](view) {
+		if node.Value == nil {
+			continue
+		}
+		verdict := events.VerdictUnknown
+		if probe := workers.Get[events.Probe](view, node.Name).Value; probe != nil {
+			verdict = probe.Verdict
+		}
+		if zones[node.Value.Zone] == nil {
+			zones[node.Value.Zone] = new(tally)
+		}
+		all.count(node.Name, node.Value, verdict)
+		zones[node.Value.Zone].count(node.Name, node.Value, verdict)
+	}
+	return all, zones
+}
+
+// mergeNodes looks for the widest cause of the findings about nodes: a cluster
+// out of reach, a blind prober, an outage, dead zones.
+func (fs findings) mergeNodes(view workers.View) {
+	byNode := map[string][]*events.OpenFinding{}
+	for _, f := range fs.sorted() {
+		if node := nodeOf(view, f.Finding); node != "" {
+			byNode[node] = append(byNode[node], f)
+		}
+	}
+	about := func(nodes []string) (effects []*events.OpenFinding) {
+		for _, node := range nodes {
+			effects = append(effects, byNode[node]...)
+		}
+		return effects
+	}
+	blindness := fs.blindness(view)
+	if len(byNode) < outageNodes && len(blindness) == 0 {
+		return
+	}
+	all, zones := census(view)
+
+	if lost := fs.lostWatches(view); len(lost) > 0 && (len(blindness) > 0 || all.down()) {
+		fs.merge(events.Finding{
+			Reason: ReasonClusterUnreachable, Severity: events.SeverityCritical, Kind: events.KindCluster, Name: events.Self,
+			Message: "Neither the API server nor most nodes answer: the cluster is down, or rollcall has lost its route to it. " + lost[0].Message,
+		}, slices.Concat(lost, blindness, about(all.failing), about(all.unseen)))
+		return
+	}
+
+	var dead []string
+	for zone, t := range zones {
+		if zone != "" && t.down() {
+			dead = append(dead, zone)
+		}
+	}
+	// A blind prober's timeouts prove nothing, but Kubernetes may agree with them.
+	if oneZone := len(dead) == 1 && len(zones) > 1; all.down() && !oneZone {
+		if effects := slices.Concat(blindness, about(all.failing)); len(effects) > 0 {
+			fs.merge(events.Finding{
+				Reason: ReasonClusterOutage, Severity: events.SeverityCritical, Kind: events.KindCluster, Name: events.Self,
+				Message: fmt.Sprintf("%s. Look for a cause that they share before looking at any one.", all),
+			}, effects)
+		}
+		return
+	}
+	for _, zone := range dead {
+		if effects := about(zones[zone].failing); len(effects) > 0 {
+			fs.merge(events.Finding{
+				Reason: ReasonZoneDown, Severity: events.SeverityCritical, Kind: KindZone, Name: zone,
+				Message: fmt.Sprintf("In zone %s, %s. Suspect the zone or the network to it.", zone, zones[zone]),
+			}, effects)
+		}
+	}
+	if len(blindness) > 0 {
+		fs.merge(blindness[0].Finding, about(all.unseen))
+	}
+}
+
+// nodeOf returns the node whose failure would explain a finding, if any.
+func nodeOf(view workers.View, f events.Finding) string {
+	if f.Reason == ReasonInvalidEvent {
+		return ""
+	}
+	switch f.Kind {
+	case events.KindNode, events.KindProbe, events.KindRuntime:
+		return f.Name
+	case events.KindInstance:
+		if instance := workers.Get[events.Instance](view, f.Name).Value; instance != nil {
+			return instance.Node
+		}
+	}
+	return ""
+}
+
+// blindness returns the finding by which the prober says that it is blind, if it is.
+func (fs findings) blindness(view workers.View) []*events.OpenFinding {
+	record := view.Get(events.KindProber, events.Self)
+	if prober := workers.Decode[events.Prober](record).Value; prober == nil || !prober.Blind {
+		return nil
+	}
+	for _, f := range findingsIn(record) {
+		if open := fs[Name(f)]; open != nil && f.Reason == reasonProberBlind {
+			return []*events.OpenFinding{open}
+		}
+	}
+	return nil
+}
+
+// reasonProberBlind is nodeprobe's; workers share no code.
+const reasonProberBlind = "ProberBlind"
+
+// lostWatches returns the findings of the watches that get no answer. One that
+// is refused has an API server to refuse it.
+func (fs findings) lostWatches(view workers.View) []*events.OpenFinding {
+	var lost []*events.OpenFinding
+	nodes := false
+	for _, sync := range workers.List[events.Sync](view) {
+		f := fs[Name(events.Finding{Kind: events.KindSync, Name: sync.Name, Reason: ReasonWatchBroken})]
+		if f == nil || sync.Value == nil || sync.Value.Reason == "Forbidden" || sync.Value.Reason == "Unauthorized" {
+			continue
+		}
+		lost = append(lost, f)
+		nodes = nodes || slices.Contains(sync.Value.Kinds, events.KindNode)
+	}
+	if !nodes {
+		return nil
+	}
+	return lost
+}
