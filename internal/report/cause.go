@@ -1,0 +1,116 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers/triage"
+)
+
+// conclude gives an explanation its cause and next commands, where its
+// explainer has not.
+func (c *scope) conclude(e *Explanation) {
+	stale := e.Item.Metadata().Stale
+	var next []string
+	cause := "Nothing is known to be wrong."
+	switch {
+	case stale != nil && (len(e.Findings) == 0 || e.Findings[0].Covers == 0):
+		cause = "Its present state is not known. " + c.describe(stale)
+		next = []string{Finding{Meta: Meta{Cluster: c.Name}, OpenFinding: events.OpenFinding{Finding: events.Finding{Reason: stale.Reason}}}.Next()}
+	case len(e.Findings) > 0:
+		f := e.Findings[0]
+		cause = f.Reason + ": " + sentence(f.Message) + precursor(e.Changes, f.Since)
+		next = []string{f.Next()}
+	}
+	e.Cause = cmp.Or(e.Cause, cause)
+
+	// The timeline is always worth a look, and this very explanation is not.
+	self := command(c.Name, "explain", e.Kind, e.Name)
+	timeline := command(c.Name, "events", "--name", e.about[0].Name, "--since", "1h")
+	if _, whole := e.Item.(Cluster); whole {
+		self, timeline = command("", "explain", "cluster", c.Name), command(c.Name, "events", "--since", "1h")
+	}
+	all := slices.Concat(e.Next, next, []string{timeline})
+	e.Next = nil
+	for _, line := range all {
+		if line != self && !slices.Contains(e.Next, line) {
+			e.Next = append(e.Next, line)
+		}
+	}
+}
+
+// precursorWindow is how long before a fault a change may have brought it on.
+const precursorWindow = 15 * time.Minute
+
+// precursor names the last thing that someone else changed before a fault began.
+func precursor(changes []Change, began time.Time) string {
+	for _, change := range slices.Backward(changes) {
+		lead := began.Sub(change.Time)
+		outside := isInput(change.Kind) || change.Kind == events.KindWrite
+		if outside && change.Action == ActionChanged && 0 <= lead && lead <= precursorWindow {
+			return fmt.Sprintf(" %s before it began, %s %s changed: %s.", Age(lead), change.Kind, change.Name, change.Summary)
+		}
+	}
+	return ""
+}
+
+// sentence ends text with a full stop.
+func sentence(text string) string {
+	if text == "" || strings.HasSuffix(text, ".") {
+		return text
+	}
+	return text + "."
+}
+
+// Next returns the command that tells most about a finding.
+func (f Finding) Next() string {
+	cluster := f.Cluster
+	if cluster == events.Fleet {
+		cluster = ""
+	}
+	switch f.Reason {
+	case triage.ReasonNoWorker:
+		return command(cluster, "get", "workers")
+	case triage.ReasonWatchBroken, triage.ReasonStreamFull, triage.ReasonClusterUnreachable:
+		return command("", "doctor")
+	case triage.ReasonKeyFailing:
+		return command(cluster, "get", "failures")
+	case triage.ReasonInvalidEvent:
+		return command(cluster, "get", "findings", "--all", "--reason", f.Reason)
+	case triage.ReasonZoneDown:
+		return command(cluster, "get", "nodes", "--zone", f.Name)
+	case triage.ReasonClusterOutage:
+		return command(cluster, "get", "nodes", "-o", "wide")
+	}
+	switch f.Kind {
+	case events.KindNode, events.KindProbe, events.KindRuntime:
+		return command(cluster, "explain", "node", f.Name)
+	case events.KindCluster, events.KindCapabilities, events.KindProber, events.KindSync:
+		return command("", "explain", "cluster", f.Cluster)
+	}
+	return command(cluster, "explain", string(f.Kind), f.Name)
+}
+
+// command returns a rollcall command line for a cluster, or for none.
+func command(cluster string, args ...string) string {
+	if cluster != "" {
+		args = append(args, "--cluster", cluster)
+	}
+	return shellLine(append([]string{"rollcall"}, args...)...)
+}
+
+// shellLine joins words so that a POSIX shell reads each as it is.
+func shellLine(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		plain := strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@") == ""
+		if quoted[i] = word; word == "" || !plain {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,241 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// Actions say what an event did to its object.
+const (
+	ActionAdded   = "added"
+	ActionChanged = "changed"
+	ActionDeleted = "deleted"
+	ActionInvalid = "invalid"
+)
+
+// Change is an event as a line of a timeline.
+type Change struct {
+	Sequence uint64      `json:"sequence"`
+	Time     time.Time   `json:"time"`
+	Cluster  string      `json:"cluster"`
+	Kind     events.Kind `json:"kind"`
+	Name     string      `json:"name"`
+	Source   string      `json:"source,omitempty"`
+	// Action is added, changed, deleted or invalid. The oldest version that the
+	// stream still holds reads as added.
+	Action string `json:"action"`
+	// Summary says what happened in one line.
+	Summary string `json:"summary"`
+	// Fields are those that changed, sorted by path.
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// FieldChange is one field's values before and after. Empty means absent.
+type FieldChange struct {
+	// Path is the field's JSON path. An element of a list of objects is named
+	// by its key, as in conditions[Ready].status.
+	Path string `json:"path"`
+	Old  string `json:"old"`
+	New  string `json:"new"`
+}
+
+// String writes path: old -> new.
+func (f FieldChange) String() string {
+	show := func(value string) string {
+		if value == "" {
+			return "<none>"
+		}
+		return value
+	}
+	return f.Path + ": " + show(f.Old) + " -> " + show(f.New)
+}
+
+// Timeline turns records, in the order of the stream, into changes. The zero
+// value is ready.
+type Timeline struct {
+	last map[events.Ref]*events.Record
+}
+
+// Note remembers a record as its object's last, without making a change of it.
+func (t *Timeline) Note(record *events.Record) {
+	if t.last == nil {
+		t.last = map[events.Ref]*events.Record{}
+	}
+	if record.Deleted() {
+		delete(t.last, record.Ref)
+	} else {
+		t.last[record.Ref] = record
+	}
+}
+
+// Add returns what a record changed since the last one of its object.
+func (t *Timeline) Add(record *events.Record) Change {
+	defer t.Note(record)
+	return Compare(t.last[record.Ref], record)
+}
+
+// Compare returns what a record changed since before, which may be nil.
+func Compare(before, record *events.Record) Change {
+	change := Change{
+		Sequence: record.Sequence, Time: record.Time().UTC(), Source: record.Source(),
+		Cluster: record.Cluster, Kind: record.Kind, Name: record.Name,
+	}
+	event, err := record.Event()
+	switch old := fieldsOf(before); {
+	case err != nil:
+		change.Action, change.Summary = ActionInvalid, err.Error()
+	case event.Data == nil:
+		change.Action = ActionDeleted
+		if record.Kind == events.KindFinding && old["mergedInto"] == "" {
+			change.Summary = "resolved"
+		}
+	case old == nil:
+		change.Action, change.Summary = ActionAdded, headline(fieldsOf(record))
+	default:
+		change.Action, change.Fields = ActionChanged, diff(old, fieldsOf(record))
+		change.Summary = summarize(change.Fields)
+	}
+	return change
+}
+
+// fieldsOf returns nil for a record without valid data.
+func fieldsOf(record *events.Record) map[string]string {
+	if record == nil {
+		return nil
+	}
+	if event, err := record.Event(); err != nil || event.Data == nil {
+		return nil
+	}
+	return flatten(dataOf(record))
+}
+
+// dataOf reads the body itself, so that fields from a later release show too.
+func dataOf(record *events.Record) json.RawMessage {
+	var envelope struct{ Data json.RawMessage }
+	if json.Unmarshal(record.Body, &envelope) != nil {
+		return nil
+	}
+	return envelope.Data
+}
+
+func diff(before, after map[string]string) []FieldChange {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+	var changes []FieldChange
+	for _, path := range slices.Compact(paths) {
+		if before[path] != after[path] {
+			changes = append(changes, FieldChange{path, before[path], after[path]})
+		}
+	}
+	return changes
+}
+
+// headlines are the fields that say most about an object of any kind.
+var headlines = []string{"verdict", "ready", "status", "state", "severity", "action", "type", "version", "capabilities.version", "pool", "reason", "error"}
+
+func headline(fields map[string]string) string {
+	var parts []string
+	for _, path := range headlines {
+		if value := fields[path]; value != "" {
+			parts = append(parts, path+"="+value)
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// summarize puts headline fields first, and leaves out those that only echo
+// them, unless nothing else changed.
+func summarize(fields []FieldChange) string {
+	var first, rest, echoes []string
+	for _, path := range headlines {
+		if i := slices.IndexFunc(fields, func(f FieldChange) bool { return f.Path == path }); i >= 0 {
+			first = append(first, fields[i].String())
+		}
+	}
+	for _, f := range fields {
+		switch leaf := f.Path[strings.LastIndex(f.Path, ".")+1:]; {
+		case slices.Contains(headlines, f.Path):
+		case leaf == "since" || leaf == "message" || strings.HasPrefix(f.Path, "findings["):
+			echoes = append(echoes, f.String())
+		default:
+			rest = append(rest, f.String())
+		}
+	}
+	parts := slices.Concat(first, rest)
+	if len(parts) == 0 {
+		parts = echoes
+	}
+	const most = 6
+	if len(parts) > most {
+		parts = append(parts[:most], fmt.Sprintf("and %d more", len(parts)-most))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// flatten returns the values in a JSON object by their paths.
+func flatten(object []byte) map[string]string {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	var value any
+	fields := map[string]string{}
+	if decoder.Decode(&value) == nil {
+		flattenInto(fields, "", value)
+	}
+	return fields
+}
+
+func flattenInto(fields map[string]string, path string, value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, v := range value {
+			if path != "" {
+				key = path + "." + key
+			}
+			flattenInto(fields, key, v)
+		}
+	case []any:
+		flattenList(fields, path, value)
+	case string:
+		if value == "" && strings.Contains(path, ".") {
+			value = `""` // a label is there even when it is empty
+		}
+		fields[path] = value
+	default:
+		fields[path] = fmt.Sprint(value)
+	}
+}
+
+// flattenList joins plain values. It names an object by its key where it has
+// one, so that inserting an element does not change all those after it.
+func flattenList(fields map[string]string, path string, values []any) {
+	var plain []string
+	seen := map[string]bool{}
+	for i, value := range values {
+		object, ok := value.(map[string]any)
+		if !ok {
+			plain = append(plain, fmt.Sprint(value))
+			continue
+		}
+		id := fmt.Sprint(i)
+		for _, key := range []string{"type", "key", "field", "name", "reason"} {
+			if name, _ := object[key].(string); name != "" && !seen[name] {
+				if id, seen[name] = name, true; len(object) > 1 {
+					delete(object, key)
+				}
+				break
+			}
+		}
+		flattenInto(fields, path+"["+id+"]", object)
+	}
+	if len(plain) > 0 {
+		fields[path] = strings.Join(plain, ",")
+	}
+}

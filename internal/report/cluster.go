@@ -1,0 +1,228 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Health sums up a cluster in a word.
+type Health string
+
+// Healths.
+const (
+	HealthCritical Health = "critical"
+	HealthWarning  Health = "warning"
+	// HealthUnknown means that nothing is known to be wrong, but not all is known.
+	HealthUnknown Health = "unknown"
+	// HealthSilenced means that all that is wrong is silenced.
+	HealthSilenced Health = "silenced"
+	HealthOK       Health = "ok"
+)
+
+// healths are ordered worst first.
+var healths = []Health{HealthCritical, HealthWarning, HealthUnknown, HealthSilenced, HealthOK}
+
+// Cluster sums up one cluster. Its name is the cluster's.
+type Cluster struct {
+	Meta
+	// DisplayName is another name to show.
+	DisplayName string `json:"displayName,omitempty"`
+	// UID is that of its kube-system Namespace.
+	UID string `json:"uid,omitempty"`
+	// Version is its API server's.
+	Version string `json:"version,omitempty"`
+	// Distribution and Cloud are as in its capabilities.
+	Distribution string `json:"distribution,omitempty"`
+	Cloud        string `json:"cloud,omitempty"`
+	// Health is critical, warning, unknown, silenced or ok.
+	Health Health `json:"health"`
+	// Sync is the state of its worst source: watched, snapshot, broken, unwatched
+	// (its watcher is gone) or none.
+	Sync string `json:"sync"`
+	// Nodes are counted by verdict, Groups by status and HealthChecks by state.
+	Nodes        Counts `json:"nodes"`
+	Groups       Counts `json:"groups"`
+	HealthChecks Counts `json:"healthChecks"`
+	// Findings are counted by severity, or as silenced.
+	Findings Counts `json:"findings"`
+	// Other counts the objects of outside workers, by kind.
+	Other Counts `json:"other,omitempty"`
+	// Paused says that some or all outside writes are paused.
+	Paused bool `json:"paused,omitempty"`
+
+	findings []Finding
+}
+
+// Counts counts things by their state. It has no zero entries.
+type Counts map[string]int
+
+// Total returns the sum.
+func (c Counts) Total() (total int) {
+	for _, n := range c {
+		total += n
+	}
+	return total
+}
+
+// cell writes good/total. It is bad if any state among the rest is.
+func (c Counts) cell(good ...string) Cell {
+	if len(c) == 0 {
+		return Cell{}
+	}
+	n, tone := 0, ToneGood
+	for state, count := range c {
+		if slices.Contains(good, state) {
+			n += count
+		} else if tone != ToneBad {
+			tone = tones[state]
+		}
+	}
+	return Cell{Text: fmt.Sprintf("%d/%d", n, c.Total()), Tone: tone}
+}
+
+// Only writes the counts of these states that are not zero, as "2 critical, 1 info".
+func (c Counts) Only(states ...string) string {
+	var parts []string
+	for _, state := range states {
+		if c[state] > 0 {
+			parts = append(parts, fmt.Sprint(c[state], " ", state))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func clusterKind() Kind {
+	return Kind{
+		Plural: "clusters", Singular: "cluster", Aliases: []string{"cl"}, Event: events.KindCluster,
+		lister: spec[Cluster]{
+			items:   (*scope).summaries,
+			names:   func(c Cluster) []string { return []string{c.DisplayName} },
+			filters: []filter[Cluster]{by("health", func(c Cluster) Health { return c.Health }, healths...)},
+			columns: []column[Cluster]{
+				col("HEALTH", func(c Cluster) Cell { return toned(c.Health) }),
+				col("NODES", func(c Cluster) Cell { return c.Nodes.cell(string(events.VerdictHealthy)) }),
+				col("GROUPS", func(c Cluster) Cell { return c.Groups.cell(string(events.GroupReady), string(events.GroupEmpty)) }),
+				col("CHECKS", func(c Cluster) Cell { return c.HealthChecks.cell(string(events.CheckInSync)) }),
+				col("FINDINGS", func(c Cluster) Cell { return number(c.Findings.Total()) }),
+				col("SYNC", func(c Cluster) Cell { return toned(c.Sync) }),
+				col("VERSION", func(c Cluster) Cell { return text(c.Version) }),
+				wideCol("DISPLAY-NAME", func(c Cluster) Cell { return text(c.DisplayName) }),
+				wideCol("DISTRIBUTION", func(c Cluster) Cell { return text(c.Distribution) }),
+				wideCol("CLOUD", func(c Cluster) Cell { return text(c.Cloud) }),
+				wideCol("UID", func(c Cluster) Cell { return text(c.UID) }),
+			},
+		},
+	}
+}
+
+// summaries returns the cluster's one item, if the cluster exists and may go by name.
+func (c *scope) summaries(name string) []Cluster {
+	self := valueOf(workers.Get[events.Cluster](c, events.Self))
+	if !c.exists() || name != "" && name != c.Name && name != self.DisplayName {
+		return nil
+	}
+	return []Cluster{c.summary()}
+}
+
+// exists is false for a name that only a pause or a silence mentions.
+func (c *scope) exists() bool {
+	return slices.ContainsFunc(c.Kinds(), func(k events.Kind) bool { return k != events.KindPause && k != events.KindSilence })
+}
+
+func (c *scope) summary() Cluster {
+	object := workers.Get[events.Cluster](c, events.Self)
+	self, capabilities := valueOf(object), valueOf(workers.Get[events.Capabilities](c, events.Self)).Capabilities
+	sum := Cluster{
+		Meta:        Meta{Cluster: c.Name, Name: c.Name, Stale: invalid(object)},
+		DisplayName: self.DisplayName, UID: self.UID, Version: cmp.Or(self.Version, capabilities.Version),
+		Distribution: capabilities.Distribution, Cloud: capabilities.Cloud,
+		Nodes: Counts{}, Groups: Counts{}, HealthChecks: Counts{}, Other: Counts{},
+		Paused:   len(c.List(events.KindPause))+len(c.View.Cluster(events.Fleet).List(events.KindPause)) > 0,
+		findings: open(c.findings("")),
+	}
+	var unsynced *Stale
+	sum.Sync, unsynced = c.syncState()
+	sum.Stale = cmp.Or(sum.Stale, unsynced)
+	for _, n := range c.nodes("") {
+		sum.Nodes[string(n.Verdict)]++
+		sum.Stale = cmp.Or(sum.Stale, n.Stale)
+	}
+	for _, g := range c.groups("") {
+		sum.Groups[string(g.Status)]++
+		sum.Stale = cmp.Or(sum.Stale, g.Stale)
+	}
+	for _, h := range c.healthChecks("") {
+		sum.HealthChecks[string(h.State)]++
+		sum.Stale = cmp.Or(sum.Stale, h.Stale)
+	}
+	for _, kind := range c.outsideKinds() {
+		sum.Other[string(kind)] = len(c.List(kind))
+	}
+	sum.Findings = countFindings(sum.findings)
+	sum.Health = sum.health()
+	return sum
+}
+
+func countFindings(findings []Finding) Counts {
+	counts := Counts{}
+	for _, f := range findings {
+		if f.Silenced() {
+			counts[string(HealthSilenced)]++
+		} else {
+			counts[string(f.Severity)]++
+		}
+	}
+	return counts
+}
+
+func (c Cluster) health() Health {
+	silenced := slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Silenced() && f.Severity != events.SeverityInfo })
+	failing := c.Nodes[string(events.VerdictUnhealthy)]+c.Nodes[string(events.VerdictUnreachable)] > 0
+	switch {
+	case c.Findings[string(events.SeverityCritical)] > 0:
+		return HealthCritical
+	case c.Findings[string(events.SeverityWarning)] > 0, failing && !silenced:
+		return HealthWarning
+	case silenced:
+		return HealthSilenced
+	case c.Stale != nil, c.Nodes[string(events.VerdictUnknown)] > 0:
+		return HealthUnknown
+	}
+	return HealthOK
+}
+
+// syncState returns the state of the cluster's worst source, and why it is stale.
+func (c *scope) syncState() (string, *Stale) {
+	state := "none"
+	var unwatched *Stale
+	for _, sync := range workers.List[events.Sync](c) {
+		stale := c.unsynced(sync)
+		switch {
+		case sync.Err != nil || sync.Value.State == events.SyncBroken:
+			return string(events.SyncBroken), stale
+		case stale != nil:
+			unwatched = stale
+		case state != string(events.SyncWatched):
+			state = string(sync.Value.State)
+		}
+	}
+	if unwatched != nil {
+		return "unwatched", unwatched
+	}
+	return state, nil
+}
+
+// worseCluster orders by health, then by how much is wrong.
+func worseCluster(a, b Cluster) int {
+	unwell := func(c Cluster) int { return c.Nodes.Total() - c.Nodes[string(events.VerdictHealthy)] }
+	critical := string(events.SeverityCritical)
+	return cmp.Or(
+		slices.Index(healths, a.Health)-slices.Index(healths, b.Health),
+		unwell(b)-unwell(a), b.Findings[critical]-a.Findings[critical], b.Findings.Total()-a.Findings.Total(),
+	)
+}

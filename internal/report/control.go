@@ -1,0 +1,119 @@
+package report
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Failure is a key that keeps failing. Its name is role/key.
+type Failure struct {
+	Meta
+	events.Failure
+}
+
+func failureKind() Kind {
+	return Kind{
+		Plural: "failures", Singular: "failure", Aliases: []string{"fail"}, Event: events.KindFailure,
+		Reads: []events.Kind{events.KindFailure},
+		lister: spec[Failure]{
+			items: func(c *scope, _ string) (failures []Failure) {
+				for _, object := range workers.List[events.Failure](c) {
+					failures = append(failures, Failure{Meta{Cluster: c.Name, Name: object.Name, Stale: invalid(object)}, valueOf(object)})
+				}
+				return failures
+			},
+			names:   func(f Failure) []string { return []string{f.Key} },
+			place:   inBoth,
+			filters: []filter[Failure]{by("role", func(f Failure) string { return f.Role })},
+			columns: []column[Failure]{
+				col("ROLE", func(f Failure) Cell { return text(f.Role) }),
+				col("KEY", func(f Failure) Cell { return text(cmp.Or(f.Key, f.Name)) }),
+				col("ATTEMPTS", func(f Failure) Cell { return textf("%d+", f.Attempts) }),
+				col("SINCE", func(f Failure) Cell { return age(f.Since) }),
+				col("ERROR", func(f Failure) Cell { return text(f.Error) }),
+			},
+		},
+	}
+}
+
+// Silence mutes findings. Its name is its id.
+type Silence struct {
+	Meta
+	// Reason is the reason that it mutes. Empty means any.
+	Reason string `json:"reason,omitempty"`
+	// Object is the name of the object that it mutes. Empty means any.
+	Object string `json:"object,omitempty"`
+	// Since is when it was made, and Until when it ends.
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Comment says why, and By who asked.
+	Comment string `json:"comment,omitempty"`
+	By      string `json:"by,omitempty"`
+
+	left time.Duration
+}
+
+func silenceKind() Kind {
+	return Kind{
+		Plural: "silences", Singular: "silence", Event: events.KindSilence,
+		Reads: []events.Kind{events.KindSilence},
+		lister: spec[Silence]{
+			items:   (*scope).silences,
+			hidden:  Silence.ended,
+			place:   inBoth,
+			filters: []filter[Silence]{by("reason", func(s Silence) string { return s.Reason })},
+			columns: []column[Silence]{
+				col("ID", func(s Silence) Cell { return text(s.Name) }),
+				col("REASON", func(s Silence) Cell { return text(cmp.Or(s.Reason, "any")) }),
+				col("OBJECT", func(s Silence) Cell { return text(cmp.Or(s.Object, "any")) }),
+				col("ENDS-IN", func(s Silence) Cell {
+					if s.ended() {
+						return Cell{Text: "ended", Tone: ToneMuted}
+					}
+					return text(Age(s.left))
+				}),
+				col("AGE", func(s Silence) Cell { return age(s.Since) }),
+				col("BY", func(s Silence) Cell { return text(s.By) }),
+				col("COMMENT", func(s Silence) Cell { return text(s.Comment) }),
+			},
+		},
+	}
+}
+
+func (s Silence) ended() bool { return s.left <= 0 }
+
+// silences returns all of the cluster's own silences, ended ones included.
+func (c *scope) silences(string) []Silence {
+	var silences []Silence
+	for _, object := range workers.List[events.Silence](c) {
+		s := valueOf(object)
+		silences = append(silences, Silence{
+			Meta:   Meta{Cluster: c.Name, Name: object.Name, Stale: invalid(object)},
+			Reason: s.Reason, Object: s.Name, Since: object.Time, Until: s.Until, Comment: s.Comment, By: s.By, left: s.Until.Sub(c.Now),
+		})
+	}
+	return silences
+}
+
+// Pause stops outside writes. Its name is a role, or self for all.
+type Pause struct {
+	Meta
+	events.Pause
+	// Since is when it began.
+	Since time.Time `json:"since"`
+}
+
+func (c *scope) pauses() []Pause {
+	var pauses []Pause
+	for _, object := range workers.List[events.Pause](c) {
+		p := Pause{Meta{Cluster: c.Name, Name: object.Name, Stale: invalid(object)}, valueOf(object), object.Time}
+		if p.Stale != nil {
+			p.Reason = "the pause event is invalid, which pauses too"
+		}
+		pauses = append(pauses, p)
+	}
+	return pauses
+}

@@ -1,0 +1,94 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers/triage"
+)
+
+// Finding is an open finding. Its name is that of the object concerned.
+type Finding struct {
+	Meta
+	events.OpenFinding
+	// Since stands here so that it always shows.
+	Since time.Time `json:"since"`
+	// ID is the name of its event: kind/name/reason.
+	ID string `json:"id"`
+}
+
+func findingKind() Kind {
+	return Kind{
+		Plural: "findings", Singular: "finding", Aliases: []string{"fi"}, Event: events.KindFinding,
+		lister: spec[Finding]{
+			items:  (*scope).findings,
+			hidden: func(f Finding) bool { return f.MergedInto != "" },
+			worse:  worseFinding,
+			place:  inBoth,
+			filters: []filter[Finding]{
+				by("severity", func(f Finding) events.Severity { return f.Severity },
+					events.SeverityCritical, events.SeverityWarning, events.SeverityInfo),
+				by("kind", func(f Finding) events.Kind { return f.Kind }),
+				by("reason", func(f Finding) string { return f.Reason }),
+			},
+			columns: []column[Finding]{
+				col("SEVERITY", Finding.SeverityCell),
+				col("REASON", func(f Finding) Cell { return text(f.Reason) }),
+				col("OBJECT", func(f Finding) Cell { return text(f.Object()) }),
+				col("SINCE", func(f Finding) Cell { return age(f.Since) }),
+				wideCol("COVERS", func(f Finding) Cell { return number(f.Covers) }),
+				wideCol("MERGED-INTO", func(f Finding) Cell { return text(f.MergedInto) }),
+				wideCol("SILENCED-BY", func(f Finding) Cell { return text(f.SilencedBy) }),
+				col("MESSAGE", func(f Finding) Cell { return text(f.Message) }),
+			},
+		},
+	}
+}
+
+// findings returns all of the cluster's findings, merged ones included. They are
+// gathered anew, so they do not depend on a triage worker.
+func (c *scope) findings(string) []Finding {
+	gathered := triage.Gather(triage.Input{View: c, Fleet: c.View.Cluster(events.Fleet), Pipeline: c.Pipeline(c.Name), Now: c.Now})
+	findings := make([]Finding, len(gathered))
+	for i, f := range gathered {
+		id := triage.Name(f.Finding)
+		findings[i] = Finding{Meta: Meta{Cluster: c.Name, Name: f.Name, id: id}, OpenFinding: f, Since: f.Since, ID: id}
+	}
+	return findings
+}
+
+// open drops the findings that a common cause stands for.
+func open(findings []Finding) []Finding {
+	return slices.DeleteFunc(findings, func(f Finding) bool { return f.MergedInto != "" })
+}
+
+// Object returns kind/name, or just the kind where a cluster has only one.
+func (f Finding) Object() string {
+	if f.Name == events.Self {
+		return string(f.Kind)
+	}
+	return string(f.Kind) + "/" + f.Name
+}
+
+// SeverityCell shows the severity, and whether the finding is silenced.
+func (f Finding) SeverityCell() Cell {
+	if f.Silenced() {
+		return Cell{Text: string(f.Severity) + ",silenced", Tone: ToneMuted}
+	}
+	return toned(f.Severity)
+}
+
+// Urgency is the rank of the severity, or 0 while the finding is silenced.
+func (f Finding) Urgency() int {
+	if f.Silenced() {
+		return 0
+	}
+	return f.Severity.Rank()
+}
+
+// worseFinding puts the urgent first, then causes, then the newest.
+func worseFinding(a, b Finding) int {
+	return cmp.Or(b.Urgency()-a.Urgency(), b.Covers-a.Covers, b.Since.Compare(a.Since))
+}

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"cmp"
+	"path"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Group is an instance group or a node pool. Its name is location/name.
+type Group struct {
+	Meta
+	events.Group
+}
+
+func groupKind() Kind {
+	return Kind{
+		Plural: "groups", Singular: "group", Aliases: []string{"ig", "instancegroup", "instancegroups"}, Event: events.KindGroup,
+		Reads: []events.Kind{events.KindGroup, events.KindSync},
+		lister: spec[Group]{
+			items: (*scope).groups,
+			names: func(g Group) []string { return []string{path.Base(g.Name)} },
+			filters: []filter[Group]{
+				by("status", func(g Group) events.GroupStatus { return g.Status },
+					events.GroupReady, events.GroupNeedsUpdate, events.GroupEmpty, events.GroupUnknown),
+				by("pool", func(g Group) string { return g.Pool }),
+				by("reason", func(g Group) string { return g.Reason }),
+			},
+			columns: []column[Group]{
+				nameCol[Group](),
+				col("STATUS", func(g Group) Cell { return lastKnown(g.Status, g.LastStatus) }),
+				col("NEEDUPDATE", func(g Group) Cell { return number(g.NeedUpdate) }),
+				col("READY", func(g Group) Cell { return number(g.UpToDate) }),
+				col("MIN", func(g Group) Cell { return number(g.Min) }),
+				col("TARGET", func(g Group) Cell { return number(g.Target) }),
+				col("MAX", func(g Group) Cell { return number(g.Max) }),
+				col("NODES", func(g Group) Cell { return number(g.Nodes) }),
+				col("REASON", func(g Group) Cell { return text(g.Reason) }),
+				wideCol("POOL", func(g Group) Cell { return text(g.Pool) }),
+				wideCol("MESSAGE", func(g Group) Cell { return text(g.Message) }),
+			},
+		},
+	}
+}
+
+// groups returns all of the cluster's groups.
+func (c *scope) groups(string) []Group {
+	var groups []Group
+	for _, object := range workers.List[events.Group](c) {
+		g := Group{Meta{Cluster: c.Name, Name: object.Name}, valueOf(object)}
+		if g.Stale = staleResult(c, object, roleInstanceGroup, events.KindNode); g.Stale != nil {
+			g.Status, g.LastStatus, g.Reason, g.Message = events.GroupUnknown, cmp.Or(g.LastStatus, g.Status), g.Stale.Reason, g.Stale.Message
+		}
+		groups = append(groups, g)
+	}
+	return groups
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"cmp"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Instance is a machine. Its name is the key from its provider ID.
+type Instance struct {
+	Meta
+	events.Instance
+
+	// labels are those of its Node.
+	labels func() map[string]string
+}
+
+func instanceKind() Kind {
+	return Kind{
+		Plural: "instances", Singular: "instance", Aliases: []string{"inst", "vm", "vms"}, Event: events.KindInstance,
+		Reads: []events.Kind{events.KindInstance, events.KindNode, events.KindSync},
+		lister: spec[Instance]{
+			items:  (*scope).instances,
+			names:  func(i Instance) []string { return []string{i.ID, i.Node} },
+			labels: func(i Instance) map[string]string { return i.labels() },
+			filters: []filter[Instance]{
+				by("status", func(i Instance) events.InstanceStatus { return i.Status },
+					events.InstanceUpToDate, events.InstanceNeedsUpdate, events.InstanceUnknown),
+				by("group", func(i Instance) string { return i.Group }),
+				by("zone", func(i Instance) string { return i.Zone }),
+				by("reason", func(i Instance) string { return i.Reason }),
+			},
+			columns: []column[Instance]{
+				col("ID", func(i Instance) Cell { return text(cmp.Or(i.ID, i.Name)) }),
+				col("NODE", func(i Instance) Cell { return text(i.Node) }),
+				col("STATUS", func(i Instance) Cell { return lastKnown(i.Status, i.LastStatus) }),
+				col("ROLES", func(i Instance) Cell { return list(i.Roles) }),
+				col("STATE", func(i Instance) Cell { return text(i.State) }),
+				col("INTERNAL-IP", func(i Instance) Cell { return text(i.InternalIP) }),
+				col("EXTERNAL-IP", func(i Instance) Cell { return text(i.ExternalIP) }),
+				col("GROUP", func(i Instance) Cell { return text(i.Group) }),
+				col("MACHINE-TYPE", func(i Instance) Cell { return text(i.MachineType) }),
+				col("REASON", func(i Instance) Cell { return text(i.Reason) }),
+				wideCol("ZONE", func(i Instance) Cell { return text(i.Zone) }),
+				wideCol("VERDICT", func(i Instance) Cell { return toned(i.Verdict) }),
+				wideCol("MESSAGE", func(i Instance) Cell { return text(i.Message) }),
+			},
+		},
+	}
+}
+
+// instances returns all of the cluster's instances.
+func (c *scope) instances(string) []Instance {
+	var instances []Instance
+	for _, object := range workers.List[events.Instance](c) {
+		instances = append(instances, c.instance(object))
+	}
+	return instances
+}
+
+func (c *scope) instance(object workers.Object[events.Instance]) Instance {
+	i := Instance{Meta: Meta{Cluster: c.Name, Name: object.Name}, Instance: valueOf(object)}
+	node := i.Node
+	i.labels = func() map[string]string { return valueOf(workers.Get[events.Node](c, node)).Labels }
+	if i.Stale = staleResult(c, object, roleInstanceGroup, events.KindNode); i.Stale != nil {
+		i.Status, i.LastStatus, i.Reason, i.Message = events.InstanceUnknown, cmp.Or(i.LastStatus, i.Status), i.Stale.Reason, i.Stale.Message
+	}
+	if i.Verdict != "" && cmp.Or(c.unvouched(roleInstanceGroup, i.Name), c.unvouched(roleNodeProbe, node)) != nil {
+		i.Verdict = events.VerdictUnknown
+	}
+	return i
+}

@@ -1,0 +1,184 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// Kind is a sort of item that can be listed.
+type Kind struct {
+	// Plural is the name in URLs, and Singular the one in messages.
+	Plural, Singular string
+	// Aliases are other names that people may type.
+	Aliases []string
+	// Event is the kind of the events behind the items, if there is one.
+	Event events.Kind
+	// Reads are the kinds of event that a listing needs. Nil means all.
+	Reads []events.Kind
+	// ByName says that one item needs only the events of its own name, and syncs.
+	ByName bool
+
+	// outside says that no built-in kind goes by the name.
+	outside bool
+	lister
+}
+
+// Kinds returns the built-in kinds.
+func Kinds() []Kind {
+	return []Kind{
+		clusterKind(), nodeKind(), serviceKind(), groupKind(), instanceKind(), capabilitiesKind(),
+		healthCheckKind(), findingKind(), failureKind(), workerKind(), silenceKind(),
+	}
+}
+
+// FindKind returns the kind that goes by a name, in any letter case. Any other
+// possible name is taken for a kind of event, such as an outside worker's:
+// [State.Select] fails with [ErrNoKind] if there is none.
+func FindKind(name string) (Kind, error) {
+	name = strings.ToLower(name)
+	for _, k := range Kinds() {
+		if name == k.Plural || name == k.Singular || slices.Contains(k.Aliases, name) {
+			return k, nil
+		}
+	}
+	if (events.Ref{Cluster: events.Fleet, Kind: events.Kind(name), Name: events.Self}).Validate() != nil {
+		return Kind{}, noKind(name, nil)
+	}
+	return objectKind(name), nil
+}
+
+func noKind(name string, others []string) error {
+	var plurals []string
+	names := slices.Clone(others)
+	for _, k := range Kinds() {
+		plurals, names = append(plurals, k.Plural), append(names, k.Plural, k.Singular)
+	}
+	return fmt.Errorf("%w %.70q%s; the kinds are %s", ErrNoKind, name, DidYouMean(name, names), strings.Join(append(plurals, others...), ", "))
+}
+
+// Filter is a field by which items can be chosen.
+type Filter struct {
+	// Name is the name of the flag and of the query parameter.
+	Name string
+	// Values are all that the field can hold. Nil means any text.
+	Values []string
+}
+
+// lister is a [spec] of any item type.
+type lister interface {
+	// Filters returns the fields that [Query.Where] may name.
+	Filters() []Filter
+	// Zero returns an empty item, whose type gives the kind's JSON form.
+	Zero() Item
+	list(s *State, k Kind, q Query) (Listing, error)
+	table(s *State, l Listing, wide bool) *Table
+}
+
+// spec is all that differs from kind to kind.
+type spec[T Item] struct {
+	// items returns a cluster's items. Given a name, it may leave out others.
+	items func(c *scope, name string) []T
+	// names returns what an item is called besides its name. It may be nil.
+	names func(T) []string
+	// labels serves selectors. Nil means that the kind has no labels.
+	labels func(T) map[string]string
+	// hidden says which items only [Query.All] shows. It may be nil.
+	hidden func(T) bool
+	// worse orders a table's rows, where the worst should come first.
+	worse   func(a, b T) int
+	filters []filter[T]
+	// columns follow CLUSTER.
+	columns []column[T]
+	place   place
+}
+
+// place says where a kind's items are.
+type place int
+
+const (
+	inClusters place = iota
+	// inBoth adds the items of _fleet, which concern every cluster.
+	inBoth
+	// inFleet has only those, unless the query names clusters.
+	inFleet
+)
+
+type column[T Item] struct {
+	header string
+	cell   func(T) Cell
+	// wide shows the column only with -o wide.
+	wide bool
+}
+
+func col[T Item](header string, cell func(T) Cell) column[T] { return column[T]{header, cell, false} }
+
+func wideCol[T Item](header string, cell func(T) Cell) column[T] {
+	return column[T]{header, cell, true}
+}
+
+func nameCol[T Item]() column[T] {
+	return col("NAME", func(item T) Cell { return text(item.Metadata().Name) })
+}
+
+type filter[T Item] struct {
+	Filter
+	value func(T) string
+}
+
+// by is a filter on a field. With values, they are all that the field can hold,
+// and match in any letter case.
+func by[T Item, V ~string](name string, value func(T) V, values ...V) filter[T] {
+	f := filter[T]{Filter{Name: name}, func(item T) string { return string(value(item)) }}
+	for _, v := range values {
+		f.Values = append(f.Values, string(v))
+	}
+	return f
+}
+
+func (sp spec[T]) Filters() []Filter {
+	filters := make([]Filter, len(sp.filters))
+	for i, f := range sp.filters {
+		filters[i] = f.Filter
+	}
+	return filters
+}
+
+func (sp spec[T]) Zero() Item {
+	var zero T
+	return zero
+}
+
+func (sp spec[T]) table(s *State, l Listing, wide bool) *Table {
+	items := make([]T, len(l.Items))
+	for i, item := range l.Items {
+		items[i] = item.(T)
+	}
+	if sp.worse != nil && !l.sorted {
+		slices.SortStableFunc(items, sp.worse)
+	}
+	columns := slices.DeleteFunc(sp.allColumns(), func(c column[T]) bool { return c.wide && !wide })
+	t := newTable()
+	for _, c := range columns {
+		t.Headers = append(t.Headers, c.header)
+	}
+	for _, item := range items {
+		row := make([]Cell, len(columns))
+		for i, c := range columns {
+			row[i] = c.cell(item).at(s.Now)
+		}
+		t.add(row...)
+	}
+	return t
+}
+
+func (sp spec[T]) allColumns() []column[T] {
+	cluster := col("CLUSTER", func(item T) Cell { return text(item.Metadata().Cluster) })
+	cluster.wide = sp.place == inFleet
+	return append([]column[T]{cluster}, sp.columns...)
+}
+
+// Table returns a listing's table.
+func (s *State) Table(l Listing, wide bool) *Table { return l.kind.table(s, l, wide) }

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Node is a node with its verdict. The verdict rests on the prober and Ready on
+// the watch, so either can be unknown while the other holds: an outage of the
+// API server does not empty the list of healthy nodes.
+type Node struct {
+	Meta
+	events.Node
+	// UID, Pool and Ready stand here so that they show even when empty.
+	UID   string        `json:"uid"`
+	Pool  string        `json:"pool"`
+	Ready events.Status `json:"ready"`
+	// LastReady is what Ready was before it went stale.
+	LastReady events.Status `json:"lastReady,omitempty"`
+	// Instance is the key of its machine, from its provider ID.
+	Instance string `json:"instance"`
+	// Verdict is healthy, unhealthy, unreachable, draining or unknown.
+	Verdict events.Verdict `json:"verdict"`
+	// LastVerdict is what Verdict was before it went stale.
+	LastVerdict events.Verdict `json:"lastVerdict,omitempty"`
+	// Reason says why in a CamelCase word, and Message in a sentence.
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+	// Since is when the verdict began.
+	Since time.Time `json:"since"`
+
+	// probe is the result behind the verdict, stale or not. It may be nil.
+	probe *events.Probe
+}
+
+// reasonNotProbed is the reason of a node that has no verdict yet.
+const reasonNotProbed = "NotProbed"
+
+func nodeKind() Kind {
+	return Kind{
+		Plural: "nodes", Singular: "node", Aliases: []string{"no"}, Event: events.KindNode,
+		Reads: []events.Kind{events.KindNode, events.KindProbe, events.KindSync}, ByName: true,
+		lister: spec[Node]{
+			items:  (*scope).nodes,
+			labels: func(n Node) map[string]string { return n.Labels },
+			filters: []filter[Node]{
+				by("verdict", func(n Node) events.Verdict { return n.Verdict },
+					events.VerdictHealthy, events.VerdictUnhealthy, events.VerdictUnreachable, events.VerdictDraining, events.VerdictUnknown),
+				by("pool", func(n Node) string { return n.Pool }),
+				by("zone", func(n Node) string { return n.Zone }),
+				by("reason", func(n Node) string { return n.Reason }),
+			},
+			columns: []column[Node]{
+				nameCol[Node](),
+				col("READY", func(n Node) Cell { return lastKnown(n.Ready, n.LastReady) }),
+				col("VERDICT", func(n Node) Cell { return lastKnown(n.Verdict, n.LastVerdict) }),
+				col("REASON", func(n Node) Cell { return text(n.Reason) }),
+				col("SINCE", func(n Node) Cell { return age(n.Since) }),
+				col("POOL", func(n Node) Cell { return text(n.Pool) }),
+				col("AGE", func(n Node) Cell { return age(n.Created) }),
+				wideCol("ZONE", func(n Node) Cell { return text(n.Zone) }),
+				wideCol("ADDRESS", func(n Node) Cell { return text(n.address()) }),
+				wideCol("VERSION", func(n Node) Cell { return text(n.KubeletVersion) }),
+				wideCol("INSTANCE", func(n Node) Cell { return text(n.Instance) }),
+				wideCol("MESSAGE", func(n Node) Cell { return text(n.Message) }),
+			},
+		},
+	}
+}
+
+// nodes returns the cluster's nodes, or the one with this name.
+func (c *scope) nodes(name string) []Node {
+	records := c.records(events.KindNode, name)
+	nodes := make([]Node, len(records))
+	for i, record := range records {
+		nodes[i] = c.node(workers.Decode[events.Node](record))
+	}
+	return nodes
+}
+
+func (c *scope) node(object workers.Object[events.Node]) Node {
+	node := valueOf(object)
+	n := Node{
+		Meta: Meta{Cluster: c.Name, Name: object.Name},
+		Node: node, UID: node.UID, Pool: node.Pool, Ready: cmp.Or(node.Ready, events.StatusUnknown),
+		Instance: providerid.Key(node.ProviderID),
+		Verdict:  events.VerdictUnknown, Reason: reasonNotProbed, Message: "No prober has reached a verdict yet.", Since: object.Time.UTC(),
+	}
+	if n.Stale = c.unlisted(events.KindNode); n.Stale != nil {
+		n.Ready, n.LastReady = events.StatusUnknown, node.Ready
+	}
+
+	probe := workers.Get[events.Probe](c, n.Name)
+	if p := probe.Value; p != nil && (object.Value == nil || p.Describes(object.Value)) {
+		n.probe, n.Verdict, n.Reason, n.Message, n.Since = p, p.Verdict, p.Reason, p.Message, cmp.Or(p.Since, probe.Time)
+	}
+	if stale := cmp.Or(invalid(object), invalid(probe), c.unvouched(roleNodeProbe, n.Name)); stale != nil {
+		if n.probe != nil {
+			n.LastVerdict = n.Verdict
+		}
+		n.Stale, n.Verdict, n.Reason, n.Message, n.Since = stale, events.VerdictUnknown, stale.Reason, stale.Message, cmp.Or(stale.Since, n.Since)
+	}
+	return n
+}
+
+// address returns the address that is probed, or else the first.
+func (n Node) address() string {
+	switch {
+	case n.probe != nil && n.probe.Address != "":
+		return n.probe.Address
+	case len(n.Addresses) > 0:
+		return n.Addresses[0].Address
+	}
+	return ""
+}

@@ -1,0 +1,203 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+	"github.com/rollcall/rollcall/workers/triage"
+)
+
+// streamFull is the fill at which writers stop.
+const streamFull = 0.95
+
+// duty says what is lost without a role.
+type duty struct {
+	role     string
+	severity events.Severity
+	loss     string
+	// wanted says that every deployment is better off with the role, so that its
+	// never having run is worth a note.
+	wanted bool
+}
+
+var duties = []duty{
+	{view.RoleWatch, events.SeverityCritical, "changes in Kubernetes go unseen", false},
+	{roleNodeProbe, events.SeverityCritical, "nodes are not probed", true},
+	{roleCapability, events.SeverityWarning, "capabilities are unknown", false},
+	{roleHealthCheck, events.SeverityWarning, "health checks are neither audited nor repaired", false},
+	{roleInstanceGroup, events.SeverityWarning, "groups and instances are unknown", false},
+	{roleTriage, events.SeverityCritical, "nobody is notified of findings", true},
+}
+
+// Pipeline returns the findings of a cluster, or of [events.Fleet], that come
+// from the roster and the stream's fill. It serves triage.Options.Pipeline.
+func (s *State) Pipeline(cluster string) []events.Finding {
+	c := s.scope(cluster)
+	if s.Roster == nil {
+		return triage.Recorded(c)
+	}
+	var found []events.Finding
+	if cluster == events.Fleet && s.StreamFill >= streamFull {
+		found = append(found, events.Finding{
+			Reason: triage.ReasonStreamFull, Severity: events.SeverityCritical, Kind: triage.KindStream, Name: events.Self,
+			Message: "The stream is full, so changes are not recorded and outside writes are held. Raise --stream-max-bytes.",
+		})
+	}
+	for _, d := range s.duties() {
+		if f, ok := c.noWorker(d); ok {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// duties returns the built-in roles, and then any other that has had a member.
+func (s *State) duties() []duty {
+	all := slices.Clone(duties)
+	for _, m := range s.Roster.Members {
+		// A member that has left took its role with it; only a death is a fault.
+		if !m.Left && len(m.Vouches) > 0 && !slices.ContainsFunc(all, func(d duty) bool { return d.role == m.Role }) {
+			all = append(all, duty{role: m.Role, severity: events.SeverityWarning, loss: "its results are unknown"})
+		}
+	}
+	return all
+}
+
+// noWorker gives a cluster the finding if only it lacks a worker, and the fleet
+// one finding if the whole pool is gone.
+func (c *scope) noWorker(d duty) (events.Finding, bool) {
+	f := events.Finding{Reason: triage.ReasonNoWorker, Severity: d.severity, Kind: triage.KindRole, Name: d.role}
+	p := poolOf(c.Roster, d.role)
+	switch gone := p.gone(c.Roster.Now); {
+	case gone != (c.Name == events.Fleet):
+		return f, false
+	case gone && !slices.ContainsFunc(c.View.Clusters(), func(name string) bool { return c.scope(name).needs(d, p) }):
+		return f, false
+	case gone:
+		f.Since = p.heard
+		f.Message = fmt.Sprintf("No %s worker is running, so %s. Start one with: rollcall run %[1]s", d.role, d.loss)
+		if len(p.members) == 0 && d.role != view.RoleWatch && !c.everServed(d.role) {
+			f.Severity = events.SeverityInfo
+		}
+		return f, true
+	case !c.needs(d, p):
+		return f, false
+	}
+
+	f.Since = p.lastServed(c.Name)
+	if f.Since.IsZero() {
+		f.Since = c.arrival()
+	}
+	f.Message = fmt.Sprintf("No %s worker serves this cluster, or not all of it, so %s.", d.role, d.loss)
+	if slices.Contains(c.Roster.Reserved[d.role], c.Name) {
+		f.Message += " It is reserved for workers that name it with --cluster."
+	}
+	return f, !f.Since.IsZero() && c.Roster.Now.Sub(f.Since) > triage.NoWorkerAfter
+}
+
+// results names, for a role, a kind that it alone writes.
+var results = map[string]events.Kind{
+	roleNodeProbe: events.KindProbe, roleCapability: events.KindCapabilities, roleHealthCheck: events.KindHealthCheck,
+	roleInstanceGroup: events.KindInstance, roleTriage: events.KindFinding,
+}
+
+func (s *State) everServed(role string) bool {
+	kind, ok := results[role]
+	return ok && len(s.View.Clusters(kind)) > 0
+}
+
+// needs reports whether a cluster should have a worker of the role.
+func (c *scope) needs(d duty, p pool) bool {
+	if d.role == view.RoleWatch {
+		return slices.ContainsFunc(workers.List[events.Sync](c), func(s workers.Object[events.Sync]) bool {
+			return s.Value != nil && s.Value.State == events.SyncWatched
+		})
+	}
+	kinds := c.Kinds()
+	if !slices.ContainsFunc(kinds, isInput) {
+		return false
+	}
+	return d.wanted || p.served[c.Name] || slices.Contains(kinds, results[d.role]) || slices.Contains(c.Roster.Reserved[d.role], c.Name)
+}
+
+func isInput(kind events.Kind) bool {
+	return kind == events.KindCluster || kind == events.KindNode || kind == events.KindService || kind == events.KindCheckSpec
+}
+
+// arrival returns a time by which the cluster had certainly appeared.
+func (c *scope) arrival() time.Time {
+	var first time.Time
+	for _, kind := range []events.Kind{events.KindCluster, events.KindSync, events.KindNode, events.KindService} {
+		for _, record := range c.List(kind) {
+			if first.IsZero() || record.Stored.Before(first) {
+				first = record.Stored
+			}
+		}
+		if !first.IsZero() {
+			break
+		}
+	}
+	return first.UTC()
+}
+
+// pool is what the roster says of one role.
+type pool struct {
+	members []view.Member
+	// heard is the time of the latest heartbeat.
+	heard time.Time
+	// served holds the clusters that a member has vouched for.
+	served map[string]bool
+}
+
+func poolOf(roster *view.Roster, role string) pool {
+	p := pool{served: map[string]bool{}}
+	for _, m := range roster.Members {
+		if m.Role != role {
+			continue
+		}
+		p.members = append(p.members, m)
+		if m.Seen.After(p.heard) {
+			p.heard = m.Seen.UTC()
+		}
+		for cluster := range maps.Keys(m.Vouches) {
+			if cluster != events.Fleet {
+				p.served[cluster] = true
+			}
+		}
+	}
+	return p
+}
+
+// gone reports whether the pool's absence concerns more than one cluster.
+func (p pool) gone(now time.Time) bool {
+	return now.Sub(p.heard) > triage.NoWorkerAfter && len(p.served) != 1
+}
+
+// lastServed returns when the longest neglected partition of a cluster was last
+// vouched for, or the zero time if one never was.
+func (p pool) lastServed(cluster string) time.Time {
+	var last []time.Time
+	for _, m := range p.members {
+		bits := m.Vouches[cluster]
+		if bits == 0 {
+			continue
+		}
+		for i := range min(max(m.Partitions, 1), 64) {
+			if i == len(last) {
+				last = append(last, time.Time{})
+			}
+			if bits>>i&1 == 1 && m.Seen.After(last[i]) {
+				last[i] = m.Seen.UTC()
+			}
+		}
+	}
+	if len(last) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(last, time.Time.Compare)
+}

@@ -1,0 +1,120 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Tone says how a value should feel. It never says anything that the text does not.
+type Tone string
+
+// Tones. The empty one is neutral.
+const (
+	ToneGood    Tone = "good"
+	ToneWarning Tone = "warning"
+	ToneBad     Tone = "bad"
+	ToneMuted   Tone = "muted"
+)
+
+// Cell is one value of a table or a section.
+type Cell struct {
+	// Text is the value. Empty means that there is none.
+	Text string `json:"text"`
+	// Tone may be shown as a colour.
+	Tone Tone `json:"tone,omitempty"`
+	// Time is set when Text is an age: it is the moment itself.
+	Time time.Time `json:"time,omitzero"`
+}
+
+// Table is a header and rows, each with a cell for each header.
+type Table struct {
+	Headers []string `json:"headers"`
+	Rows    [][]Cell `json:"rows"`
+}
+
+func newTable(headers ...string) *Table { return &Table{Headers: headers, Rows: [][]Cell{}} }
+
+func (t *Table) add(cells ...Cell) { t.Rows = append(t.Rows, cells) }
+
+func text[T ~string](s T) Cell { return Cell{Text: string(s)} }
+
+func textf(format string, args ...any) Cell { return Cell{Text: fmt.Sprintf(format, args...)} }
+
+func number(n int) Cell { return Cell{Text: strconv.Itoa(n)} }
+
+func list(values []string) Cell { return Cell{Text: strings.Join(values, ",")} }
+
+// age is a cell whose text is filled in when the report is made.
+func age(t time.Time) Cell { return Cell{Time: t} }
+
+func (c Cell) at(now time.Time) Cell {
+	if !c.Time.IsZero() && c.Text == "" {
+		c.Text = Age(now.Sub(c.Time))
+	}
+	return c
+}
+
+// tones holds the tone of every verdict, status, state and severity.
+var tones = map[string]Tone{
+	"healthy": ToneGood, "True": ToneGood, "Ready": ToneGood, "UpToDate": ToneGood, "InSync": ToneGood, "ok": ToneGood, "up": ToneGood,
+	"unhealthy": ToneBad, "unreachable": ToneBad, "False": ToneBad, "Missing": ToneBad, "Invalid": ToneBad, "critical": ToneBad, "down": ToneBad, "hung": ToneBad,
+	"draining": ToneWarning, "NeedsUpdate": ToneWarning, "Drifted": ToneWarning, "Orphaned": ToneWarning, "Conflict": ToneWarning, "warning": ToneWarning,
+	"unknown": ToneWarning, "Unknown": ToneWarning, "unwatched": ToneWarning, "broken": ToneBad, "silenced": ToneMuted,
+	"pass": ToneGood, "fail": ToneBad,
+}
+
+// toned is a cell for a verdict, status, state or severity.
+func toned[T ~string](value T) Cell { return Cell{Text: string(value), Tone: tones[string(value)]} }
+
+// lastKnown is toned, with the value from before it went stale beside it.
+func lastKnown[T ~string](value, last T) Cell {
+	cell := toned(value)
+	if last != "" && last != value {
+		cell.Text += " (was " + string(last) + ")"
+	}
+	return cell
+}
+
+// Age writes a duration as kubectl does: 45s, 3m10s, 5h, 12d.
+func Age(d time.Duration) string {
+	const day = 24 * time.Hour
+	two := func(unit time.Duration, name string, small time.Duration, smallName string) string {
+		if rest := d % unit / small; rest > 0 {
+			return fmt.Sprintf("%d%s%d%s", d/unit, name, rest, smallName)
+		}
+		return fmt.Sprintf("%d%s", d/unit, name)
+	}
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+	case d < 10*time.Minute:
+		return two(time.Minute, "m", time.Second, "s")
+	case d < 3*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 8*time.Hour:
+		return two(time.Hour, "h", time.Minute, "m")
+	case d < 2*day:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d < 8*day:
+		return two(day, "d", time.Hour, "h")
+	}
+	return fmt.Sprintf("%dd", d/day)
+}
+
+// count writes "1 node" or "3 nodes".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// some is a list of the first few values, and a count of the rest.
+func some(values []string, few int) Cell {
+	if len(values) <= few {
+		return list(values)
+	}
+	return textf("%s,+%d", strings.Join(values[:few], ","), len(values)-few)
+}
