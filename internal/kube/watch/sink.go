@@ -1,0 +1,138 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/kube/client"
+	"github.com/rollcall/rollcall/internal/kube/projection"
+)
+
+// inform starts an informer for each table of the session's state.
+func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
+	var sinks []*sink
+	var crds crdSink
+	for _, table := range s.state.Tables() {
+		k := &sink{session: s, table: table, log: zerolog.Ctx(ctx), items: table}
+		installed := make(chan struct{}, 1)
+		informer := client.Informer{Client: s.client, API: table.API, Trim: table.Trim, Sink: k, Poll: s.opts.Poll, Installed: installed}
+		if table.Primary {
+			// Another cluster behind the same address would replace every object.
+			informer.BeforeRelist = s.verify
+		}
+		if table.Kind == projection.KindLease {
+			clock := newLeaseClock(table, s.client.Now, s.wasFresh)
+			running.Go(func() { clock.run(ctx) })
+			k.items = clock
+		}
+		sinks, crds = append(sinks, k), append(crds, installed)
+		running.Go(func() { informer.Run(ctx) })
+	}
+	running.Go(func() {
+		client.Informer{
+			Client: s.client, Sink: crds, Poll: s.opts.Poll,
+			API:  projection.API{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions", MetadataOnly: true},
+			Trim: projection.Trimmer(func(*projection.Object) (string, any) { return "", nil }),
+		}.Run(ctx)
+	})
+	return sinks
+}
+
+// wasFresh reports whether the stream has a node's Lease as fresh.
+func (s *session) wasFresh(node string) bool {
+	record := s.feed.View().Cluster(s.name).Get(events.KindNode, node)
+	if record == nil {
+		return false
+	}
+	event, err := record.Event()
+	data, ok := event.Data.(*events.Node)
+	return err == nil && ok && data.Lease == events.LeaseFresh
+}
+
+// sink fills one table, and decides what its informer's failures mean.
+type sink struct {
+	session *session
+	table   *projection.Table
+	log     *zerolog.Logger
+	// items is the table, or the clock in front of it.
+	items client.Sink
+
+	heard   atomic.Bool
+	failing time.Time // since when; zero while all is well
+}
+
+// required reports whether the cluster cannot be watched without the table.
+func (k *sink) required() bool { return k.table.Primary && k.table.Into == events.KindNode }
+
+// settled reports whether the table has been listed or given up on.
+func (k *sink) settled() bool { return k.heard.Load() }
+
+func (k *sink) Put(item projection.Item) { k.items.Put(item) }
+
+func (k *sink) Replace(items []projection.Item) {
+	k.items.Replace(items)
+	k.settle()
+	if !k.required() {
+		k.failing = time.Time{}
+	}
+}
+
+// Fail rides out a passing fault on the last listing. A lasting one ends the
+// session if the table is required, and otherwise leaves the table unlisted.
+func (k *sink) Fail(err error) {
+	why := client.Unlisted(err)
+	again := !k.failing.IsZero()
+	if k.required() {
+		// Two failures close together, even with a list between them: a role may
+		// grant list and not watch.
+		if !errors.Is(why, projection.ErrUnread) || errors.Is(err, errReplaced) || again && time.Since(k.failing) < 2*time.Minute {
+			k.session.end(fmt.Errorf("reading %s: %w", k.table.API, err))
+		}
+		k.failing = time.Now()
+		return
+	}
+	if !again {
+		k.failing = time.Now()
+		k.log.Debug().Err(err).Stringer("resource", k.table.API).Msg("cannot read a resource")
+	}
+	if errors.Is(why, projection.ErrUnread) && time.Since(k.failing) < k.session.opts.Patience {
+		if clock, ok := k.items.(*leaseClock); ok {
+			clock.hold()
+		}
+		return
+	}
+	k.items.Fail(why)
+	k.settle()
+}
+
+func (k *sink) settle() {
+	k.heard.Store(true)
+	signal(k.session.listings)
+}
+
+// crdSink wakes the informers of absent APIs when a CRD changes. Where CRDs may
+// not be watched, those find out at their next poll.
+type crdSink []chan struct{}
+
+func (c crdSink) Replace([]projection.Item) {}
+func (c crdSink) Fail(error)                {}
+
+func (c crdSink) Put(projection.Item) {
+	for _, installed := range c {
+		signal(installed)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
