@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/rollcall/rollcall/internal/kube/projection"
+	"github.com/rollcall/rollcall/internal/retry"
 )
 
 // Sink receives a resource's objects, one call at a time. It must not block.
@@ -56,6 +57,9 @@ type Informer struct {
 	Poll time.Duration
 	// Installed, if set, signals that an absent API may have appeared.
 	Installed <-chan struct{}
+	// MustWatch makes it a failure if the resource may be listed but not
+	// watched. Otherwise it is then polled.
+	MustWatch bool
 	// BeforeRelist, if set, can fail every list but the first.
 	BeforeRelist func(context.Context) error
 }
@@ -65,20 +69,18 @@ func (i Informer) Run(ctx context.Context) {
 	if i.Poll == 0 {
 		i.Poll = time.Minute
 	}
-	retry := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMultiplier(2),
-		backoff.WithMaxInterval(min(i.Poll, 10*time.Second)), backoff.WithMaxElapsedTime(0))
-	polled := i.API.Poll || i.API.Path != ""
+	delays := retry.Forever(100*time.Millisecond, min(i.Poll, 10*time.Second))
 	var installing time.Time // until then, a new CRD may not be served yet
 
 	for first := true; ; first = false {
 		began := time.Now()
+		var polled bool
 		var err error
 		if !first && i.BeforeRelist != nil {
 			err = i.BeforeRelist(ctx)
 		}
 		if err == nil {
-			err = i.once(ctx, polled)
+			polled, err = i.once(ctx)
 		}
 		if ctx.Err() != nil {
 			return
@@ -87,13 +89,13 @@ func (i Informer) Run(ctx context.Context) {
 			i.Sink.Fail(err)
 		}
 		if err == nil && polled || time.Since(began) > time.Minute {
-			retry.Reset()
+			delays.Reset()
 		}
 
 		absent, denied := Code(err) == http.StatusNotFound, Code(err) == http.StatusForbidden
 		delay := i.Poll
 		if settled := denied || absent && began.After(installing) || polled && err == nil; !settled {
-			delay = retry.NextBackOff()
+			delay = delays.NextBackOff()
 		}
 		var installed <-chan struct{}
 		if absent || polled {
@@ -104,28 +106,40 @@ func (i Informer) Run(ctx context.Context) {
 			return
 		case <-time.After(delay):
 		case <-installed:
-			retry.Reset()
+			delays.Reset()
 			installing = time.Now().Add(2 * time.Second)
 		}
 	}
 }
 
 // once polls, or lists and then watches until the watch cannot be resumed.
-func (i Informer) once(ctx context.Context, polled bool) error {
-	source := &source{Informer: i}
-	if polled {
-		items, _, err := source.list(ctx)
-		if err == nil {
-			i.Sink.Replace(items)
+func (i Informer) once(ctx context.Context) (polled bool, err error) {
+	s := &source{Informer: i}
+	if i.API.Poll || i.API.Path != "" {
+		if s.listed, _, err = s.list(ctx); err == nil {
+			s.deliver()
 		}
-		return err
+		return true, err
 	}
-	reflector := cache.NewReflectorWithOptions(source, &trimmed{}, store{i.Sink}, cache.ReflectorOptions{Name: i.API.String()})
-	err := reflector.ListAndWatchWithContext(ctx)
-	if failure := source.failure.Load(); failure != nil {
-		return *failure
+	// The sink hears of every failure, so the reflector need not log them.
+	quiet := klog.NewContext(ctx, klog.Logger{})
+	err = cache.NewReflectorWithOptions(s, &trimmed{}, store{s}, cache.ReflectorOptions{Name: i.API.String()}).ListAndWatchWithContext(quiet)
+	if failure := s.failure.Load(); failure != nil {
+		err = *failure
 	}
-	return err
+	if code := Code(err); s.listed != nil && !i.MustWatch && (code == http.StatusForbidden || code == http.StatusMethodNotAllowed) {
+		s.deliver()
+		return true, nil
+	}
+	return false, err
+}
+
+// deliver gives the sink the listing, if it has not had it.
+func (s *source) deliver() {
+	if s.listed != nil {
+		s.Sink.Replace(s.listed)
+		s.listed = nil
+	}
 }
 
 // errStop ends a reflector. It hides the cause, which the reflector would
@@ -155,11 +169,8 @@ func (s *source) ListWithContext(ctx context.Context, _ metav1.ListOptions) (run
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	list := &trimmedList{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: make([]runtime.Object, len(items))}
-	for i, item := range items {
-		list.Items[i] = &trimmed{item: item}
-	}
-	return list, nil
+	s.listed = items
+	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
 }
 
 // trimmed is an item in the shape that a reflector handles.
@@ -174,36 +185,21 @@ func (t *trimmed) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{ResourceVersion: t.version}
 }
 
-type trimmedList struct {
-	metav1.TypeMeta
-	metav1.ListMeta
-	Items []runtime.Object
-}
-
-// DeepCopyObject shares the items, which never change.
-func (l *trimmedList) DeepCopyObject() runtime.Object { return new(*l) }
-
 // store passes what a reflector would cache on to a sink.
-type store struct{ sink Sink }
+type store struct{ *source }
 
 func (s store) Add(object any) error { return s.Update(object) }
 func (s store) Resync() error        { return nil }
 
 func (s store) Update(object any) error {
-	s.sink.Put(object.(*trimmed).item)
+	s.Sink.Put(object.(*trimmed).item)
 	return nil
 }
 
 func (s store) Delete(object any) error {
-	s.sink.Put(projection.Item{Key: object.(*trimmed).item.Key})
+	s.Sink.Put(projection.Item{Key: object.(*trimmed).item.Key})
 	return nil
 }
 
-func (s store) Replace(objects []any, _ string) error {
-	items := make([]projection.Item, len(objects))
-	for i, object := range objects {
-		items[i] = object.(*trimmed).item
-	}
-	s.sink.Replace(items)
-	return nil
-}
+// Replace has nothing to do: the source holds the listing until its watch opens.
+func (s store) Replace([]any, string) error { return nil }

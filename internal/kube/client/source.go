@@ -32,6 +32,9 @@ const (
 type source struct {
 	Informer
 	version string // the API version that the list found served
+	// listed waits for the watch to open: a listing that nothing keeps current
+	// would be withdrawn at once.
+	listed  []projection.Item
 	failure atomic.Pointer[error]
 }
 
@@ -72,6 +75,7 @@ func (s *source) get(ctx context.Context) ([]projection.Item, error) {
 
 func (s *source) pages(ctx context.Context) (items []projection.Item, resourceVersion string, err error) {
 	query := s.query()
+	items = []projection.Item{}
 	query.Set("limit", strconv.Itoa(pageSize))
 	for {
 		var page struct {
@@ -131,6 +135,7 @@ func (s *source) WatchWithContext(ctx context.Context, options metav1.ListOption
 		}
 		return nil, s.fail(err)
 	}
+	s.deliver()
 	d := &decoder{source: s, json: json.NewDecoder(body), body: body, cancel: cancel}
 	return watch.NewStreamWatcher(d, d), nil
 }
@@ -178,8 +183,8 @@ func (d *decoder) Close() {
 	_ = d.body.Close() // it was only read
 }
 
-// AsObject implements [watch.Reporter]. The sink hears of the failure, so the
-// reflector is given the one error that ends it without a log line.
+// AsObject implements [watch.Reporter]. The failure is on record already, so
+// this only has to end the reflector.
 func (d *decoder) AsObject(error) runtime.Object {
 	return &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusGone, Reason: metav1.StatusReasonExpired}
 }

@@ -99,12 +99,12 @@ func (s *session) verify(ctx context.Context) error {
 	switch {
 	case client.Code(err) == http.StatusTooManyRequests:
 		return nil // busy, but there
-	case err != nil || uid == "":
+	case err != nil || uid == "" || uid == s.uid:
 		return err
-	case s.uid != "" && uid != s.uid:
-		return errReplaced
+	case s.uid == "": // it has become readable
+		return s.admit(s.name, uid)
 	}
-	return s.admit(s.name, uid)
+	return errReplaced
 }
 
 // offer hands the state to live once every table has had its chance, and again

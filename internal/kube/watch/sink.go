@@ -26,6 +26,7 @@ func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 		if table.Primary {
 			// Another cluster behind the same address would replace every object.
 			informer.BeforeRelist = s.verify
+			informer.MustWatch = true
 		}
 		if table.Kind == projection.KindLease {
 			clock := newLeaseClock(table, s.client.Now, s.wasFresh)
@@ -78,10 +79,8 @@ func (k *sink) Put(item projection.Item) { k.items.Put(item) }
 
 func (k *sink) Replace(items []projection.Item) {
 	k.items.Replace(items)
+	k.failing = time.Time{}
 	k.settle()
-	if !k.required() {
-		k.failing = time.Time{}
-	}
 }
 
 // Fail rides out a passing fault on the last listing. A lasting one ends the
@@ -90,9 +89,7 @@ func (k *sink) Fail(err error) {
 	why := client.Unlisted(err)
 	again := !k.failing.IsZero()
 	if k.required() {
-		// Two failures close together, even with a list between them: a role may
-		// grant list and not watch.
-		if !errors.Is(why, projection.ErrUnread) || errors.Is(err, errReplaced) || again && time.Since(k.failing) < 2*time.Minute {
+		if again || !errors.Is(why, projection.ErrUnread) {
 			k.session.end(fmt.Errorf("reading %s: %w", k.table.API, err))
 		}
 		k.failing = time.Now()
