@@ -163,12 +163,13 @@ func (c *scope) summary() Cluster {
 	for _, kind := range c.outsideKinds() {
 		sum.Other[string(kind)] = len(c.List(kind))
 	}
-	sum.Findings = countFindings(sum.findings)
+	sum.Findings = CountFindings(sum.findings)
 	sum.Health = sum.health()
 	return sum
 }
 
-func countFindings(findings []Finding) Counts {
+// CountFindings counts findings by severity, or as silenced.
+func CountFindings(findings []Finding) Counts {
 	counts := Counts{}
 	for _, f := range findings {
 		if f.Silenced() {

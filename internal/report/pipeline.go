@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -60,8 +59,7 @@ func (s *State) Pipeline(cluster string) []events.Finding {
 func (s *State) duties() []duty {
 	all := slices.Clone(duties)
 	for _, m := range s.Roster.Members {
-		// A member that has left took its role with it; only a death is a fault.
-		if !m.Left && len(m.Vouches) > 0 && !slices.ContainsFunc(all, func(d duty) bool { return d.role == m.Role }) {
+		if !slices.ContainsFunc(all, func(d duty) bool { return d.role == m.Role }) {
 			all = append(all, duty{role: m.Role, severity: events.SeverityWarning, loss: "its results are unknown"})
 		}
 	}
@@ -85,11 +83,14 @@ func (c *scope) noWorker(d duty) (events.Finding, bool) {
 			f.Severity = events.SeverityInfo
 		}
 		return f, true
-	case !c.needs(d, p):
-		return f, false
 	}
 
-	f.Since = p.lastServed(c.Name)
+	if vouched := p.vouched(c.Name); vouched != nil {
+		f.Since = slices.MinFunc(vouched, time.Time.Compare)
+	}
+	if c.Roster.Now.Sub(f.Since) <= triage.NoWorkerAfter || !c.needs(d, p) {
+		return f, false
+	}
 	if f.Since.IsZero() {
 		f.Since = c.arrival()
 	}
@@ -122,7 +123,7 @@ func (c *scope) needs(d duty, p pool) bool {
 	if !slices.ContainsFunc(kinds, isInput) {
 		return false
 	}
-	return d.wanted || p.served[c.Name] || slices.Contains(kinds, results[d.role]) || slices.Contains(c.Roster.Reserved[d.role], c.Name)
+	return d.wanted || p.vouched(c.Name) != nil || slices.Contains(kinds, results[d.role]) || slices.Contains(c.Roster.Reserved[d.role], c.Name)
 }
 
 func isInput(kind events.Kind) bool {
@@ -150,12 +151,10 @@ type pool struct {
 	members []view.Member
 	// heard is the time of the latest heartbeat.
 	heard time.Time
-	// served holds the clusters that a member has vouched for.
-	served map[string]bool
 }
 
 func poolOf(roster *view.Roster, role string) pool {
-	p := pool{served: map[string]bool{}}
+	var p pool
 	for _, m := range roster.Members {
 		if m.Role != role {
 			continue
@@ -164,40 +163,49 @@ func poolOf(roster *view.Roster, role string) pool {
 		if m.Seen.After(p.heard) {
 			p.heard = m.Seen.UTC()
 		}
-		for cluster := range maps.Keys(m.Vouches) {
-			if cluster != events.Fleet {
-				p.served[cluster] = true
-			}
-		}
 	}
 	return p
 }
 
-// gone reports whether the pool's absence concerns more than one cluster.
+// gone reports whether the pool is absent, and that concerns more than one cluster.
 func (p pool) gone(now time.Time) bool {
-	return now.Sub(p.heard) > triage.NoWorkerAfter && len(p.served) != 1
+	if now.Sub(p.heard) <= triage.NoWorkerAfter {
+		return false
+	}
+	served := map[string]bool{}
+	for _, m := range p.members {
+		for cluster := range m.Vouches {
+			served[cluster] = true
+		}
+		for _, v := range m.Vouched {
+			served[v.Cluster] = true
+		}
+	}
+	delete(served, events.Fleet)
+	return len(served) != 1
 }
 
-// lastServed returns when the longest neglected partition of a cluster was last
-// vouched for, or the zero time if one never was.
-func (p pool) lastServed(cluster string) time.Time {
+// vouched returns when each partition of a cluster was last vouched for, or nil
+// if none ever was.
+func (p pool) vouched(cluster string) []time.Time {
 	var last []time.Time
-	for _, m := range p.members {
-		bits := m.Vouches[cluster]
-		if bits == 0 {
-			continue
-		}
-		for i := range min(max(m.Partitions, 1), 64) {
+	note := func(m view.Member, partitions uint64, at time.Time) {
+		for i := 0; partitions != 0 && i < min(max(m.Partitions, 1), 64); i++ {
 			if i == len(last) {
 				last = append(last, time.Time{})
 			}
-			if bits>>i&1 == 1 && m.Seen.After(last[i]) {
-				last[i] = m.Seen.UTC()
+			if partitions>>i&1 == 1 && at.After(last[i]) {
+				last[i] = at.UTC()
 			}
 		}
 	}
-	if len(last) == 0 {
-		return time.Time{}
+	for _, m := range p.members {
+		note(m, m.Vouches[cluster], m.Seen)
+		for _, v := range m.Vouched {
+			if v.Cluster == cluster {
+				note(m, v.Partitions, m.Seen.Add(-v.Ago))
+			}
+		}
 	}
-	return slices.MinFunc(last, time.Time.Compare)
+	return last
 }

@@ -25,8 +25,8 @@ type Status struct {
 	// by kind.
 	Nodes Counts `json:"nodes"`
 	Other Counts `json:"other,omitempty"`
-	// Workers counts live members by role.
-	Workers Counts `json:"workers"`
+	// Workers counts live members by role. It is absent where there is no roster.
+	Workers Counts `json:"workers,omitzero"`
 	// Pauses and Silences are those in force.
 	Pauses   []Pause   `json:"pauses,omitempty"`
 	Silences []Silence `json:"silences,omitempty"`
@@ -41,7 +41,7 @@ type Status struct {
 func (s *State) Status(clusters ...string) Status {
 	status := Status{
 		Time: s.Now.UTC(), Past: s.Past, StreamFill: s.StreamFill,
-		Clusters: []Cluster{}, Findings: []Finding{}, Nodes: Counts{}, Other: Counts{}, Workers: Counts{},
+		Clusters: []Cluster{}, Findings: []Finding{}, Nodes: Counts{}, Other: Counts{},
 	}
 	names := s.clusters(clusters, inClusters)
 	summaries := make([][]Cluster, len(names))
@@ -73,6 +73,7 @@ func (s *State) Status(clusters ...string) Status {
 }
 
 func (s *State) addRoster(status *Status, clusters []string) {
+	status.Workers = Counts{}
 	for _, m := range s.Roster.Live() {
 		status.Workers[m.Role]++
 	}

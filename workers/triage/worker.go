@@ -178,10 +178,10 @@ func (w *worker) due(name string, f events.OpenFinding, now time.Time) time.Time
 		return due
 	}
 	switch {
-	case f.Reason == ReasonNoWorker && w.options.Pipeline != nil:
+	case f.Reason == ReasonNoWorker && now.Sub(w.started) < NoWorkerAfter:
 		// After a restart or an outage of NATS, the others are just starting too.
 		return w.started.Add(NoWorkerAfter)
-	case f.Reason == ReasonZoneDown, nodeOf(w.View, f.Finding) != "":
+	case f.Reason == ReasonNoWorker, f.Reason == ReasonZoneDown, nodeOf(w.View, f.Finding) != "":
 		return now.Add(w.options.Settle)
 	}
 	return now
