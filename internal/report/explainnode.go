@@ -95,7 +95,7 @@ func (c *scope) company(n Node) []string {
 		if failing == 0 {
 			return nil
 		}
-		return []string{fmt.Sprintf("Failing too in %s: %d of %s.", where, failing, count(total, "other node"))}
+		return []string{fmt.Sprintf("Failing too in %s: %d of %s.", where, failing, Count(total, "other node"))}
 	}
 	notes := slices.Concat(
 		share("the cluster", func(Node) bool { return true }),

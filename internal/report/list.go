@@ -102,7 +102,7 @@ func (sp spec[T]) list(s *State, k Kind, q Query) (Listing, error) {
 	}
 	l.Notes = s.staleNotes(k, staleOf(items))
 	if unknown > 0 {
-		l.Notes = append(l.Notes, fmt.Sprintf("Left out %s whose %s is unknown.", count(unknown, k.Singular), sp.unknowable(q)))
+		l.Notes = append(l.Notes, fmt.Sprintf("Left out %s whose %s is unknown.", Count(unknown, k.Singular), sp.unknowable(q)))
 	}
 	if items, l.Continue, err = sp.page(items, q); err != nil {
 		return Listing{}, err

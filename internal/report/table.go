@@ -103,8 +103,8 @@ func Age(d time.Duration) string {
 	return fmt.Sprintf("%dd", d/day)
 }
 
-// count writes "1 node" or "3 nodes".
-func count(n int, noun string) string {
+// Count writes "1 node" or "3 nodes".
+func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
