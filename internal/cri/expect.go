@@ -127,7 +127,8 @@ func (e *expectation) judge(c Container) Outcome {
 	uid := cmp.Or(pod.Annotations[KeyConfigHash], string(pod.UID))
 	replaced := uid != "" && uid != *c.PodUID
 	spec, policy := specOf(pod, *c.Name)
-	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	initial := policy != corev1.RestartPolicyAlways && slices.ContainsFunc(pod.Spec.InitContainers, named(*c.Name))
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || initial && e.initialized(pod, *c.PodUID)
 	switch {
 	case c.State == Exited && (replaced || spec == nil || finished || pod.DeletionTimestamp != nil):
 		return Outcome{Keep, "Finished", "it has exited, and its pod is done with it"}
@@ -147,11 +148,19 @@ func (e *expectation) judge(c Container) Outcome {
 		return Outcome{Stop, "SandboxNotReady", "its sandbox has stopped, and the restart policy is Never"}
 	case e.stopped[c.SandboxID]:
 		return Outcome{Restart, "SandboxNotReady", "its sandbox has stopped"}
-	case policy != corev1.RestartPolicyAlways && slices.ContainsFunc(pod.Spec.InitContainers, named(*c.Name)):
+	case initial:
 		return Outcome{Keep, "Initializing", "an init container runs to its end"}
 	default:
 		return e.compareHash(c, spec)
 	}
+}
+
+// initialized reports whether a pod has got past its init containers.
+func (e *expectation) initialized(pod *corev1.Pod, uid string) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(spec corev1.Container) bool {
+		_, started := e.newest[instance{uid, spec.Name}]
+		return started
+	})
 }
 
 func named(name string) func(corev1.Container) bool {

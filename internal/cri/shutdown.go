@@ -3,8 +3,10 @@ package cri
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -27,8 +29,16 @@ type Shutdown struct {
 
 // Shutdown returns the plan for stopping the container.
 func (a ContainerAnnotations) Shutdown() Shutdown {
-	grace := ptr.Deref(cmp.Or(a.DeletionGrace, a.TerminationGrace), 0)
-	return Shutdown{Hook: describeHook(a.PreStop), GraceSeconds: max(grace, minimumGrace)}
+	return Shutdown{Hook: describeHook(a.PreStop), GraceSeconds: a.graceSeconds()}
+}
+
+// Grace returns the plan's grace period, capped at the longest duration.
+func (a ContainerAnnotations) Grace() time.Duration {
+	return time.Duration(min(a.graceSeconds(), math.MaxInt64/int64(time.Second))) * time.Second
+}
+
+func (a ContainerAnnotations) graceSeconds() int64 {
+	return max(ptr.Deref(cmp.Or(a.DeletionGrace, a.TerminationGrace), 0), minimumGrace)
 }
 
 func describeHook(h *corev1.LifecycleHandler) string {
