@@ -49,6 +49,7 @@ func (o Options) configs() []jetstream.StreamConfig {
 		Discard: jetstream.DiscardNew,
 		// A rollup header would let one subject's writer erase all others.
 		AllowRollup: false,
+		AllowDirect: true,
 		Replicas:    cmp.Or(o.Replicas, 1),
 		Metadata:    map[string]string{formatKey: strconv.Itoa(Format)},
 	}
@@ -70,7 +71,6 @@ func (o Options) configs() []jetstream.StreamConfig {
 	leases.Subjects = []string{LeasePrefix + ">"}
 	leases.MaxMsgsPerSubject = 1
 	leases.MaxBytes = 64 << 20
-	leases.AllowDirect = true
 	return []jetstream.StreamConfig{history, leases}
 }
 

@@ -2,7 +2,13 @@ package stream
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strconv"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/view"
@@ -18,6 +24,28 @@ func (s *Stream) Snapshot(ctx context.Context, scope Scope) (*view.View, error) 
 		}
 	})
 	return state, err
+}
+
+// Last returns an object's last record, which may be a delete event, or nil. It
+// needs no consumer. In a NATS cluster the answer may be a moment old.
+func (s *Stream) Last(ctx context.Context, ref events.Ref) (record *events.Record, err error) {
+	subject := api("DIRECT.GET", Events) + "." + ref.Subject()
+	err = s.Call(ctx, subject, func(ctx context.Context) error {
+		msg, err := s.conn.RequestWithContext(ctx, subject, nil)
+		if errors.Is(err, nats.ErrNoResponders) {
+			return ErrNoStream
+		} else if err != nil || msg.Header.Get("Status") == "404" {
+			return err
+		}
+		sequence, err := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+		if err != nil {
+			return fmt.Errorf("reading %s: NATS answered %s %s", ref, msg.Header.Get("Status"), msg.Header.Get("Description"))
+		}
+		stored, err := time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+		record = events.NewRecord(ref.Subject(), sequence, stored, msg.Data)
+		return err
+	})
+	return record, err
 }
 
 // Past is the state at an earlier moment, and how far it can be trusted.

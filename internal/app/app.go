@@ -1,0 +1,165 @@
+// Package app wires workers to their adapters and to the stream. It alone knows
+// all the parts; each role has its file.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/call"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/lease"
+	"github.com/rollcall/rollcall/internal/member"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// App is one process's pipeline: a view, a lease table, and the roles on them.
+type App struct {
+	Config  *config.Config
+	Stream  *stream.Stream
+	Mirror  *stream.Mirror
+	Leases  *lease.Table
+	Metrics *prometheus.Registry
+	// HTTP serves Mux on --listen.
+	HTTP *http.Server
+	Mux  *http.ServeMux
+
+	// oneOff is set for a run in memory that comes to rest, such as --once.
+	oneOff bool
+	// everything is set if no role was named, so that one with nothing to do is no mistake.
+	everything bool
+	parts      []part
+
+	memberMetrics *member.Metrics
+	cloudMeter    *call.Meter
+}
+
+// part is a role, ready to run. The zero part does nothing.
+type part struct {
+	// run blocks until ctx ends. An error stops the process. The mirror may not
+	// be ready when it starts.
+	run func(context.Context) error
+	// kinds are those that it needs in the mirror. Nil means all.
+	kinds []events.Kind
+	// idle, if set, reports whether it has nothing to do but wait.
+	idle func() bool
+}
+
+func newApp(cfg *config.Config, s *stream.Stream) *App {
+	a := &App{
+		Config: cfg, Stream: s,
+		Mirror:  s.Mirror(stream.Scope{Clusters: cfg.Scope.Clusters}),
+		Leases:  lease.NewTable(s, cfg.Scope.Clusters),
+		Metrics: prometheus.NewRegistry(),
+		Mux:     http.NewServeMux(),
+	}
+	a.HTTP = &http.Server{Handler: a.Mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	a.memberMetrics = member.NewMetrics(a.Metrics)
+	a.cloudMeter = call.NewMeter()
+	a.Metrics.MustRegister(a.cloudMeter)
+	return a
+}
+
+// build makes the parts of the named roles.
+func (a *App) build(ctx context.Context, names []string) error {
+	for _, role := range roles() {
+		if !slices.Contains(names, role.name) {
+			continue
+		}
+		p, err := role.build(a, ctx)
+		if err != nil {
+			return err
+		}
+		if p.run != nil {
+			a.parts = append(a.parts, p)
+		}
+	}
+	return nil
+}
+
+// pool returns the part that runs a worker as a member of its pool.
+func (a *App) pool(role workers.Role) (part, error) {
+	m, err := member.New(role, a.Mirror, a.Leases, member.Options{
+		Name: a.Config.Serve.Member, Clusters: a.Config.Scope.Clusters, LeaseTTL: a.Config.Serve.LeaseTTL,
+		MaxWrites: func(cluster string) int { return a.Config.For(cluster).Writes.PerMinute },
+		OneOff:    a.oneOff, Metrics: a.memberMetrics,
+	})
+	if err != nil {
+		return part{}, err
+	}
+	return part{run: m.Run, kinds: member.Kinds(role), idle: m.Idle}, nil
+}
+
+// run runs the parts until ctx ends or one fails. The mirror and the lease table
+// outlast them, so that they can finish what they were publishing.
+func (a *App) run(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	baseCtx, stopBase := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBase()
+
+	start := func(ctx context.Context, group *errgroup.Group, run func(context.Context) error) {
+		group.Go(func() error {
+			err := run(ctx)
+			if err == nil || ctx.Err() != nil && errors.Is(err, context.Canceled) {
+				return nil
+			}
+			fail(err)
+			return err
+		})
+	}
+	var base, parts errgroup.Group
+	start(baseCtx, &base, a.Mirror.Run)
+	start(baseCtx, &base, a.Leases.Run)
+	for _, p := range a.parts {
+		start(ctx, &parts, p.run)
+	}
+	<-ctx.Done()
+	partsErr := parts.Wait()
+	stopBase()
+	if err := base.Wait(); err != nil {
+		return err
+	}
+	return partsErr
+}
+
+// kinds returns those that any part needs. Nil means all.
+func (a *App) kinds() []events.Kind {
+	kinds := []events.Kind{events.KindSync}
+	for _, p := range a.parts {
+		if p.kinds == nil {
+			return nil
+		}
+		kinds = append(kinds, p.kinds...)
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
+}
+
+// Roles returns the names of the roles that run takes.
+func Roles() []string {
+	var names []string
+	for _, role := range roles() {
+		names = append(names, role.name)
+	}
+	return names
+}
+
+func checkRoles(names []string) error {
+	for _, name := range names {
+		if !slices.Contains(Roles(), name) {
+			return fmt.Errorf("there is no role %q; the roles are %s", name, strings.Join(Roles(), ", "))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,11 @@
+package app
+
+import (
+	"context"
+
+	"github.com/rollcall/rollcall/workers/capability"
+)
+
+func (a *App) capability(context.Context) (part, error) {
+	return a.pool(capability.New(capability.Options{}))
+}

@@ -1,0 +1,43 @@
+package app
+
+import "context"
+
+// role is a row of the table of roles.
+type role struct {
+	name  string
+	build func(*App, context.Context) (part, error)
+	// computes says that it turns events into results, and so runs in a one-off run too.
+	computes bool
+}
+
+func roles() []role {
+	return []role{
+		// watch
+
+		// nodeprobe
+
+		{name: "capability", build: (*App).capability, computes: true},
+
+		// healthcheck
+
+		// instancegroup
+
+		// triage
+
+		// notify
+
+		// api
+
+	}
+}
+
+// ComputingRoles returns the roles that turn events into results.
+func ComputingRoles() []string {
+	var names []string
+	for _, role := range roles() {
+		if role.computes {
+			names = append(names, role.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,26 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func (c *cli) commands() []*cobra.Command {
+	return []*cobra.Command{
+		c.run(),
+
+		// agent, containers
+
+		// publish, delete
+
+		// status, get, explain, events, wait, silence
+
+		// plan
+
+		// require, diff, doctor
+
+		// cleanup
+
+		// version
+
+		// demo, reconcile, replay, pause, resume, backup, restore
+
+	}
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+)
+
+// daemon is the annotation of a command that runs until it is stopped. Its log
+// is its output; another command logs only what goes wrong, as text.
+const daemon = "daemon"
+
+// klogOnce guards klog's logger, which is global.
+var klogOnce sync.Once //nolint:gochecknoglobals // see above
+
+func (c *cli) withLogger(cmd *cobra.Command) context.Context {
+	_, isDaemon := cmd.Annotations[daemon]
+	level := zerolog.WarnLevel
+	if isDaemon {
+		level = zerolog.InfoLevel
+	}
+	if c.cfg.Global.LogLevel != "" {
+		level, _ = zerolog.ParseLevel(c.cfg.Global.LogLevel)
+	}
+
+	out := c.stderr
+	if format := c.cfg.Global.LogFormat; format == "text" || format == "auto" && (isTerminal(out) || !isDaemon) {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: !colorful(out), TimeFormat: time.TimeOnly}
+	}
+	log := zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
+
+	// What client-go has to say about a failing cluster, watch says better.
+	klogOnce.Do(func() {
+		klog.SetLogger(funcr.New(func(_, line string) {
+			log.Debug().Str("component", "client-go").Str("line", line).Msg("library message")
+		}, funcr.Options{}))
+	})
+	return log.WithContext(cmd.Context())
+}
+
+// isTerminal reports whether a standard stream is a terminal.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// colorful reports whether colour may be written to w.
+func colorful(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// printable spells out what a terminal would obey, but for line ends and tabs.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

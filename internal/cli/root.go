@@ -1,0 +1,106 @@
+// Package cli is rollcall's command line: one file per command. Data goes to
+// standard output, and all else to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/config"
+)
+
+// errNo ends a command whose answer is "no", with exit code 1. Wrap it to say
+// why, as no does; alone it prints nothing.
+var errNo = errors.New("")
+
+// no returns an error that prints a sentence and exits with 1.
+func no(format string, args ...any) error {
+	return fmt.Errorf("%s%w", fmt.Sprintf(format, args...), errNo)
+}
+
+// Groups of commands in the help.
+const (
+	groupRun     = "run"
+	groupLook    = "look"
+	groupOperate = "operate"
+)
+
+// cli is what commands share. cfg is loaded before a command's RunE.
+type cli struct {
+	cfg            *config.Config
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// Main runs a command line, whose first word is the program's name. It returns
+// the exit code: 0 for success, 1 for a "no", and 2 for an error.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	c := &cli{cfg: config.New(), stdin: stdin, stdout: stdout, stderr: stderr}
+	root := c.root()
+	root.SetArgs(args[1:])
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errNo):
+		if err.Error() != "" {
+			fmt.Fprintln(stderr, printable(err.Error()))
+		}
+		return 1
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintln(stderr, "rollcall: interrupted")
+		return 2
+	default:
+		fmt.Fprintln(stderr, "rollcall:", printable(err.Error()))
+		return 2
+	}
+}
+
+func (c *cli) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rollcall",
+		Short: "What is really going on under your Kubernetes clusters",
+		Long: `rollcall tells you which nodes answer, which machines are outdated or never
+joined, whether each load balancer's health check is right, what each cluster
+can do, and what changed before things broke.
+
+Settings come from flags, then ROLLCALL_* variables, then the --config file.
+Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
+		Example: `  rollcall demo            # a simulated fleet; needs no cluster
+  rollcall status --once   # one look at your current context
+  rollcall run             # keep watching it`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := c.cfg.Load(os.Getenv); err != nil {
+				return err
+			}
+			cmd.SetContext(c.withLogger(cmd))
+			return nil
+		},
+	}
+	root.SetIn(c.stdin)
+	root.SetOut(c.stdout)
+	root.SetErr(c.stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().AddFlagSet(c.cfg.Flags(&c.cfg.Global))
+	root.AddGroup(
+		&cobra.Group{ID: groupRun, Title: "Run and feed:"},
+		&cobra.Group{ID: groupLook, Title: "Look:"},
+		&cobra.Group{ID: groupOperate, Title: "Operate:"},
+	)
+	root.AddCommand(c.commands()...)
+	return root
+}
+
+// settings gives a command the flags of some groups of settings, or of all.
+func (c *cli) settings(cmd *cobra.Command, groups ...config.Group) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(c.cfg.Flags(groups...))
+}

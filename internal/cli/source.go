@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/app"
+)
+
+// sourceFlags choose what a read command looks at.
+type sourceFlags struct {
+	at      moment
+	once    bool
+	timeout time.Duration
+	// follow is set by a command that will wait or follow.
+	follow bool
+}
+
+// sourceFlags gives a read command its choice of source. Call it after the
+// command's own flags are declared: one of those may be --timeout.
+func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
+	f := &sourceFlags{timeout: 30 * time.Second}
+	flags := cmd.Flags()
+	c.settings(cmd, &c.cfg.Scope)
+	flags.Var(&f.at, "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
+	flags.BoolVar(&f.once, "once", false, "look at the kubeconfig's clusters directly, with no running rollcall; takes the flags of run")
+	if flags.Lookup("timeout") == nil {
+		flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long --once or -f may take")
+	}
+	c.settings(cmd, &c.cfg.NATS)
+
+	// The rest matter only to a run in memory, and would bury the command's own.
+	c.cfg.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flags.Lookup(flag.Name) == nil && c.cfg.Flags(&c.cfg.Global).Lookup(flag.Name) == nil {
+			flags.AddFlag(hidden(flag))
+		}
+	})
+	return f
+}
+
+// hidden returns a flag that sets flag, and is left out of the help.
+func hidden(flag *pflag.Flag) *pflag.Flag {
+	alias := *flag
+	alias.Hidden, alias.Value = true, aliasValue{flag.Value, flag}
+	return &alias
+}
+
+type aliasValue struct {
+	pflag.Value
+	of *pflag.Flag
+}
+
+func (v aliasValue) Set(text string) error {
+	v.of.Changed = true
+	return v.Value.Set(text)
+}
+
+// open opens the chosen source. The caller must close it.
+func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
+	opts := app.SourceOptions{At: f.at.Time, Once: f.once, Timeout: f.timeout, Follow: f.follow}
+	if opts.Once && !opts.At.IsZero() {
+		return nil, errors.New("--once has no past: give --at or --once")
+	}
+	return app.OpenSource(ctx, c.cfg, opts)
+}
+
+// moment is a flag that takes a time.
+type moment struct{ time.Time }
+
+// Type implements pflag.Value.
+func (*moment) Type() string { return "time" }
+
+func (m *moment) String() string {
+	if m.IsZero() {
+		return ""
+	}
+	return m.Format(time.RFC3339)
+}
+
+// Set implements pflag.Value.
+func (m *moment) Set(text string) (err error) {
+	m.Time, err = parseMoment(text, time.Now())
+	return err
+}
+
+// parseMoment reads an age, RFC 3339, or a time in now's zone. A time of day
+// alone is the last time that the clock showed it.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	if age, ok := parseAge(strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago")); ok {
+		return now.Add(-age), nil
+	}
+	dated := strings.Replace(text, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, dated, now.Location()); err == nil {
+			return t, nil
+		}
+	}
+	for _, layout := range []string{time.TimeOnly, "15:04"} {
+		if clock, err := time.Parse(layout, text); err == nil {
+			t := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), now.Location())
+			if t.After(now) {
+				t = t.AddDate(0, 0, -1)
+			}
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not an age (15m, 2d), a local time (14:05, 2026-01-31 14:05) or RFC 3339", text)
+}
+
+// parseAge is time.ParseDuration with days.
+func parseAge(text string) (time.Duration, bool) {
+	count, rest, inDays := strings.Cut(text, "d")
+	if !inDays {
+		age, err := time.ParseDuration(text)
+		return age, err == nil && age >= 0
+	}
+	days, err := strconv.ParseUint(count, 10, 15)
+	age, restErr := time.ParseDuration(rest + "0s")
+	return time.Duration(days)*24*time.Hour + age, err == nil && restErr == nil && age >= 0 && strings.TrimRight(rest, "0123456789.") == rest
+}
