@@ -1,0 +1,129 @@
+package healthcheck
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// claim says that an asker calls for a check.
+type claim struct {
+	by     asker
+	id     ID
+	api    string
+	values events.CheckValues
+	// refused says why the claim cannot be met, whatever the cloud holds.
+	refused *verdict
+	// balancer is set if the check is a controller's, and nil if it is ours.
+	balancer *expectation
+}
+
+// verdict is a check's state, and why.
+type verdict struct {
+	state           events.CheckState
+	reason, message string
+}
+
+func verdictf(state events.CheckState, reason, format string, args ...any) *verdict {
+	return &verdict{state, reason, fmt.Sprintf(format, args...)}
+}
+
+// wishes is all that one asker calls for.
+type wishes struct {
+	claims []claim
+	// unclear says why the asker may want more checks than it has claims.
+	// Those that it holds are then left alone.
+	unclear *verdict
+}
+
+// readWishes reads one asker from the view. namespaces limits which Services
+// may ask for checks of their own; empty means all.
+func readWishes(view workers.View, s site, namespaces []string, by asker) wishes {
+	unreadable := func(err error) wishes {
+		return wishes{unclear: verdictf(events.CheckUnknown, reasonInputInvalid, "The last event of %s is invalid: %v.", by, err)}
+	}
+	if by.kind == events.KindCheckSpec {
+		spec := workers.Get[events.CheckSpec](view, by.name)
+		switch {
+		case spec.Err != nil:
+			return unreadable(spec.Err)
+		case spec.Value == nil:
+			return wishes{}
+		}
+		return specWishes(s, by, []events.CheckSpec{*spec.Value}, proxyPort)
+	}
+	service := workers.Get[events.Service](view, by.name)
+	switch {
+	case service.Err != nil:
+		return unreadable(service.Err)
+	case service.Value == nil:
+		return wishes{}
+	}
+	w := annotationWishes(s, namespaces, by, service.Value)
+	w.claims = append(w.claims, controllerClaims(s, by, service.Value)...)
+	return w
+}
+
+func annotationWishes(s site, namespaces []string, by asker, service *events.Service) wishes {
+	text, annotated := service.Annotations[annotation]
+	if !annotated {
+		return wishes{}
+	}
+	fallback := ID{HealthChecks, Global, defaultName(s.uid, by)}
+	if namespace, _, _ := strings.Cut(by.name, "/"); len(namespaces) > 0 && !slices.Contains(namespaces, namespace) {
+		return refuse(by, fallback, verdictf(events.CheckInvalid, reasonNamespaceNotAllowed,
+			"Service %s may not ask for health checks: --check-namespace does not include its namespace.", by.name))
+	}
+	specs, err := parseSpecs(text)
+	if err != nil {
+		return refuse(by, fallback, invalidSpec(by, err))
+	}
+	return specWishes(s, by, specs, nodePort(service))
+}
+
+// specWishes takes specs whole or not at all.
+func specWishes(s site, by asker, specs []events.CheckSpec, nodePort int) wishes {
+	var w wishes
+	ownName := defaultName(s.uid, by)
+	for i, spec := range specs {
+		id, idErr := identify(spec, ownName)
+		values, err := resolve(spec, nodePort)
+		switch {
+		case idErr != nil:
+			err = idErr
+		case i > 0 && spec.Name == "":
+			err = errors.New("name must be set in every entry but the first")
+		case slices.ContainsFunc(w.claims, func(c claim) bool { return c.id == id }):
+			err = fmt.Errorf("name %s is that of an earlier entry", id.Name)
+		}
+		if err != nil {
+			return refuse(by, id, invalidSpec(by, inEntry(i, len(specs), err)))
+		}
+		if s.uid != "" {
+			values.Description = newMarker(s.uid, by, spec.Host != "").String()
+		}
+		c := claim{by: by, id: id, api: cmp.Or(spec.API, apiV1), values: values}
+		if owner := reservedFor(id.Name, ownName); owner != "" {
+			c.refused = verdictf(events.CheckConflict, reasonNameReserved, "The name %s, which %s asks for, is reserved for %s; choose another.", id.Name, by, owner)
+			w.unclear = c.refused
+		}
+		w.claims = append(w.claims, c)
+	}
+	return w
+}
+
+func refuse(by asker, id ID, why *verdict) wishes {
+	return wishes{claims: []claim{{by: by, id: id, api: apiV1, refused: why}}, unclear: why}
+}
+
+func invalidSpec(by asker, err error) *verdict {
+	if by.kind == events.KindCheckSpec {
+		return verdictf(events.CheckInvalid, reasonSpecInvalid, "The checkspec %s is invalid: %v.", by.name, err)
+	}
+	return verdictf(events.CheckInvalid, reasonSpecInvalid, "The annotation %s of Service %s is invalid: %v.", annotation, by.name, err)
+}

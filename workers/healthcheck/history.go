@@ -1,0 +1,135 @@
+package healthcheck
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// A write that was undone fightRounds times within fightWindow is not made again.
+const (
+	fightRounds = 3
+	fightWindow = time.Hour
+)
+
+// history remembers how recent writes fared, so that one which cannot succeed,
+// or does not last, is not repeated. It is safe for concurrent use.
+type history struct {
+	resync time.Duration
+
+	mu     sync.Mutex
+	checks map[ID]*attempts
+}
+
+// attempts are the writes to one check since what is wanted of it last changed.
+type attempts struct {
+	goal events.CheckValues
+	used time.Time
+	// made holds when each sort of write succeeded.
+	made map[string][]time.Time
+	// refusal is the cloud's last, which stands until retryAt.
+	refusal error
+	retryAt time.Time
+	delays  backoff.BackOff
+}
+
+// of needs h.mu held.
+func (h *history) of(id ID, d decision) *attempts {
+	a := h.checks[id]
+	if a == nil || a.goal != goalOf(*d.result) {
+		a = &attempts{goal: goalOf(*d.result), made: map[string][]time.Time{}, delays: delays(h.resync, 10*h.resync)}
+		h.checks[id] = a
+	}
+	a.used = time.Now()
+	return a
+}
+
+func goalOf(r events.HealthCheck) events.CheckValues {
+	if r.Wanted == nil {
+		return events.CheckValues{}
+	}
+	return *r.Wanted
+}
+
+// sortOf tells writes apart by what they set, whatever they found there.
+func sortOf(w *events.PendingWrite) string {
+	sort := []string{w.Action}
+	for _, change := range w.Changes {
+		sort = append(sort, change.Field)
+	}
+	return strings.Join(sort, " ")
+}
+
+// record notes a write's outcome, and reports whether an error is one that a
+// quick retry cannot help.
+func (h *history) record(id ID, d decision, err error) (lasting bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a := h.of(id, d)
+	switch {
+	case err == nil:
+		sort := sortOf(d.result.Pending)
+		a.made[sort], a.refusal = append(a.made[sort], time.Now()), nil
+		a.delays.Reset()
+	case errors.Is(err, ErrRejected), errors.Is(err, ErrQuota), errors.Is(err, ErrDenied), errors.Is(err, ErrInUse):
+		a.refusal, a.retryAt = err, time.Now().Add(a.delays.NextBackOff())
+		return true
+	}
+	return false
+}
+
+// restrain takes the write out of a decision if it should not be made now, and
+// says why in the result. previous carries a fight over to a new worker.
+func (h *history) restrain(id ID, d *decision, previous events.HealthCheck) {
+	if d.write == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a, r := h.of(id, *d), d.result
+	sort := sortOf(r.Pending)
+	a.made[sort] = slices.DeleteFunc(a.made[sort], func(t time.Time) bool { return time.Since(t) > fightWindow })
+
+	switch {
+	case len(a.made[sort]) >= fightRounds || previous.Reason == reasonFight && goalOf(previous) == a.goal:
+		d.report(verdictf(r.State, reasonFight, "Something else keeps undoing rollcall's %s of the health check %s, so rollcall has stopped. "+
+			"Find it in the project's audit log, then run rollcall reconcile healthcheck %s.", d.write.action, id.Name, id), events.SeverityWarning)
+		d.write, r.Pending = nil, nil
+		return
+	case a.refusal == nil:
+		return
+	case errors.Is(a.refusal, ErrRejected):
+		d.report(verdictf(events.CheckInvalid, reasonRejected, "Google rejected the %s of the health check %s: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
+		d.write, r.Pending = nil, nil
+		return
+	}
+	reason := reasonDenied
+	if errors.Is(a.refusal, ErrQuota) {
+		reason = reasonQuota
+	} else if errors.Is(a.refusal, ErrInUse) {
+		reason = reasonInUse
+	}
+	d.report(verdictf(r.State, reason, "The %s of the health check %s failed and will be tried again: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
+	if time.Now().Before(a.retryAt) {
+		d.write = nil
+	}
+}
+
+func (h *history) forget(id ID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.checks, id)
+}
+
+func (h *history) prune() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.checks, func(_ ID, a *attempts) bool { return time.Since(a.used) > max(fightWindow, 2*h.resync) })
+}

@@ -1,0 +1,203 @@
+// Package healthcheck keeps the GCE health checks that Services and checkspecs
+// ask for, and audits those of Kubernetes' own controllers.
+//
+// Each Service or checkspec makes claims on checks, and the project is listed
+// once per resync. For each check, a pure function weighs the claims against
+// the listing, and gives a result and at most one write.
+package healthcheck
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/grace"
+	"github.com/rollcall/rollcall/workers"
+)
+
+const roleName = "healthcheck"
+
+// Config holds the settings for one cluster.
+type Config struct {
+	// Cloud is nil if no cloud may be called. Results then show what is
+	// expected, in state Unknown.
+	Cloud Cloud
+	// Project holds the checks. Empty means the nodes' project, which is then
+	// only read: a node must not choose where rollcall writes.
+	Project string
+	// NetworkProject holds the firewall rules. Empty means the checks' project.
+	NetworkProject string
+	// ProberRanges replace Google's usual ranges of the same address family.
+	ProberRanges []netip.Prefix
+
+	// WriteOwn allows writes to the checks that are asked of rollcall.
+	WriteOwn bool
+	// Repair allows setting a controller's check back to that controller's values.
+	Repair bool
+	// Adopt names checks that may be taken over although they are not ours.
+	Adopt []string
+	// Namespaces are those whose Services may ask for checks. Empty means all.
+	Namespaces []string
+
+	// Resync is the time between listings. Zero means a minute.
+	Resync time.Duration
+	// Grace is how long a fault must last before a delete or a repair.
+	Grace time.Duration
+}
+
+// Role returns the role, whose workers take their settings from configure.
+func Role(configure func(cluster string) Config) workers.Role {
+	return workers.Role{
+		Name: roleName,
+		Reads: []events.Kind{
+			events.KindCluster, events.KindNode, events.KindService, events.KindCheckSpec,
+			events.KindSync, events.KindCapabilities, events.KindWrite,
+		},
+		Writes: []events.Kind{events.KindHealthCheck},
+		// A write spends seconds waiting for its operation.
+		Concurrency: 16,
+		New:         func(env workers.Env) workers.Worker { return newWorker(env, configure(env.Cluster)) },
+	}
+}
+
+// Keys besides those of Services, checkspecs and checks.
+var (
+	siteKey   = workers.Key{Kind: events.KindCluster, Name: events.Self}
+	syncKey   = workers.Key{Kind: events.KindSync, Name: events.Self}
+	resyncKey = workers.Key{Kind: "resync", Name: events.Self}
+	earlyKey  = workers.Key{Kind: "early-resync", Name: events.Self}
+)
+
+type worker struct {
+	env    workers.Env
+	config Config
+
+	index   *index
+	cache   *cache
+	history history
+	guard   memoryGuard
+	grace   grace.Clock[ID]
+	turns   turns
+}
+
+func newWorker(env workers.Env, config Config) *worker {
+	config.Resync = cmp.Or(config.Resync, time.Minute)
+	w := &worker{env: env, config: config, cache: newCache(config.Resync), history: history{resync: config.Resync, checks: map[ID]*attempts{}}}
+	w.index = newIndex(env.View, &w.config, w.queue)
+	return w
+}
+
+// Keys implements [workers.Worker].
+func (w *worker) Keys(change workers.Change) []workers.Key {
+	switch change.Kind {
+	case events.KindService, events.KindCheckSpec, events.KindHealthCheck:
+		if !change.Own {
+			return []workers.Key{{Kind: change.Kind, Name: change.Name}}
+		}
+	case events.KindNode:
+		if providerID(change.Old) != providerID(change.New) {
+			w.index.located.Store(false)
+			return []workers.Key{siteKey}
+		}
+	case events.KindCluster, events.KindCapabilities:
+		return []workers.Key{siteKey}
+	case events.KindSync:
+		// The queue may merge a break with its repair, so it is noted here.
+		if sync := workers.Decode[events.Sync](change.New).Value; sync == nil || sync.State == events.SyncBroken && slices.Contains(sync.Kinds, events.KindService) {
+			w.grace.ResetAll()
+		}
+		return []workers.Key{syncKey}
+	}
+	return nil
+}
+
+func providerID(record *events.Record) string {
+	if node := workers.Decode[events.Node](record).Value; node != nil {
+		return node.ProviderID
+	}
+	return ""
+}
+
+// Reconcile implements [workers.Worker].
+func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
+	switch {
+	case key == resyncKey:
+		return w.resync(ctx)
+	case key == earlyKey:
+		return w.resyncEarly(ctx)
+	case workers.Requested(ctx):
+		return w.reconcileNow(ctx, key)
+	}
+	s := w.site()
+	switch key.Kind {
+	case events.KindHealthCheck:
+		if id, ok := parseID(key.Name); ok {
+			return w.reconcile(ctx, id)
+		}
+		return w.env.Results.Delete(ctx, key.Kind, key.Name)
+	case events.KindService, events.KindCheckSpec:
+		by := asker{key.Kind, key.Name}
+		w.index.update(by)
+		for _, id := range w.index.held(by) {
+			w.queue(id)
+		}
+		return nil
+	case events.KindSync:
+		w.queueAll(s)
+	}
+	return w.ensureListing(ctx, s, anyListing)
+}
+
+// reconcileNow serves a person who is waiting: it lists afresh, and deals with
+// the key's checks at once rather than queueing them.
+func (w *worker) reconcileNow(ctx context.Context, key workers.Key) error {
+	s := w.site()
+	var ids []ID
+	switch key.Kind {
+	case events.KindService, events.KindCheckSpec:
+		by := asker{key.Kind, key.Name}
+		ids = w.index.held(by)
+		for _, c := range w.index.update(by).claims {
+			if !slices.Contains(ids, c.id) {
+				ids = append(ids, c.id)
+			}
+		}
+	case events.KindHealthCheck:
+		for _, result := range w.env.View.List(events.KindHealthCheck) {
+			if id, ok := parseID(result.Name); ok && (key.Name == result.Name || key.Name == id.Name) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	if err := w.ensureListing(ctx, s, noListing); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		w.history.forget(id)
+		if err := w.reconcile(ctx, id); err != nil {
+			w.queue(id)
+			return fmt.Errorf("%s: %w", id, err)
+		}
+		if r := workers.Get[events.HealthCheck](w.env.View, id.String()).Value; r != nil {
+			workers.Step(ctx, "%s is %s (%s): %s", id, r.State, r.Reason, r.Message)
+		}
+	}
+	return nil
+}
+
+// site returns the present site, and sees to all checks if it has changed.
+func (w *worker) site() site {
+	s, changed := w.index.refresh()
+	if changed {
+		w.queueAll(s)
+	}
+	return s
+}
+
+func (w *worker) queue(id ID) { w.env.Queue.Add(keyOf(id)) }
+
+func keyOf(id ID) workers.Key { return workers.Key{Kind: events.KindHealthCheck, Name: id.String()} }
