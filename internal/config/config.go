@@ -21,6 +21,9 @@ type Settings struct {
 
 	Cloud  Cloud
 	Writes Writes
+
+	Capability Capability
+	Notify     Notify
 }
 
 // Group is a set of settings that commands take together. If it has a method

@@ -1,13 +1,22 @@
 package report
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/workers"
+	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // Capabilities is what a cluster can do. Its name is the cluster's.
 type Capabilities struct {
 	Meta
+	// DisplayName is another name to show for the cluster.
+	DisplayName string `json:"displayName,omitempty"`
 	// Capabilities are the answers. All are absent while they are stale.
 	Capabilities events.CapabilitySet `json:"capabilities"`
 	// LastCapabilities are the answers from before they went stale.
@@ -16,20 +25,146 @@ type Capabilities struct {
 	Evidence map[string]events.Evidence `json:"evidence"`
 }
 
+// capabilityField says how to show one answer.
+type capabilityField struct {
+	// name is its JSON name, and header that of its column.
+	name, header string
+	wide         bool
+	// show returns the answer in brief, or in full. Unknown is "".
+	show func(s events.CapabilitySet, full bool) string
+}
+
+var capabilityFields = []capabilityField{
+	{"version", "VERSION", false, func(s events.CapabilitySet, _ bool) string { return s.Version }},
+	{"distribution", "DISTRIBUTION", false, func(s events.CapabilitySet, _ bool) string { return s.Distribution }},
+	{"cloud", "CLOUD", true, func(s events.CapabilitySet, _ bool) string { return s.Cloud }},
+	{"loadBalancerCapabilities", "LOAD-BALANCER", false, showLoadBalancer},
+	{"ingressCapabilities", "INGRESS", false, showIngress},
+	{"gatewayClasses", "GATEWAY", false, func(s events.CapabilitySet, full bool) string { return showClasses(s.GatewayClasses, full) }},
+	{"storageClasses", "STORAGE", false, func(s events.CapabilitySet, full bool) string { return showClasses(s.StorageClasses, full) }},
+	{"defaultStorageClass", "DEFAULT-STORAGE", true, func(s events.CapabilitySet, _ bool) string {
+		if s.DefaultStorageClass == nil {
+			return ""
+		}
+		return cmp.Or(*s.DefaultStorageClass, "none")
+	}},
+	{"csiDrivers", "CSI-DRIVERS", true, func(s events.CapabilitySet, full bool) string { return showList(s.CSIDrivers, full) }},
+	{"nodePortRange", "NODE-PORTS", false, func(s events.CapabilitySet, _ bool) string { return s.NodePortRange }},
+	{"serviceCIDRs", "SERVICE-CIDRS", true, func(s events.CapabilitySet, full bool) string { return showList(s.ServiceCIDRs, full) }},
+	{"ipFamilies", "IP-FAMILIES", true, func(s events.CapabilitySet, full bool) string { return showList(s.IPFamilies, full) }},
+	{"nodePoolScalingSupported", "POOLS", false, func(s events.CapabilitySet, _ bool) string { return showBool(s.NodePoolScaling) }},
+	{"taintSupport", "TAINTS", true, func(s events.CapabilitySet, _ bool) string { return showBool(s.TaintSupport) }},
+	{"architectures", "ARCH", true, func(s events.CapabilitySet, full bool) string { return showList(s.Architectures, full) }},
+	{"gpus", "GPUS", true, func(s events.CapabilitySet, full bool) string { return showList(s.GPUs, full) }},
+	{"containerRuntimes", "RUNTIMES", true, func(s events.CapabilitySet, full bool) string { return showList(s.ContainerRuntimes, full) }},
+	{"kubeletSkew", "SKEW", true, func(s events.CapabilitySet, _ bool) string {
+		if s.KubeletSkew == nil {
+			return ""
+		}
+		return fmt.Sprint(*s.KubeletSkew)
+	}},
+	{"nodesHealthCheck", "NODES-HEALTH-CHECK", true, func(s events.CapabilitySet, _ bool) string { return showBool(s.NodesHealthCheck) }},
+}
+
+func showBool(value *bool) string {
+	switch {
+	case value == nil:
+		return ""
+	case *value:
+		return "yes"
+	}
+	return "no"
+}
+
+func showList(values []string, full bool) string {
+	switch {
+	case values == nil:
+		return ""
+	case len(values) == 0:
+		return "none"
+	case full:
+		return strings.Join(values, ", ")
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ",")
+}
+
+// showEach shows each item as its brief text, followed in full by its details.
+func showEach[T any](items []T, full bool, describe func(T) (brief string, details []string)) string {
+	if items == nil {
+		return ""
+	}
+	values := make([]string, len(items))
+	for i, item := range items {
+		brief, details := describe(item)
+		details = slices.DeleteFunc(details, func(d string) bool { return d == "" })
+		if values[i] = cmp.Or(brief, "unnamed"); full && len(details) > 0 {
+			values[i] += " (" + strings.Join(details, ", ") + ")"
+		}
+	}
+	return showList(values, full)
+}
+
+func textIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func showLoadBalancer(s events.CapabilitySet, full bool) string {
+	if enabled := s.LoadBalancer.Enabled; enabled == nil || !*enabled {
+		return showBool(enabled)
+	}
+	return showEach([]events.LoadBalancerCapabilities{s.LoadBalancer}, full, func(lb events.LoadBalancerCapabilities) (string, []string) {
+		return cmp.Or(lb.Provider, "yes"), append(slices.Clone(lb.Protocols), textIf(showBool(lb.HealthCheck) == "yes", "health checks"))
+	})
+}
+
+func showIngress(s events.CapabilitySet, full bool) string {
+	return showEach(s.Ingress, full, func(i events.IngressCapabilities) (string, []string) {
+		return i.Provider, []string{textIf(i.Class != "", "class "+i.Class), textIf(i.Default, "default")}
+	})
+}
+
+func showClasses(classes []events.Class, full bool) string {
+	return showEach(classes, full, func(c events.Class) (string, []string) {
+		return cmp.Or(c.Provider, c.Controller), []string{"class " + c.Name, textIf(c.Default, "default")}
+	})
+}
+
+// cell shows one answer. In brief, a question mark follows one that is assumed.
+func (f capabilityField) cell(c Capabilities, full bool) Cell {
+	value := f.show(c.Capabilities, full)
+	switch {
+	case value != "" && !full && c.Evidence[f.name].Basis == events.BasisAssumed:
+		return Cell{Text: value + "?"}
+	case value != "":
+		return Cell{Text: value}
+	case c.LastCapabilities != nil && f.show(*c.LastCapabilities, full) != "":
+		return Cell{Text: "unknown (was " + f.show(*c.LastCapabilities, full) + ")", Tone: ToneWarning}
+	}
+	return Cell{Text: "unknown", Tone: ToneMuted}
+}
+
 func capabilitiesKind() Kind {
+	columns := []column[Capabilities]{col("CLUSTER", func(c Capabilities) Cell { return text(c.Title()) })}
+	for _, f := range capabilityFields {
+		columns = append(columns, column[Capabilities]{header: f.header, wide: f.wide, cell: func(c Capabilities) Cell { return f.cell(c, false) }})
+	}
 	return Kind{
 		Plural: "capabilities", Singular: "capability", Aliases: []string{"cap", "caps"}, Event: events.KindCapabilities,
-		Reads: []events.Kind{events.KindCapabilities, events.KindSync},
+		Reads: []events.Kind{events.KindCapabilities, events.KindCluster, events.KindSync},
 		lister: spec[Capabilities]{
-			items: (*scope).capabilities,
-			names: func(Capabilities) []string { return []string{events.Self} },
-			columns: []column[Capabilities]{
-				col("VERSION", func(c Capabilities) Cell { return text(c.Capabilities.Version) }),
-				col("DISTRIBUTION", func(c Capabilities) Cell { return text(c.Capabilities.Distribution) }),
-				col("CLOUD", func(c Capabilities) Cell { return text(c.Capabilities.Cloud) }),
-			},
+			items:   (*scope).capabilities,
+			names:   func(c Capabilities) []string { return []string{events.Self, c.DisplayName} },
+			columns: columns,
 		},
 	}
+}
+
+// Title returns the cluster's name, followed by its display name if it has one.
+func (c Capabilities) Title() string {
+	return c.Name + textIf(c.DisplayName != "" && c.DisplayName != c.Name, " ("+c.DisplayName+")")
 }
 
 // capabilities returns the cluster's one item, if it has any.
@@ -39,12 +174,72 @@ func (c *scope) capabilities(string) []Capabilities {
 		return nil
 	}
 	value := valueOf(object)
-	item := Capabilities{Meta: Meta{Cluster: c.Name, Name: c.Name}, Capabilities: value.Capabilities, Evidence: value.Evidence}
+	item := Capabilities{
+		Meta: Meta{Cluster: c.Name, Name: c.Name}, DisplayName: valueOf(workers.Get[events.Cluster](c, events.Self)).DisplayName,
+		Capabilities: value.Capabilities, Evidence: value.Evidence,
+	}
 	if item.Evidence == nil {
 		item.Evidence = map[string]events.Evidence{}
 	}
-	if item.Stale = staleResult(c, object, roleCapability, events.KindCluster); item.Stale != nil {
+	if item.Stale = staleResult(c, object, roleCapability, events.KindNode); item.Stale != nil {
 		item.Capabilities, item.LastCapabilities = events.CapabilitySet{}, &value.Capabilities
 	}
 	return []Capabilities{item}
+}
+
+// Capabilities returns the capabilities of the cluster with this name or display
+// name. A cluster that has none yet gets an item that is stale.
+func (s *State) Capabilities(name string) (Capabilities, error) {
+	if c := s.scope(name); c.exists() && len(c.capabilities("")) == 0 {
+		stale := &Stale{Reason: triage.ReasonNoWorker, Message: "No capability worker has looked at this cluster."}
+		return Capabilities{Meta: Meta{Cluster: name, Name: name, Stale: stale}}, nil
+	}
+	kind := capabilitiesKind()
+	kind.Singular = "cluster"
+	item, err := s.One(kind, name)
+	if err != nil {
+		return Capabilities{}, err
+	}
+	return item.(Capabilities), nil
+}
+
+// Difference is one answer on which two clusters differ.
+type Difference struct {
+	// Field is the answer's JSON name.
+	Field string `json:"field"`
+	// A and B are the two answers. Null means unknown.
+	A json.RawMessage `json:"a"`
+	B json.RawMessage `json:"b"`
+
+	textA, textB Cell
+}
+
+// DiffCapabilities returns the answers that differ. What they rest on is not compared.
+func DiffCapabilities(a, b Capabilities) []Difference {
+	fields := func(c Capabilities) (values map[string]json.RawMessage) {
+		body, _ := json.Marshal(c.Capabilities) // it was decoded from JSON
+		_ = json.Unmarshal(body, &values)
+		return values
+	}
+	valuesA, valuesB := fields(a), fields(b)
+	differences := []Difference{}
+	for _, f := range capabilityFields {
+		d := Difference{Field: f.name, A: valuesA[f.name], B: valuesB[f.name], textA: f.cell(a, true), textB: f.cell(b, true)}
+		if d.textA == d.textB { // they may differ in a detail that is not shown
+			d.textA, d.textB = text(string(d.A)), text(string(d.B))
+		}
+		if !slices.Equal(d.A, d.B) {
+			differences = append(differences, d)
+		}
+	}
+	return differences
+}
+
+// DiffTable shows differences side by side.
+func DiffTable(titleA, titleB string, differences []Difference) *Table {
+	t := newTable("CAPABILITY", titleA, titleB)
+	for _, d := range differences {
+		t.add(text(d.Field), d.textA, d.textB)
+	}
+	return t
 }

@@ -81,7 +81,9 @@ type explainer func(*scope, context.Context, *Explanation)
 
 // explainers are by singular kind. Any other kind gets explainItem.
 var explainers = map[string]explainer{
-	"node": (*scope).explainNode,
+	"node":       (*scope).explainNode,
+	"cluster":    (*scope).explainCluster,
+	"capability": (*scope).explainCapabilities,
 }
 
 // ErrAmbiguous says that several items go by a name.

@@ -1,0 +1,36 @@
+package config
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// Notify says where findings go. The URLs and the signing key are secrets, so
+// each may also be given as @FILE.
+type Notify struct {
+	Webhooks, Slack, Alertmanagers []string
+	WebhookSecret                  string
+	MinSeverity                    string
+	Resend                         time.Duration
+}
+
+// Register implements [Group].
+func (n *Notify) Register(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&n.Webhooks, "notify-webhook", nil, "`URL`, or @FILE with one, to send findings to as CloudEvents (repeatable)")
+	flags.StringVar(&n.WebhookSecret, "notify-webhook-secret", "", "`key`, or @FILE with one, that signs those requests")
+	flags.StringArrayVar(&n.Slack, "notify-slack", nil, "`URL`, or @FILE with one, of a Slack incoming webhook (repeatable)")
+	flags.StringArrayVar(&n.Alertmanagers, "notify-alertmanager", nil, "base `URL`, or @FILE with one, of an Alertmanager (repeatable)")
+	flags.StringVar(&n.MinSeverity, "notify-min-severity", "warning", "least `severity` that is sent: info, warning or critical")
+	flags.DurationVar(&n.Resend, "notify-resend", 30*time.Second, "how often firing alerts are sent to Alertmanager again")
+}
+
+// Validate checks the choices.
+func (n *Notify) Validate() error {
+	// An alert fires for five minutes, which should outlast a round that fails.
+	if n.Resend < time.Second || n.Resend > 2*time.Minute {
+		return errors.New("--notify-resend must be from 1s to 2m")
+	}
+	return oneOf("notify-min-severity", []string{n.MinSeverity}, "info", "warning", "critical")
+}

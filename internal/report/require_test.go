@@ -1,0 +1,118 @@
+package report
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+func wellEquipped() Capabilities {
+	return Capabilities{
+		Capabilities: events.CapabilitySet{
+			Version:      "v1.31.4-gke.100",
+			LoadBalancer: events.LoadBalancerCapabilities{Enabled: new(true), Provider: "Azure L4 LB", Protocols: []string{"TCP"}},
+			Ingress: []events.IngressCapabilities{
+				{Provider: "F5 NGINX", Class: "nginx", Controller: "nginx.org/ingress-controller"},
+				{Provider: "example.com/own", Class: "edge", Controller: "example.com/own"},
+			},
+			NodePortRange: "30000-32767", StorageClasses: []events.Class{}, DefaultStorageClass: new(""), KubeletSkew: new(2),
+			GPUs: []string{"nvidia.com/gpu"}, ContainerRuntimes: []string{"containerd://2.1.0"}, NodePoolScaling: new(false),
+		},
+		Evidence: map[string]events.Evidence{"nodePortRange": {Basis: events.BasisAssumed}},
+	}
+}
+
+func resultOf(t *testing.T, c Capabilities, text string, strict bool) string {
+	t.Helper()
+	r, err := ParseRequirement(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := c.Require([]Requirement{r}, strict)
+	if q.Qualifies != (q.Checks[0].Result == CheckMet) {
+		t.Errorf("%s: %+v", text, q)
+	}
+	return q.Checks[0].Result
+}
+
+func TestRequirements(t *testing.T) {
+	for want, texts := range map[string][]string{
+		CheckMet: {
+			"loadBalancer", "LOADBALANCER=azure l4 lb", "protocol=tcp", "ingress", "ingress = f5 nginx", "ingressClass=nginx", "ingress=edge",
+			"version>=1.31", "version>1.9", "version=v1.31", "version<=1.31", "version>=1.31.4", "version!=1.30", "nodePort=30000", "nodePort=32000-32767",
+			"!storage", "gpu=NVIDIA", "runtime==containerd", "kubeletSkew<3", "nodePoolScaling=false",
+		},
+		CheckUnmet: {
+			"!loadBalancer", "loadBalancer=ELB", "protocol=UDP", "ingress=nginx", "version>1.31", "version>=1.31.5", "version<1.4",
+			"nodePort=32768", "nodePort=32000-33000", "storage", "defaultStorageClass", "nodePoolScalingSupported",
+		},
+		CheckUnknown: {"gateway", "!gateway", "cloud!=aws", "nodesHealthCheck=false", "healthCheck"},
+	} {
+		for _, text := range texts {
+			if got := resultOf(t, wellEquipped(), text, false); got != want {
+				t.Errorf("%s is %s, want %s", text, got, want)
+			}
+			if got := resultOf(t, Capabilities{}, text, false); got != CheckUnknown {
+				t.Errorf("with nothing known, %s is %s", text, got)
+			}
+		}
+	}
+	if got := resultOf(t, wellEquipped(), "nodePort=30000", true); got != CheckUnknown {
+		t.Errorf("strictly, an assumption is %s", got)
+	}
+}
+
+func TestMalformedRequirements(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "should look like", "ingress=": "should look like", "version=>1.31": "should look like", "ingres": `did you mean "ingress"`,
+		"version": "quote it", "version>=1.31x": "needs a comparison", "version>=1.2.3.4": "needs a comparison", "ingress>nginx": "= or !=",
+		"nodePort=0": "needs a port", "nodePort=70000": "needs a port", "nodePort>1": "needs a port", "taints=maybe": "true or false",
+	} {
+		if _, err := ParseRequirement(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestEveryCapabilityIsShownAndRequirable(t *testing.T) {
+	for field := range reflect.TypeFor[events.CapabilitySet]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !slices.ContainsFunc(capabilityFields, func(f capabilityField) bool { return f.name == name }) {
+			t.Errorf("%s has no row in capabilityFields", name)
+		}
+		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.name == name || slices.Contains(s.aliases, name) }) {
+			t.Errorf("%s cannot be required", name)
+		}
+	}
+}
+
+func TestDiffCapabilities(t *testing.T) {
+	a, b := wellEquipped(), wellEquipped()
+	b.Evidence = nil
+	if got := DiffCapabilities(a, b); len(got) != 0 {
+		t.Errorf("equal answers differ: %+v", got)
+	}
+	b.Capabilities.StorageClasses = nil
+	b.Capabilities.Ingress[0].CustomDefaultBackend = new(true)
+	rows := DiffTable("a", "b", DiffCapabilities(a, b)).Rows
+	if len(rows) != 2 || !strings.Contains(rows[0][2].Text, "customDefaultBackend") || rows[1][1].Text != "none" || rows[1][2].Text != "unknown" {
+		t.Errorf("got %+v", rows)
+	}
+}
+
+func FuzzParseRequirement(f *testing.F) {
+	for _, seed := range []string{"!gpu", "version >= 1.31.2-x", "nodePort=1+5", "kubeletSkew!=-1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := ParseRequirement(text); err == nil {
+			resultOf(t, wellEquipped(), text, false)
+			if got := resultOf(t, Capabilities{}, text, false); got != CheckUnknown {
+				t.Errorf("with nothing known, %q is %s", text, got)
+			}
+		}
+	})
+}
