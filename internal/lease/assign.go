@@ -14,6 +14,7 @@ type candidate struct {
 	id string
 	// clusters are the only ones that it serves. Empty means all.
 	clusters []string
+	declined []string
 }
 
 // assign returns the id of the member that should own each unit. Every member
@@ -53,7 +54,7 @@ func eligible(cluster string, members []candidate, reserved bool) []string {
 	for _, m := range members {
 		if len(m.clusters) == 0 {
 			general = append(general, m.id)
-		} else if slices.Contains(m.clusters, cluster) {
+		} else if slices.Contains(m.clusters, cluster) && !slices.Contains(m.declined, cluster) {
 			named = append(named, m.id)
 		}
 	}

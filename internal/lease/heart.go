@@ -95,6 +95,7 @@ func (h *heart) heartbeat() heartbeat {
 	now := time.Now()
 	able := h.opts.Able == nil || h.opts.Able()
 	h.mu.Lock()
+	beat.Declined = h.declined
 	for cluster, share := range h.shares {
 		if able && share.vouching.Load() && share.Valid() {
 			beat.Vouches[cluster] = share.Partitions

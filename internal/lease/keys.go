@@ -28,6 +28,8 @@ type heartbeat struct {
 	// ID names one incarnation of the member.
 	ID  string        `json:"id"`
 	TTL time.Duration `json:"ttl"`
+	// Declined are clusters that the member names but will not serve for now.
+	Declined []string `json:"declined,omitempty"`
 
 	subject  string
 	sequence uint64

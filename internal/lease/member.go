@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,8 +55,9 @@ type Member struct {
 	// is too old to act on.
 	beat atomic.Uint64
 
-	mu     sync.Mutex
-	shares map[string]*Share
+	mu       sync.Mutex
+	shares   map[string]*Share
+	declined []string // replaced, never changed
 }
 
 // NewMember returns a member that keeps its leases in table's bucket.
@@ -102,6 +104,18 @@ func (m *Member) Name() string { return m.opts.Name }
 // Wake has the member look for work now, not at its next heartbeat. Call it
 // when a cluster appears.
 func (m *Member) Wake() { signal(m.wake) }
+
+// Decline says whether the member leaves one of the clusters that it names to
+// the others, for now.
+func (m *Member) Decline(cluster string, decline bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.declined = slices.DeleteFunc(slices.Clone(m.declined), func(name string) bool { return name == cluster })
+	if decline {
+		m.declined = append(m.declined, cluster)
+	}
+	signal(m.beatNow)
+}
 
 // Owned returns how many partitions the member is working on.
 func (m *Member) Owned() (partitions int) {

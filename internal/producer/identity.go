@@ -26,7 +26,8 @@ type AliasError struct {
 }
 
 func (e *AliasError) Error() string {
-	return fmt.Sprintf("%q is the cluster already known as %q (they have the same kube-system UID)", e.Name, e.Known)
+	return fmt.Sprintf("%q is the cluster already known as %q (they have the same kube-system UID): "+
+		"use that name, or retire it with `rollcall delete cluster`", e.Name, e.Known)
 }
 
 // UID returns the kube-system UID that the view has for a cluster, or "".

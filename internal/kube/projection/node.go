@@ -50,10 +50,6 @@ var nodeAnnotations = []string{
 	"rke.cattle.io/internal-ip",
 }
 
-// ownConditions are those that rollcall writes. They are left out, or each
-// write would come back as a change.
-var ownConditions = []string{"KubeletUnreachable"}
-
 // maxMessage limits a condition's message, in bytes.
 const maxMessage = 512
 
@@ -132,7 +128,7 @@ func Node(o *NodeObject) events.Node {
 		c.Status = cmp.Or(c.Status, events.StatusUnknown)
 		if c.Type == "Ready" {
 			node.Ready = c.Status
-		} else if c.Status == events.StatusFalse || slices.Contains(ownConditions, c.Type) {
+		} else if c.Status == events.StatusFalse || events.OwnCondition(c.Type) {
 			continue
 		}
 		if strings.Contains(c.Message, "s ago") {

@@ -19,17 +19,18 @@ type leaseClock struct {
 	wasFresh  func(node string) bool
 
 	mu     sync.Mutex
-	leases map[string]lease
+	leases map[string]renewal
 	held   bool // renewals may be going unseen, so nothing expires
 }
 
-type lease struct {
+// renewal is the last that was seen of one Lease.
+type renewal struct {
 	node    string
 	renewed int64     // as the kubelet wrote it; only ever compared
 	expires time.Time // zero once stale
 }
 
-func (l lease) item(key string) projection.Item {
+func (l renewal) item(key string) projection.Item {
 	if l.expires.IsZero() {
 		return projection.LeaseItem(key, l.node, events.LeaseStale)
 	}
@@ -37,7 +38,7 @@ func (l lease) item(key string) projection.Item {
 }
 
 func newLeaseClock(table client.Sink, serverNow func() time.Time, wasFresh func(string) bool) *leaseClock {
-	return &leaseClock{table: table, serverNow: serverNow, wasFresh: wasFresh, leases: map[string]lease{}}
+	return &leaseClock{table: table, serverNow: serverNow, wasFresh: wasFresh, leases: map[string]renewal{}}
 }
 
 func (c *leaseClock) run(ctx context.Context) {
@@ -63,23 +64,23 @@ func (c *leaseClock) expire() {
 }
 
 // observe returns a Lease's state now that item has been seen.
-func (c *leaseClock) observe(item projection.Item) (l lease, ok bool) {
-	renewal, err := projection.ParseRenewal(item)
+func (c *leaseClock) observe(item projection.Item) (l renewal, ok bool) {
+	read, err := projection.ParseRenewal(item)
 	if err != nil {
-		return lease{}, false
+		return renewal{}, false
 	}
 	old, seen := c.leases[item.Key]
-	l = lease{node: item.Target, renewed: renewal.Renewed.UnixMicro()}
-	left := renewal.Duration
+	l = renewal{node: item.Target, renewed: read.Renewed.UnixMicro()}
+	left := read.Duration
 	switch {
 	case seen && old.renewed == l.renewed:
 		return old, true
 	case !seen:
-		left -= max(0, c.serverNow().Sub(renewal.Stored))
+		left -= max(0, c.serverNow().Sub(read.Stored))
 		// After an outage of the API server every Lease is overdue, and kubelets
 		// need a moment to renew.
-		if left < renewal.Duration/2 && c.wasFresh(l.node) {
-			left = renewal.Duration / 2
+		if left < read.Duration/2 && c.wasFresh(l.node) {
+			left = read.Duration / 2
 		}
 	}
 	if left > 0 {
@@ -104,7 +105,7 @@ func (c *leaseClock) Put(item projection.Item) {
 func (c *leaseClock) Replace(items []projection.Item) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	leases := make(map[string]lease, len(items))
+	leases := make(map[string]renewal, len(items))
 	states := make([]projection.Item, 0, len(items))
 	for _, item := range items {
 		if l, ok := c.observe(item); ok {

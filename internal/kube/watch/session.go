@@ -19,17 +19,13 @@ import (
 	"github.com/rollcall/rollcall/internal/retry"
 )
 
-// pluginTimeout is the extra time that a credential plugin gets to log in.
-const pluginTimeout = 20 * time.Second
-
 // errReplaced ends a session whose server has become another cluster's.
 var errReplaced = errors.New("it now serves another cluster")
 
 // session is one unbroken stretch of contact with one cluster. The next one
 // starts from nothing, so no state outlives the evidence for it.
 type session struct {
-	*Watcher
-	name   string
+	*watcher
 	client *client.Client
 	uid    string // empty if it may not be read
 	state  *projection.State
@@ -40,24 +36,13 @@ type session struct {
 
 // session watches until contact is lost, and returns why. watched says whether
 // it got as far as a complete listing.
-func (w *Watcher) session(ctx context.Context, cluster client.Context, live *producer.Live) (watched bool, err error) {
-	s := &session{Watcher: w, name: cluster.Name, listings: make(chan struct{}, 1)}
-	if err = cluster.Err; err == nil {
-		s.client, err = client.New(cluster.Config)
-	}
-	if err != nil {
-		return false, fmt.Errorf("%w: %w", errUnusable, err)
-	}
-	defer s.client.CloseIdle() // a frozen server's connections must not serve the next session
-
-	timeout := 2 * w.opts.Timeout
-	if cluster.Config.ExecProvider != nil {
-		timeout += pluginTimeout
-	}
-	if s.uid, err = s.identify(ctx, timeout); err != nil {
+func (w *watcher) session(ctx context.Context) (watched bool, err error) {
+	s := &session{watcher: w, listings: make(chan struct{}, 1)}
+	if s.client, s.uid, err = connect(ctx, w.Context, w.Timing); err != nil {
 		return false, err
 	}
-	if err := w.admit(s.name, s.uid); err != nil {
+	defer s.client.CloseIdle() // a frozen server's connections must not serve the next session
+	if err := w.names.admit(s.Name, s.uid); err != nil {
 		return false, err
 	}
 
@@ -65,36 +50,23 @@ func (w *Watcher) session(ctx context.Context, cluster client.Context, live *pro
 	defer running.Wait()
 	ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	s.state = projection.NewState(projection.Resources(), live.Changed)
+	s.state = projection.NewState(projection.Resources(), w.live.Changed)
 	sinks := s.inform(ctx, &running)
 	running.Go(func() {
-		for retry.Sleep(ctx, w.opts.Ping) {
+		for retry.Sleep(ctx, w.Ping) {
 			if err := s.verify(ctx); err != nil {
 				s.end(err)
 			}
 		}
 	})
-	return s.offer(ctx, live, sinks), context.Cause(ctx)
-}
-
-// identify returns the cluster's kube-system UID, or "" if it may not be read.
-// Unlike /version, it shows that the server can reach its storage.
-func (s *session) identify(ctx context.Context, timeout time.Duration) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var namespace projection.Object
-	err := s.client.Get(ctx, "/api/v1/namespaces/kube-system", &namespace)
-	if code := client.Code(err); code == http.StatusForbidden || code == http.StatusNotFound {
-		err = s.client.Get(ctx, "/api/v1/nodes?limit=1", new(struct{}))
-	}
-	return namespace.UID, err
+	return s.offer(ctx, sinks), context.Cause(ctx)
 }
 
 // verify returns nil if the server answers, and still for the same cluster.
 func (s *session) verify(ctx context.Context) error {
-	uid, err := s.identify(ctx, s.opts.Timeout)
+	uid, err := identify(ctx, s.client, s.Timeout)
 	if err != nil {
-		uid, err = s.identify(ctx, s.opts.Timeout)
+		uid, err = identify(ctx, s.client, s.Timeout)
 	}
 	switch {
 	case client.Code(err) == http.StatusTooManyRequests:
@@ -102,15 +74,15 @@ func (s *session) verify(ctx context.Context) error {
 	case err != nil || uid == "" || uid == s.uid:
 		return err
 	case s.uid == "": // it has become readable
-		return s.admit(s.name, uid)
+		return s.names.admit(s.Name, uid)
 	}
 	return errReplaced
 }
 
-// offer hands the state to live once every table has had its chance, and again
+// offer hands the state to the producer once every table has had its chance, and again
 // whenever the set of complete kinds changes. It returns when ctx ends.
-func (s *session) offer(ctx context.Context, live *producer.Live, sinks []*sink) (watched bool) {
-	patience := time.After(s.opts.Patience)
+func (s *session) offer(ctx context.Context, sinks []*sink) (watched bool) {
+	patience := time.After(s.Patience)
 	var offered events.Sync
 	for {
 		select {
@@ -137,7 +109,7 @@ func (s *session) offer(ctx context.Context, live *producer.Live, sinks []*sink)
 			zerolog.Ctx(ctx).Warn().Str("reason", f.Message).Msg("watching only part of the cluster")
 		}
 		watched, offered = true, sync
-		live.Offer(identified{s.state, cmp.Or(s.uid, producer.UID(s.feed.View(), s.name))}, sync)
+		s.live.Offer(identified{s.state, cmp.Or(s.uid, producer.UID(s.view, s.Name))}, sync)
 	}
 }
 

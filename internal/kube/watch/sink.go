@@ -22,7 +22,7 @@ func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 	for _, table := range s.state.Tables() {
 		k := &sink{session: s, table: table, log: zerolog.Ctx(ctx), items: table}
 		installed := make(chan struct{}, 1)
-		informer := client.Informer{Client: s.client, API: table.API, Trim: table.Trim, Sink: k, Poll: s.opts.Poll, Installed: installed}
+		informer := client.Informer{Client: s.client, API: table.API, Trim: table.Trim, Sink: k, Poll: s.Poll, Installed: installed}
 		if table.Primary {
 			// Another cluster behind the same address would replace every object.
 			informer.BeforeRelist = s.verify
@@ -38,7 +38,7 @@ func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 	}
 	running.Go(func() {
 		client.Informer{
-			Client: s.client, Sink: crds, Poll: s.opts.Poll,
+			Client: s.client, Sink: crds, Poll: s.Poll,
 			API:  projection.API{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions", MetadataOnly: true},
 			Trim: projection.Trimmer(func(*projection.Object) (string, any) { return "", nil }),
 		}.Run(ctx)
@@ -48,7 +48,7 @@ func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 
 // wasFresh reports whether the stream has a node's Lease as fresh.
 func (s *session) wasFresh(node string) bool {
-	record := s.feed.View().Cluster(s.name).Get(events.KindNode, node)
+	record := s.view.Cluster(s.Name).Get(events.KindNode, node)
 	if record == nil {
 		return false
 	}
@@ -99,7 +99,7 @@ func (k *sink) Fail(err error) {
 		k.failing = time.Now()
 		k.log.Debug().Err(err).Stringer("resource", k.table.API).Msg("cannot read a resource")
 	}
-	if errors.Is(why, projection.ErrUnread) && time.Since(k.failing) < k.session.opts.Patience {
+	if errors.Is(why, projection.ErrUnread) && time.Since(k.failing) < k.session.Patience {
 		if clock, ok := k.items.(*leaseClock); ok {
 			clock.hold()
 		}
