@@ -12,7 +12,7 @@ type role struct {
 
 func roles() []role {
 	return []role{
-		// watch
+		{name: "watch", build: (*App).watch},
 
 		// nodeprobe
 

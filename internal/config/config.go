@@ -15,6 +15,7 @@ import (
 type Settings struct {
 	Global Global
 	Scope  Scope
+	Kube   Kube
 	NATS   NATS
 	Stream Stream
 	Serve  Serve

@@ -150,6 +150,9 @@ contexts: [{name: a, context: {cluster: c}}, {name: b, context: {cluster: c}}, {
 		{client.Selection{Kubeconfig: path, AllContexts: true, ClusterName: "x"}, "3 contexts are selected"},
 		{client.Selection{Kubeconfig: path, ClusterName: "_fleet"}, "reserved"},
 		{client.Selection{Kubeconfig: path + ".absent"}, "config.absent"},
+		{client.Selection{Kubeconfig: path, Only: []string{"a"}}, "[a] <nil>"},
+		{client.Selection{Kubeconfig: path, Only: []string{"prod"}, ClusterName: "prod"}, "[prod] <nil>"},
+		{client.Selection{Kubeconfig: path, Only: []string{"prod"}}, "matches none"},
 		{client.Selection{}, "no kubeconfig"},
 	} {
 		contexts, err := client.Contexts(test.selection)

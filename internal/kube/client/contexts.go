@@ -36,6 +36,9 @@ type Selection struct {
 	AllContexts bool
 	// ClusterName names the one selected cluster, in place of its context.
 	ClusterName string
+	// Only, if set, drops the clusters of other names. Where nothing else is
+	// chosen it picks contexts, or names the cluster that the process runs in.
+	Only []string
 }
 
 // Context is one cluster and the way to it.
@@ -51,9 +54,6 @@ type Context struct {
 
 // Contexts returns the selected clusters. It makes no request.
 func Contexts(s Selection) ([]Context, error) {
-	if s.AllContexts && len(s.Contexts) > 0 {
-		return nil, errors.New("give --context or --all-contexts, not both")
-	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = s.Kubeconfig, nil, false
 	config, err := rules.Load()
@@ -64,20 +64,27 @@ func Contexts(s Selection) ([]Context, error) {
 
 	var contexts []Context
 	if len(config.Contexts) == 0 && len(s.Contexts) == 0 && s.Kubeconfig == "" {
-		contexts, err = inCluster(where)
+		if contexts, err = inCluster(where); len(s.Only) == 1 {
+			s.ClusterName = cmp.Or(s.ClusterName, s.Only[0])
+		}
 	} else {
+		s.AllContexts = s.AllContexts || len(s.Only) > 0 && len(s.Contexts) == 0 && s.ClusterName == ""
 		contexts, err = fromKubeconfig(config, s, where)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(contexts) == 1 {
-		if contexts[0].Err != nil {
-			return nil, contexts[0].Err
+	if s.ClusterName != "" {
+		if len(contexts) > 1 {
+			return nil, fmt.Errorf("--cluster-name names one cluster, but %d contexts are selected", len(contexts))
 		}
-		contexts[0].Name = cmp.Or(s.ClusterName, contexts[0].Name)
-	} else if s.ClusterName != "" {
-		return nil, fmt.Errorf("--cluster-name names one cluster, but %d contexts are selected", len(contexts))
+		contexts[0].Name = s.ClusterName
+	}
+	if contexts, err = only(contexts, s.Only); err != nil {
+		return nil, err
+	}
+	if len(contexts) == 1 && contexts[0].Err != nil {
+		return nil, contexts[0].Err
 	}
 	for _, c := range contexts {
 		if err := ValidateName(c.Name); err != nil {
@@ -85,6 +92,20 @@ func Contexts(s Selection) ([]Context, error) {
 		}
 	}
 	return contexts, nil
+}
+
+func only(contexts []Context, wanted []string) (kept []Context, err error) {
+	var names []string
+	for _, c := range contexts {
+		if names = append(names, c.Name); len(wanted) == 0 || slices.Contains(wanted, c.Name) {
+			kept = append(kept, c)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, fmt.Errorf("--cluster %s matches none of the clusters %s; a cluster is named by its context, or by --cluster-name",
+			strings.Join(wanted, ","), some(names))
+	}
+	return kept, nil
 }
 
 // ValidateName reports why a Kubernetes cluster cannot have this name.
