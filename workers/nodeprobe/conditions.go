@@ -171,6 +171,8 @@ func (c conditionCase) plan() (events.Condition, bool) {
 	switch holds := c.kind.holds(c.probe); {
 	case part.Outcome == events.OutcomePass:
 		status = events.StatusFalse
+	case part.Reason == reasonCheckFailed && !holds:
+		part, status = pass("KubeletAnswers", "The kubelet answers."), events.StatusFalse
 	case !holds && part.Outcome == "":
 		part = unknown(reasonNotProbed, "There is no result for this part of the node.")
 	case !holds:
