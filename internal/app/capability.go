@@ -7,5 +7,7 @@ import (
 )
 
 func (a *App) capability(context.Context) (part, error) {
-	return a.pool(capability.New(capability.Options{}))
+	return a.pool(capability.New(capability.Options{
+		Overrides: func(cluster string) map[string]string { return a.Config.For(cluster).Capability.Overrides },
+	}))
 }

@@ -24,7 +24,7 @@ func roles() []role {
 
 		// triage
 
-		// notify
+		{name: "notify", build: (*App).notify},
 
 		// api
 

@@ -16,10 +16,10 @@ const Name = "capability"
 
 // Options configure the role. The zero value is ready.
 type Options struct {
-	// Overrides replace answers, by cluster and then by the answer's JSON name.
-	// Values are written as in Rancher's capabilities/<field> annotations, and
-	// win over those.
-	Overrides map[string]map[string]string
+	// Overrides, if set, returns the answers that replace a cluster's own, by
+	// JSON name. They are written as in Rancher's capabilities/<field>
+	// annotations, and win over those.
+	Overrides func(cluster string) map[string]string
 }
 
 // New returns the role.
@@ -29,7 +29,11 @@ func New(options Options) workers.Role {
 		Reads:  []events.Kind{events.KindCluster, events.KindNode, events.KindService, events.KindProbe},
 		Writes: []events.Kind{events.KindCapabilities},
 		New: func(env workers.Env) workers.Worker {
-			return &worker{env: env, overrides: options.Overrides[env.Cluster]}
+			w := &worker{env: env}
+			if options.Overrides != nil {
+				w.overrides = options.Overrides(env.Cluster)
+			}
+			return w
 		},
 	}
 }

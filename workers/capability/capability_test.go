@@ -18,7 +18,7 @@ import (
 )
 
 func start(t testing.TB, overrides map[string]string) *workertest.Harness {
-	return workertest.New(t, capability.New(capability.Options{Overrides: map[string]map[string]string{workertest.Cluster: overrides}}))
+	return workertest.New(t, capability.New(capability.Options{Overrides: func(string) map[string]string { return overrides }}))
 }
 
 func result(h *workertest.Harness) *events.Capabilities {

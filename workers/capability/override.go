@@ -29,7 +29,7 @@ type overrideLayer struct {
 
 func newOverrides(configured, annotated map[string]string) *overrides {
 	return &overrides{layers: []overrideLayer{
-		{"config file, capabilities.", maps.Clone(configured)},
+		{"setting capabilities.", maps.Clone(configured)},
 		{"annotation capabilities/", maps.Clone(annotated)},
 	}}
 }

@@ -1,0 +1,81 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/notify"
+)
+
+func (a *App) notify(ctx context.Context) (part, error) {
+	settings := a.Config.Notify
+	destinations, err := notifyDestinations(settings)
+	switch {
+	case err != nil:
+		return part{}, err
+	case len(destinations) == 0 && a.everything:
+		return part{}, nil
+	case len(destinations) == 0:
+		return part{}, errors.New("the notify role needs --notify-webhook, --notify-slack or --notify-alertmanager")
+	case len(settings.Webhooks) > 0 && settings.WebhookSecret == "":
+		zerolog.Ctx(ctx).Warn().Msg("webhook requests are not signed; set --notify-webhook-secret")
+	}
+	options := notify.Options{
+		Destinations: destinations, MinSeverity: events.Severity(settings.MinSeverity),
+		Clusters: a.Config.Scope.Clusters, Round: settings.Resend, Metrics: a.Metrics,
+	}
+	return part{
+		run:   func(ctx context.Context) error { return notify.Run(ctx, a.Mirror, options) },
+		kinds: []events.Kind{events.KindFinding, events.KindFailure},
+	}, nil
+}
+
+func notifyDestinations(settings config.Notify) ([]notify.Destination, error) {
+	key, err := secretOrFile(settings.WebhookSecret)
+	if err != nil {
+		return nil, fmt.Errorf("--notify-webhook-secret: %w", err)
+	}
+	var destinations []notify.Destination
+	for _, sort := range []struct {
+		flag string
+		urls []string
+		open func(url string) (notify.Destination, error)
+	}{
+		{"--notify-webhook", settings.Webhooks, func(url string) (notify.Destination, error) { return notify.Webhook(url, key) }},
+		{"--notify-slack", settings.Slack, notify.Slack},
+		{"--notify-alertmanager", settings.Alertmanagers, notify.Alertmanager},
+	} {
+		for _, given := range sort.urls {
+			url, err := secretOrFile(given)
+			var d notify.Destination
+			if err == nil {
+				d, err = sort.open(url)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", sort.flag, err)
+			}
+			destinations = append(destinations, d)
+		}
+	}
+	return destinations, nil
+}
+
+// secretOrFile returns value, or for @FILE, what the file holds.
+func secretOrFile(value string) (string, error) {
+	path, isFile := strings.CutPrefix(value, "@")
+	if !isFile {
+		return value, nil
+	}
+	content, err := os.ReadFile(path)
+	if value = strings.TrimSpace(string(content)); err == nil && value == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return value, err
+}
