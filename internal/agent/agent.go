@@ -26,7 +26,7 @@ import (
 )
 
 // Source is the source of an agent's events.
-const Source = "agent"
+const Source = "rollcall/agent"
 
 // Defaults. A runtime that fails is reported within DefaultInterval plus
 // DefaultTimeout.

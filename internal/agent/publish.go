@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
@@ -17,16 +18,12 @@ import (
 const farewellTimeout = 2 * time.Second
 
 // publisher keeps the stream's last runtime event equal to the latest summary.
-// Having no consumer, it learns of a wipe, a purge or another writer by
-// counting its subject's messages now and then.
+// Having no consumer, it learns of a wipe or of another writer by reading that
+// event now and then.
 type publisher struct {
 	stream *stream.Stream
 	ref    events.Ref
 	audit  time.Duration
-
-	stored  *events.Runtime // what the stream is believed to hold, or nil
-	created time.Time       // of the stream that holds it
-	count   uint64          // of the subject's messages
 }
 
 func (p *publisher) run(ctx context.Context, changed <-chan struct{}, latest func() *events.Runtime) error {
@@ -35,7 +32,9 @@ func (p *publisher) run(ctx context.Context, changed <-chan struct{}, latest fun
 	for wait := p.audit; ; {
 		select {
 		case <-ctx.Done():
-			p.farewell(ctx)
+			if latest() != nil {
+				p.farewell(ctx)
+			}
 			return nil
 		case <-changed:
 		case <-time.After(wait):
@@ -60,36 +59,33 @@ func (p *publisher) sync(ctx context.Context, summary *events.Runtime) error {
 	if summary == nil {
 		return nil
 	}
-	usage, count, err := p.stream.Count(ctx, p.ref)
+	last, err := p.stream.Last(ctx, p.ref)
 	if err != nil {
 		return err
 	}
-	// Fewer messages than before is only the janitor at work.
-	if !usage.Created.Equal(p.created) || count == 0 || count > p.count {
-		p.stored = nil
+	var expected uint64
+	if last != nil {
+		if last.Source() == Source && last.Holds(summary) {
+			return nil
+		}
+		expected = last.Sequence
 	}
-	p.created, p.count = usage.Created, count
-	if summary == p.stored {
-		return nil
-	}
-	if usage.Full() {
+	if usage, err := p.stream.Usage(ctx); err != nil {
+		return err
+	} else if usage.Full() {
 		return stream.ErrFull
 	}
-	p.stored = nil // a publish that fails may still have been stored
-	if _, err := p.stream.Publish(ctx, events.Changed(Source, p.ref.Cluster, p.ref.Name, summary)); err != nil {
+	body, err := events.Changed(Source, p.ref.Cluster, p.ref.Name, summary).MarshalJSON()
+	if err != nil {
 		return err
 	}
-	p.stored = summary
-	p.count++
-	return nil
+	_, err = p.stream.CompareAndAppend(ctx, &nats.Msg{Subject: p.ref.Subject(), Data: body}, expected)
+	return err
 }
 
 // farewell ends the agent's findings along with it. If it fails, the prober
 // notices the silence.
 func (p *publisher) farewell(ctx context.Context) {
-	if p.created.IsZero() {
-		return
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	stopped := &events.Runtime{State: events.RuntimeUnknown, Message: "the agent has stopped", Since: stamp(time.Now())}

@@ -6,7 +6,7 @@ func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		c.run(),
 
-		// agent, containers
+		c.agent(), c.containers(),
 
 		// publish, delete
 

@@ -19,6 +19,8 @@ type Settings struct {
 	NATS   NATS
 	Stream Stream
 	Serve  Serve
+	CRI    CRI
+	Agent  Agent
 
 	Cloud  Cloud
 	Writes Writes

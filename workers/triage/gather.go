@@ -40,6 +40,9 @@ func Gather(in Input) []events.OpenFinding {
 	}
 	for _, kind := range in.View.Kinds() {
 		for _, record := range in.View.List(kind) {
+			if abandoned(in.View, record) {
+				continue
+			}
 			for _, f := range findingsIn(record) {
 				found.add(f)
 			}

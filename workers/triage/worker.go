@@ -81,6 +81,8 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 		return nil
 	case w.matters(change.Kind), gives(change.Old), gives(change.New):
 		return []workers.Key{everything}
+	case change.Kind == events.KindProbe && gives(w.View.Get(events.KindRuntime, change.Name)):
+		return []workers.Key{everything} // its agent may be back
 	}
 	return nil
 }

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/cri"
+)
+
+func (c *cli) agent() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "agent",
+		Short:   "On a node: report its container runtime",
+		GroupID: groupRun,
+		Long: `Report whether this node's container runtime answers, and its ghost pods,
+leaked sandboxes and restart storms. The agent is optional, and only reads the
+runtime. Give it the cluster's name as rollcall run knows it.`,
+		Example: `  sudo rollcall agent --nats-url nats://nats:4222 --cluster-name prod
+  rollcall agent --node-name "$NODE" --cri-endpoint /run/crio/crio.sock`,
+		Annotations: map[string]string{daemon: ""},
+		Args:        cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.RunAgent(cmd.Context(), c.cfg, cri.DefaultSockets())
+		},
+	}
+	c.settings(cmd, &c.cfg.Agent, &c.cfg.CRI, &c.cfg.Scope, &c.cfg.Kube, &c.cfg.NATS)
+	return cmd
+}
