@@ -177,7 +177,7 @@ func TestShutdown(t *testing.T) {
 		{map[string]string{KeyTerminationGrace: "30", KeyDeletionGrace: "0"}, Shutdown{GraceSeconds: 2}},
 		{map[string]string{KeyTerminationGrace: "30", KeyDeletionGrace: "60"}, Shutdown{GraceSeconds: 60}},
 		{map[string]string{KeyTerminationGrace: "17", KeyPreStop: `{"exec":{"command":["sh","-c","echo it's $x",""]}}`}, Shutdown{`exec sh -c 'echo it'\''s $x' ''`, 17}},
-		{map[string]string{KeyPreStop: `{"httpGet":{"path":"/bye","port":"http"}}`}, Shutdown{"GET http://:http/bye", 2}},
+		{map[string]string{KeyPreStop: `{"httpGet":{"path":"/bye","port":"http"}}`}, Shutdown{"GET http://<pod>:http/bye", 2}},
 		{map[string]string{KeyPreStop: `{"sleep":{"seconds":4}}`}, Shutdown{"sleep 4s", 2}},
 		{map[string]string{KeyPreStop: `{"later":{}}`}, Shutdown{"an action of unknown type", 2}},
 	} {

@@ -54,7 +54,7 @@ func describeHook(h *corev1.LifecycleHandler) string {
 	case h.HTTPGet != nil:
 		get := h.HTTPGet
 		return fmt.Sprintf("GET %s://%s/%s", strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))),
-			net.JoinHostPort(get.Host, get.Port.String()), strings.TrimPrefix(get.Path, "/"))
+			net.JoinHostPort(cmp.Or(get.Host, "<pod>"), get.Port.String()), strings.TrimPrefix(get.Path, "/"))
 	case h.Sleep != nil:
 		return fmt.Sprintf("sleep %ds", h.Sleep.Seconds)
 	case h.TCPSocket != nil:
