@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/call"
+	"github.com/rollcall/rollcall/internal/cloud/gce"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/member"
@@ -42,6 +43,7 @@ type App struct {
 
 	memberMetrics *member.Metrics
 	cloudMeter    *call.Meter
+	gceLimits     *gce.Limits
 }
 
 // part is a role, ready to run. The zero part does nothing.
@@ -65,7 +67,7 @@ func newApp(cfg *config.Config, s *stream.Stream) *App {
 	}
 	a.HTTP = &http.Server{Handler: a.Mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	a.memberMetrics = member.NewMetrics(a.Metrics)
-	a.cloudMeter = call.NewMeter()
+	a.cloudMeter, a.gceLimits = call.NewMeter(), gce.NewLimits(cfg.GCE.PerSecond)
 	a.Metrics.MustRegister(a.cloudMeter)
 	return a
 }

@@ -18,7 +18,7 @@ func roles() []role {
 
 		{name: "capability", build: (*App).capability, computes: true},
 
-		// healthcheck
+		{name: "healthcheck", build: (*App).healthCheck, computes: true},
 
 		// instancegroup
 

@@ -24,6 +24,8 @@ type Settings struct {
 
 	Cloud  Cloud
 	Writes Writes
+	GCE    GCE
+	Checks Checks
 
 	Capability Capability
 	Notify     Notify

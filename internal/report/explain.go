@@ -82,6 +82,7 @@ type explainer func(*scope, context.Context, *Explanation)
 // explainers are by singular kind. Any other kind gets explainItem.
 var explainers = map[string]explainer{
 	"node":       (*scope).explainNode,
+	"service":    (*scope).explainService,
 	"cluster":    (*scope).explainCluster,
 	"capability": (*scope).explainCapabilities,
 }

@@ -1,0 +1,45 @@
+package printer
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+// Plan writes each pending write as a diff.
+func (p *Printer) Plan(plan report.Plan) {
+	for i, w := range plan.Items {
+		if i > 0 {
+			p.write("\n")
+		}
+		p.Cells(report.Cell{Text: fmt.Sprintf("%s %s (cluster %s, project %s)", w.Action, w.ID, w.Cluster, cmp.Or(w.Project, none)), Tone: toneHeading})
+		p.Cells(report.Cell{Text: indent + "# " + w.Message, Tone: report.ToneMuted})
+		if holds := holdsOn(w); len(holds) > 0 {
+			p.Cells(report.Cell{Text: indent + "# Waits for " + strings.Join(holds, ", and for ") + ".", Tone: report.ToneMuted})
+		}
+		for _, change := range w.Changes {
+			if change.Current != "" {
+				p.Cells(report.Cell{Text: "- " + change.Field + ": " + change.Current, Tone: report.ToneBad})
+			}
+			if change.Wanted != "" {
+				p.Cells(report.Cell{Text: "+ " + change.Field + ": " + change.Wanted, Tone: report.ToneGood})
+			}
+		}
+	}
+}
+
+func holdsOn(w report.PlannedWrite) []string {
+	var holds []string
+	if w.Needs != "" {
+		holds = append(holds, w.Needs)
+	}
+	if w.Paused {
+		holds = append(holds, "rollcall resume")
+	}
+	if w.AfterGrace {
+		holds = append(holds, "--grace to pass")
+	}
+	return holds
+}

@@ -1,0 +1,220 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
+	"github.com/rollcall/rollcall/workers"
+	"github.com/rollcall/rollcall/workers/healthcheck"
+)
+
+const (
+	// askedNodes is the most nodes that one explanation probes, and shownNodes
+	// the most that it lists.
+	askedNodes = 200
+	shownNodes = 30
+	// askNodesTimeout bounds all of those probes together.
+	askNodesTimeout = 15 * time.Second
+)
+
+// backend is a node as a load balancer's backend.
+type backend struct {
+	Node
+	// holdsPod is nil if it is not known where the pods are.
+	holdsPod *bool
+	// google is healthy, unhealthy, or empty if Google did not say.
+	google events.Verdict
+	// answer is nil if the node was not asked.
+	answer *events.PortAnswer
+
+	// fault completes the sentence "Node N ...". idle says that the node fails
+	// the check by design.
+	fault string
+	idle  bool
+}
+
+// questionFor returns what a load balancer asks each node about a Service.
+func questionFor(service Service) (events.PortQuestion, bool) {
+	question := events.PortQuestion{Port: 10256}
+	if service.ExternalTrafficPolicy == "Local" {
+		question.Port = service.HealthCheckNodePort
+	}
+	return question, question.Port != 0 && (service.Type == "LoadBalancer" || service.Type == "NodePort")
+}
+
+// backends returns the nodes, those most worth a look first.
+func (c *scope) backends(service Service, balancers []healthcheck.Health) []backend {
+	google := map[string]events.Verdict{}
+	for _, b := range balancers {
+		for _, machine := range b.Backends {
+			switch {
+			case b.Own: // its verdicts may be on pods, and on any port
+			case !machine.Healthy:
+				google[machine.Instance] = events.VerdictUnhealthy
+			case google[machine.Instance] == "":
+				google[machine.Instance] = events.VerdictHealthy
+			}
+		}
+	}
+	var backends []backend
+	for _, node := range c.nodes("") {
+		if _, excluded := node.Labels["node.kubernetes.io/exclude-from-external-load-balancers"]; excluded {
+			continue
+		}
+		machine, _ := providerid.Parse(node.ProviderID)
+		b := backend{Node: node, google: google[cmp.Or(machine.Name, node.Name)]}
+		if service.Endpoints != nil {
+			_, holds := slices.BinarySearch(service.Endpoints.Nodes, node.Name)
+			b.holdsPod = &holds
+		}
+		backends = append(backends, b)
+	}
+	slices.SortStableFunc(backends, func(a, b backend) int { return cmp.Compare(a.rank(), b.rank()) })
+	return backends
+}
+
+func (b backend) rank() int {
+	switch {
+	case b.fault != "":
+		return 0
+	case b.holdsPod != nil && *b.holdsPod:
+		return 1
+	case b.google == events.VerdictUnhealthy || b.Verdict != events.VerdictHealthy:
+		return 2
+	default:
+		return 3
+	}
+}
+
+// askNodes has each node's prober put the question to it.
+func (c *scope) askNodes(ctx context.Context, e *Explanation, backends []backend, question events.PortQuestion) {
+	ctx, cancel := context.WithTimeout(ctx, askNodesTimeout)
+	defer cancel()
+	var asks errgroup.Group
+	asks.SetLimit(64)
+	for i := range backends[:min(len(backends), askedNodes)] {
+		asks.Go(func() error {
+			var answer events.PortAnswer
+			if err := c.ask(ctx, roleNodeProbe, workers.Key{Kind: events.KindNode, Name: backends[i].Name}, question, &answer); err != nil {
+				return err
+			}
+			backends[i].answer = &answer
+			return nil
+		})
+	}
+	if err := asks.Wait(); err != nil {
+		e.Notes = append(e.Notes, fmt.Sprintf("What nodes answer on port %d: %v.", question.Port, err))
+	}
+	if len(backends) > askedNodes {
+		e.Notes = append(e.Notes, fmt.Sprintf("Only %d of the %d nodes were probed on port %d.", askedNodes, len(backends), question.Port))
+	}
+}
+
+// judge sets a backend's fault, if it has one.
+func (b *backend) judge(service Service, port int) {
+	var answer events.PortAnswer
+	if b.answer != nil {
+		answer = *b.answer
+	}
+	local := service.ExternalTrafficPolicy == "Local"
+	podless := local && (b.holdsPod != nil && !*b.holdsPod || b.holdsPod == nil && answer.LocalEndpoints != nil && *answer.LocalEndpoints == 0)
+	switch {
+	case b.Verdict == events.VerdictUnreachable:
+		b.fault = fmt.Sprintf("is unreachable (%s)", b.Reason)
+	case answer.Refused:
+		b.fault = fmt.Sprintf("refuses port %d: kube-proxy is down, or what replaces it does not serve that port", port)
+	case answer.TimedOut:
+		b.fault = fmt.Sprintf("does not answer on port %d", port)
+	case answer.Service != "" && answer.Service != service.Name:
+		b.fault = fmt.Sprintf("answers on port %d for another Service, %s", port, answer.Service)
+	case answer.ProxyHealthy != nil && !*answer.ProxyHealthy:
+		b.fault = "fails the check because kube-proxy calls itself unhealthy"
+	case podless && answer.Status == http.StatusOK:
+		b.fault = "passes the check but holds no ready pod: kube-proxy is behind"
+	case podless:
+		b.idle = true
+	case b.Verdict == events.VerdictDraining && answer.Status != http.StatusOK:
+		// It fails the check so that traffic leaves it.
+	case local && answer.LocalEndpoints != nil && *answer.LocalEndpoints == 0:
+		b.fault = fmt.Sprintf("holds a ready pod but answers %d: kube-proxy has not seen the pod", answer.Status)
+	case answer.Status != 0 && answer.Status != http.StatusOK:
+		b.fault = fmt.Sprintf("answers %d on port %d", answer.Status, port)
+	case b.google == events.VerdictUnhealthy && answer.Status == http.StatusOK:
+		b.fault = "answers 200 on its own address, yet Google calls it unhealthy. Google sends its probes to the load balancer's address, " +
+			"so look at firewall policies, and at whether the node's network plugin and guest agent accept that address"
+	case b.google == events.VerdictUnhealthy && (!local || b.holdsPod != nil):
+		b.fault = "is unhealthy to Google, and rollcall could not probe it"
+	case b.Verdict == events.VerdictUnhealthy && answer.Status == 0:
+		b.fault = fmt.Sprintf("is unhealthy (%s)", b.Reason)
+	}
+}
+
+func describeBackends(s *Section, backends []backend, port int) {
+	slices.SortStableFunc(backends, func(a, b backend) int { return cmp.Compare(a.rank(), b.rank()) })
+	s.Table = newTable("NODE", "POD", "VERDICT", fmt.Sprint("PORT ", port), "GOOGLE", "NOTE")
+	for _, b := range backends[:min(len(backends), shownNodes)] {
+		s.Table.add(text(b.Name), b.podCell(), lastKnown(b.Verdict, b.LastVerdict), b.answerCell(), b.googleCell(), b.noteCell())
+	}
+	switch {
+	case len(backends) == 0:
+		s.notef("No node can be a backend.")
+	case len(backends) > shownNodes:
+		s.notef("and %d more", len(backends)-shownNodes)
+	}
+}
+
+func (b backend) podCell() Cell {
+	switch {
+	case b.holdsPod == nil:
+		return Cell{}
+	case *b.holdsPod:
+		return text("yes")
+	default:
+		return text("no")
+	}
+}
+
+func (b backend) answerCell() Cell {
+	switch {
+	case b.answer == nil:
+		return Cell{}
+	case b.answer.Status != 0:
+		return number(b.answer.Status)
+	case b.answer.Refused:
+		return text("refused")
+	case b.answer.TimedOut:
+		return text("timeout")
+	default:
+		return text("no answer")
+	}
+}
+
+func (b backend) googleCell() Cell {
+	if b.idle {
+		return text(b.google)
+	}
+	return toned(b.google)
+}
+
+func (b backend) noteCell() Cell {
+	switch {
+	case b.fault != "":
+		first, _, _ := strings.Cut(b.fault, ". ")
+		return Cell{Text: first, Tone: ToneBad}
+	case b.idle:
+		return Cell{Text: "no pod here, so 503 is normal", Tone: ToneMuted}
+	case b.answer != nil:
+		return text(b.answer.Error)
+	default:
+		return Cell{}
+	}
+}

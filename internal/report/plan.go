@@ -1,0 +1,75 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// Plan is the writes that workers have decided on and not yet made.
+type Plan struct {
+	// Items is never nil.
+	Items []PlannedWrite `json:"items"`
+	// Notes say what could not be planned.
+	Notes []string `json:"notes,omitempty"`
+	// Blind says that a cloud could not be read or a result is stale, so that
+	// an empty plan proves nothing.
+	Blind bool `json:"blind,omitempty"`
+}
+
+// PlannedWrite is one write to a health check.
+type PlannedWrite struct {
+	Cluster string `json:"cluster"`
+	// Name is the check's, and ID its event's.
+	Name    string `json:"name"`
+	ID      string `json:"id"`
+	Project string `json:"project"`
+	events.PendingWrite
+	// Reason and Message say why it is called for.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Paused says that a pause holds it back.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Plan returns the pending writes of some clusters, or of all. It decides
+// nothing itself: each is what a worker put into its result.
+func (s *State) Plan(clusters ...string) Plan {
+	plan := Plan{Items: []PlannedWrite{}}
+	if len(clusters) == 0 {
+		clusters = s.View.Clusters()
+	}
+	for _, cluster := range clusters {
+		c := s.scope(cluster)
+		var unjudged []HealthCheck
+		for _, check := range c.healthChecks("") {
+			switch {
+			case check.Pending != nil && check.Stale == nil:
+				plan.Items = append(plan.Items, PlannedWrite{
+					Cluster: cluster, Name: check.Name, ID: check.ID, Project: check.Project, PendingWrite: *check.Pending,
+					Reason: check.Reason, Message: check.Message, Paused: s.View.Paused(cluster, roleHealthCheck) != nil,
+				})
+			case check.State == events.CheckUnknown:
+				unjudged = append(unjudged, check)
+				plan.Blind = plan.Blind || check.Stale != nil || blamesCluster(check.Findings)
+			case check.State == events.CheckInvalid || check.State == events.CheckConflict:
+				plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s: %s", cluster, check.Message))
+			}
+		}
+		if len(unjudged) > 0 {
+			plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s has %s in state Unknown, such as %s: %s",
+				cluster, Count(len(unjudged), "health check"), unjudged[0].Name, unjudged[0].Message))
+		}
+		if stale := c.unvouched(roleHealthCheck, events.Self); stale != nil && len(unjudged) == 0 && len(c.List(events.KindService)) > 0 {
+			plan.Notes, plan.Blind = append(plan.Notes, fmt.Sprintf("Cluster %s has no %s worker to plan its writes.", cluster, roleHealthCheck)), true
+		}
+	}
+	return plan
+}
+
+// blamesCluster reports whether a check's findings name a cause that is the
+// whole cluster's, which is how a worker says that it cannot read the cloud.
+func blamesCluster(findings []events.Finding) bool {
+	return slices.ContainsFunc(findings, func(f events.Finding) bool { return f.Kind == events.KindCluster })
+}
