@@ -3,10 +3,12 @@ package streamtest
 
 import (
 	"context"
+	"net/url"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/sim/link"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/embedded"
 )
@@ -110,4 +112,20 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
+}
+
+// Linked connects to the server at serverURL through a link that the test can break.
+func Linked(t testing.TB, serverURL string) (*stream.Stream, *link.Link) {
+	t.Helper()
+	u, err := url.Parse(serverURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := link.Start(t.Context(), u.Host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(l.Close)
+	u.Host = l.Addr()
+	return Connect(t, stream.Options{URL: u.String()}), l
 }
