@@ -28,5 +28,5 @@ func (a *App) watch(context.Context) (part, error) {
 		return part{}, err
 	}
 	m := watch.New(a.Mirror, a.Leases, watch.Options{Name: a.Config.Serve.Member, LeaseTTL: a.Config.Serve.LeaseTTL, Contexts: contexts})
-	return part{run: m.Run, kinds: watch.Kinds(), idle: m.Idle}, nil
+	return a.withRancher(part{run: m.Run, kinds: watch.Kinds(), idle: m.Idle}, contexts), nil
 }

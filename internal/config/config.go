@@ -28,6 +28,7 @@ type Settings struct {
 	Checks Checks
 
 	Capability Capability
+	Rancher    Rancher
 	Notify     Notify
 }
 

@@ -60,12 +60,15 @@ type Member struct {
 	declined []string // replaced, never changed
 }
 
+// DefaultName returns the host name and process id.
+func DefaultName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s-%d", cmp.Or(host, "rollcall"), os.Getpid())
+}
+
 // NewMember returns a member that keeps its leases in table's bucket.
 func NewMember(table *Table, opts Options) *Member {
-	if opts.Name == "" {
-		host, _ := os.Hostname()
-		opts.Name = fmt.Sprintf("%s-%d", cmp.Or(host, "rollcall"), os.Getpid())
-	}
+	opts.Name = cmp.Or(opts.Name, DefaultName())
 	opts.Partitions = cmp.Or(opts.Partitions, 1)
 	opts.TTL = cmp.Or(opts.TTL, 5*time.Second)
 	return &Member{
