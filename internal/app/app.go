@@ -55,6 +55,8 @@ type part struct {
 	kinds []events.Kind
 	// idle, if set, reports whether it has nothing to do but wait.
 	idle func() bool
+	// clusters, set for a pool, returns those that it is working on.
+	clusters func() []string
 }
 
 func newApp(cfg *config.Config, s *stream.Stream) *App {
@@ -99,7 +101,7 @@ func (a *App) pool(role workers.Role) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	return part{run: m.Run, kinds: member.Kinds(role), idle: m.Idle}, nil
+	return part{run: m.Run, kinds: member.Kinds(role), idle: m.Idle, clusters: m.Clusters}, nil
 }
 
 // run runs the parts until ctx ends or one fails. The mirror and the lease table

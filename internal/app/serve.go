@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/version"
 )
 
 // Server is a long-running process that is set up but not yet running.
@@ -55,6 +56,9 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 	}
 	s.monitor()
 	s.parts = append(s.parts, part{run: s.serveHTTP, kinds: []events.Kind{}})
+	if cfg.Serve.Pprof != "" {
+		s.parts = append(s.parts, part{run: s.servePprof, kinds: []events.Kind{}})
+	}
 	s.Mirror.HoldOnly(s.kinds())
 	return s, nil
 }
@@ -92,6 +96,10 @@ func (s *Server) Close() {
 func (s *Server) monitor() {
 	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(s.Metrics)
+	factory.NewGauge(prometheus.GaugeOpts{
+		Name: "rollcall_build_info", Help: "Always 1; the label says which release runs.",
+		ConstLabels: prometheus.Labels{"version": version.Get().Version},
+	}).Set(1)
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_view_lag_messages", Help: "Messages that the view has yet to read."},
 		func() float64 { return float64(s.Mirror.Lag()) })
 	factory.NewCounterFunc(prometheus.CounterOpts{Name: "rollcall_view_rebuilds_total", Help: "Times that the view was replaced by a replay."},

@@ -18,7 +18,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		// cleanup
 
-		// version
+		c.version(),
 
 		// demo, reconcile, replay, pause, resume, backup, restore
 

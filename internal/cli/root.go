@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/version"
 )
 
 // errNo ends a command whose answer is "no", with exit code 1. Wrap it to say
@@ -73,6 +74,7 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 		Example: `  rollcall demo            # a simulated fleet; needs no cluster
   rollcall status --once   # one look at your current context
   rollcall run             # keep watching it`,
+		Version:       version.Get().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {

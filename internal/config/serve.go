@@ -13,6 +13,8 @@ type Serve struct {
 	// Member is empty for the host name and process id.
 	Member   string
 	LeaseTTL time.Duration
+	// Pprof is empty for no profiles.
+	Pprof string
 }
 
 // Register implements [Group].
@@ -20,6 +22,7 @@ func (s *Serve) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:8480", "`address` of the page, the API, /metrics, /livez and /readyz; port 0 picks one")
 	flags.StringVar(&s.Member, "member-name", "", "this process's `name` in get workers (default: host name and process id)")
 	flags.DurationVar(&s.LeaseTTL, "lease-ttl", 5*time.Second, "how long a member may be silent before others take its work")
+	flags.StringVar(&s.Pprof, "pprof-listen", "", "`address`, such as 127.0.0.1:6060, on which to serve Go's profiles with no token (default: off)")
 }
 
 // Validate checks the ranges.

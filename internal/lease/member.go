@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"math/bits"
 	"os"
 	"slices"
@@ -128,6 +129,13 @@ func (m *Member) Owned() (partitions int) {
 		partitions += bits.OnesCount64(share.Partitions)
 	}
 	return partitions
+}
+
+// Clusters returns the clusters of which the member is working on some part.
+func (m *Member) Clusters() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(m.shares))
 }
 
 func (m *Member) interval() time.Duration { return m.opts.TTL / 5 }

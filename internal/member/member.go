@@ -164,6 +164,9 @@ func (m *Member) queued() (keys int) {
 	return keys
 }
 
+// Clusters returns the clusters of which the member owns some part.
+func (m *Member) Clusters() []string { return m.lease.Clusters() }
+
 // Idle reports whether the member, as the only one of its pool, has taken on
 // every cluster and has nothing to do but wait for timers.
 func (m *Member) Idle() bool {
