@@ -3,6 +3,7 @@ package probe
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -76,8 +77,10 @@ func readResponse(reader *bufio.Reader) response {
 func (c *conn) exchange(ctx context.Context, request []byte, deadline time.Time) response {
 	c.asked.Store(true)
 	_ = c.socket.SetWriteDeadline(deadline) // a closed socket fails the write too
-	if _, err := c.stream.Write(request); err != nil {
+	if _, err := c.stream.Write(request); errors.Is(err, os.ErrDeadlineExceeded) {
 		return response{err: err}
+	} else if err != nil {
+		return response{err: io.EOF}
 	}
 	timeout := time.NewTimer(time.Until(deadline))
 	defer timeout.Stop()

@@ -139,7 +139,7 @@ func TestABlindProberWithdrawsItsConditions(t *testing.T) {
 		w.cut(time.Hour)
 		w.Advance(grace + round)
 		w.wantConditions("n1 KubeletUnreachable=Unknown/ProberBlind")
-	}, writing)
+	}, writing, slowly)
 }
 
 func TestPauseStopsTheWrites(t *testing.T) {

@@ -139,7 +139,15 @@ func (m *monitor) proxyAnswers(ctx context.Context) bool {
 	return reason != reasonProxyHung && reason != reasonNotSent
 }
 
-func (m *monitor) lookAtProxy(ctx context.Context) events.ProbePart { return m.askProxy(ctx, m.proxy) }
+// lookAtProxy needs a witness only for a new timeout: where a firewall drops the
+// port, they never end.
+func (m *monitor) lookAtProxy(ctx context.Context) events.ProbePart {
+	part := m.askProxy(ctx, m.proxy)
+	if part.Reason == reasonProxyHung && m.parts.proxy.Reason != reasonProxyHung && m.witness(ctx) == "" {
+		return unknown(reasonBlind, "Neither kube-proxy nor any kubelet answers, so the fault may be the prober's.")
+	}
+	return part
+}
 
 func (m *monitor) askProxy(ctx context.Context, link Link) events.ProbePart {
 	var live Reply

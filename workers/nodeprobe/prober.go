@@ -86,10 +86,12 @@ const blindAdvice = "No kubelet answers the prober, so the nodes' health is unkn
 
 // survey sums up a cluster's verdicts.
 func survey(all []standing, proxyPort uint16) events.Prober {
-	first := map[string]standing{} // by the kubelet's reason
+	type example struct{ node, message string }
+	first := map[string]example{} // by reason
 	proxyMissed, proxyServed := false, false
 	for _, s := range slices.Backward(all) {
-		first[s.probe.Kubelet.Reason] = s
+		first[s.probe.Reason] = example{s.name, s.probe.Message}
+		first[s.probe.Kubelet.Reason] = example{s.name, s.probe.Kubelet.Message}
 		proxyServed = proxyServed || s.probe.Proxy == events.ProxyServing
 		proxyMissed = proxyMissed || s.probe.KubeProxy.Reason == reasonProxyNotServed && s.probe.Kubelet.Outcome == events.OutcomePass
 	}
@@ -100,8 +102,8 @@ func survey(all []standing, proxyPort uint16) events.Prober {
 		p.Findings = append(p.Findings, clusterFinding(reasonBlind, events.SeverityWarning, blindAdvice))
 	}
 	for _, cause := range sharedCauses {
-		if s, ok := first[cause.reason]; ok {
-			message := fmt.Sprintf("%s The first is %s. %s", cause.advice, excerpt(s.name), s.probe.Kubelet.Message)
+		if e, ok := first[cause.reason]; ok {
+			message := fmt.Sprintf("%s The first is %s. %s", cause.advice, excerpt(e.node), e.message)
 			p.Findings = append(p.Findings, clusterFinding(cause.reason, cause.severity, message))
 		}
 	}

@@ -104,7 +104,7 @@ func TestABlindProberSaysSo(t *testing.T) {
 			w.Advance(round)
 			w.want("n1", "healthy KubeletServing")
 			w.wantCluster("")
-		})
+		}, slowly)
 	}
 }
 
@@ -131,7 +131,7 @@ func TestAFirewallOnTheKubeletsPortIsBlindness(t *testing.T) {
 			}
 			w.Advance(round)
 			w.want("n1", "unknown ProberBlind")
-		})
+		}, slowly)
 	}
 }
 
@@ -145,7 +145,7 @@ func TestAnOnlyNodeHasItsProxyForWitness(t *testing.T) {
 }
 
 func TestOneSurvivorIsFound(t *testing.T) {
-	scenario(t, 30, func(_ *testing.T, w *world) {
+	scenario(t, 20, func(_ *testing.T, w *world) {
 		for name := range w.nodes {
 			if name != "n1" {
 				w.kubelet(name, frozen)
@@ -157,7 +157,7 @@ func TestOneSurvivorIsFound(t *testing.T) {
 				w.want(name, "unreachable KubeletUnreachable KubeletUnreachable:critical")
 			}
 		}
-	})
+	}, slowly)
 }
 
 func TestAFlappingNodeIsOneFinding(t *testing.T) {

@@ -190,7 +190,7 @@ func TestAClusterWithoutKubeProxyGetsOneNote(t *testing.T) {
 			if p := w.probe("n2"); p.Verdict != events.VerdictUnhealthy {
 				t.Errorf("the one node without a proxy is %+v", p)
 			}
-		})
+		}, slowly)
 	}
 }
 

@@ -87,6 +87,10 @@ func scenario(t *testing.T, nodes int, test func(*testing.T, *world), options ..
 	})
 }
 
+// slowly is for tests in which many nodes hang. The harness probes one at a
+// time, and would never catch up.
+func slowly(config *nodeprobe.Config, _ *world) { config.Interval = 50 * time.Second }
+
 func internal(address string) []events.Address {
 	return []events.Address{{Type: "InternalIP", Address: address}}
 }
