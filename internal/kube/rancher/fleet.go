@@ -132,13 +132,17 @@ func first[T any](t *Table, target string) *T {
 }
 
 // Names returns the names of the clusters, sorted. Where the management
-// Clusters are listed they alone count, since all else follows them by a moment.
+// Clusters are listed, nodes and mirrors make no cluster: they outlast theirs.
 func (f *Fleet) Names() []string {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	names := slices.Collect(maps.Keys(f.Clusters.values))
+	for name := range f.Provisioning.values {
+		if !f.Clusters.listed || f.described(name) {
+			names = append(names, name)
+		}
+	}
 	if !f.Clusters.listed {
-		names = slices.AppendSeq(names, maps.Keys(f.Provisioning.values))
 		for target := range f.Nodes.values {
 			cluster, _, _ := strings.Cut(target, "/")
 			names = append(names, cluster)
@@ -163,8 +167,15 @@ func (f *Fleet) Cluster(name string) Cluster { return Cluster{f, name} }
 func (c Cluster) Described() bool {
 	c.fleet.mu.RLock()
 	defer c.fleet.mu.RUnlock()
-	provisioned := first[events.Cluster](c.fleet.Provisioning, c.name)
-	return len(c.fleet.Clusters.values[c.name]) > 0 || provisioned != nil && provisioned.Rancher.Engine != imported
+	return c.fleet.described(c.name)
+}
+
+func (f *Fleet) described(name string) bool {
+	if len(f.Clusters.values[name]) > 0 {
+		return true
+	}
+	provisioned := first[events.Cluster](f.Provisioning, name)
+	return provisioned != nil && provisioned.Rancher.Engine != imported
 }
 
 // Names returns the names of the cluster's objects of a kind, sorted.

@@ -39,13 +39,16 @@ type listing struct {
 func (w *Watcher) follow(ctx context.Context) {
 	delays := retry.Forever(250*time.Millisecond, 5*time.Second)
 	for {
+		began := time.Now()
 		listed, err := w.session(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if listed {
-			delays.Reset() // the next session shows whether the fault lasts
-		} else if last := w.listing.Load(); last == nil || last.fleet != nil {
+		if time.Since(began) > time.Minute {
+			delays.Reset()
+		}
+		// After a session that worked, the next shows whether the fault lasts.
+		if last := w.listing.Load(); !listed && (last == nil || last.fleet != nil) {
 			broken := brokenSync(w.context.Name, err)
 			zerolog.Ctx(ctx).Error().Str("error", broken.Message).Msg("cannot watch Rancher; retrying")
 			w.offer(&listing{sync: broken})
