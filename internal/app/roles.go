@@ -14,7 +14,7 @@ func roles() []role {
 	return []role{
 		{name: "watch", build: (*App).watch},
 
-		// nodeprobe
+		{name: "nodeprobe", build: (*App).nodeProbe, computes: true},
 
 		{name: "capability", build: (*App).capability, computes: true},
 

@@ -16,7 +16,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		// require, diff, doctor
 
-		// cleanup
+		c.cleanup(),
 
 		c.version(),
 

@@ -27,6 +27,7 @@ type Settings struct {
 	GCE    GCE
 	Checks Checks
 
+	Probe      Probe
 	Capability Capability
 	Rancher    Rancher
 	Notify     Notify

@@ -23,6 +23,9 @@ const userAgent = "rollcall-nodeprobe (health probe)"
 // again after one second.
 const DefaultTimeout = 1500 * time.Millisecond
 
+// DefaultRedial costs one handshake in forty probes.
+const DefaultRedial = 2 * time.Minute
+
 // Direct is a [nodeprobe.Network] that dials one cluster's nodes itself.
 type Direct struct {
 	*Dialer
@@ -33,7 +36,7 @@ type Direct struct {
 	// [DefaultTimeout]. Waiting for a descriptor or for a turn does not count.
 	Timeout time.Duration
 	// Redial is how long a connection is kept on average: one that lasts hides
-	// a broken listener or a new firewall rule. Zero means two minutes.
+	// a broken listener or a new firewall rule. Zero means [DefaultRedial].
 	Redial time.Duration
 	// Credential, if set, is shown to kubelets that prove who they are.
 	Credential *Credential
@@ -122,7 +125,7 @@ func (l *link) dial(ctx context.Context, deadline time.Time) (*conn, time.Time, 
 	if err != nil {
 		return nil, deadline, err
 	}
-	redial := cmp.Or(l.network.Redial, 2*time.Minute)
+	redial := cmp.Or(l.network.Redial, DefaultRedial)
 	c := &conn{
 		socket: socket, stream: socket, responses: make(chan response, 1),
 		expires: time.Now().Add(redial/2 + rand.N(redial)),

@@ -115,12 +115,12 @@ func (w *worker) holds(all []standing) func(standing) events.ProbePart {
 	stale := w.Complete(events.KindNode) != nil
 	return func(s standing) events.ProbePart {
 		switch {
-		case stale:
-			return unknown("WatchBroken", "The list of Nodes is not current.")
 		case braked || slices.Contains(zones, s.node.Zone):
-			return unknown("MassFailure", "More than a third of the cluster or zone fails, so the cause is unlikely to be this node.")
+			return unknown(reasonMassFailure, "More than a third of the cluster or zone fails, so the cause is unlikely to be this node.")
 		case leaving(s.node):
 			return unknown(reasonDraining, "The node is being removed.")
+		case stale:
+			return unknown(reasonStaleWatch, "")
 		}
 		return events.ProbePart{}
 	}
@@ -172,14 +172,17 @@ func (c conditionCase) plan() (events.Condition, bool) {
 	case part.Outcome == events.OutcomePass:
 		status = events.StatusFalse
 	case part.Reason == reasonCheckFailed && !holds:
-		part, status = pass("KubeletAnswers", "The kubelet answers."), events.StatusFalse
+		part, status = pass(reasonKubeletAnswers, "The kubelet answers."), events.StatusFalse
 	case !holds && part.Outcome == "":
 		part = unknown(reasonNotProbed, "There is no result for this part of the node.")
 	case !holds:
+	case c.hold.Reason == reasonStaleWatch:
+		// As after each restart. Nothing new is set, and nothing is taken back.
+		return events.Condition{}, false
 	case c.hold.Reason != "":
 		part = c.hold
 	case c.leaseHolds && c.kind.conditionType == events.ConditionKubeletUnreachable:
-		part = unknown("PathProblem", "The prober cannot reach the kubelet, but the kubelet keeps renewing its Lease.")
+		part = unknown(reasonPathProblem, "The prober cannot reach the kubelet, but the kubelet keeps renewing its Lease.")
 	case c.ripe:
 		status = events.StatusTrue
 	default:

@@ -45,7 +45,10 @@ func TestAConditionFollowsItsFault(t *testing.T) {
 		w.Advance(round)
 		w.wantConditions("n1 KubeletUnreachable=True/KubeletDown", "n2 KubeProxyFailing=True/ProxyDown")
 		w.wantQuiet(func() {
+			w.Delete(events.KindSync, "test") // the watcher is not back yet
 			w.Restart()
+			w.Advance(round)
+			w.Sync(events.KindNode)
 			w.Advance(20 * time.Minute)
 		})
 		w.kubelet("n1", answers(500, "[-]syncloop"))

@@ -94,6 +94,12 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 		}
 	case events.KindSync:
 		w.conditions.clock.ResetAll()
+		// Whether a Lease is evidence has changed.
+		for _, node := range workers.List[events.Node](w.View) {
+			if node.Value != nil && node.Value.Lease == events.LeaseStale {
+				names = append(names, node.Name)
+			}
+		}
 	case events.KindProber:
 		if change.Own {
 			return nil

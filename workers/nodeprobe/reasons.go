@@ -52,6 +52,14 @@ const (
 	reasonLowFileLimit = "LowFileLimit"
 )
 
+// Reasons of Node conditions only.
+const (
+	reasonKubeletAnswers = "KubeletAnswers"
+	reasonMassFailure    = "MassFailure"
+	reasonPathProblem    = "PathProblem"
+	reasonStaleWatch     = "StaleWatch"
+)
+
 func pass(reason, message string) events.ProbePart {
 	return events.ProbePart{Outcome: events.OutcomePass, Reason: reason, Message: message}
 }
