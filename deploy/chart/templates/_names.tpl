@@ -1,0 +1,39 @@
+{{/* The prefix of every object's name. It leaves room for the longest role. */}}
+{{- define "rollcall.name" -}}
+{{- ternary .Release.Name (printf "%s-rollcall" .Release.Name) (contains "rollcall" .Release.Name) | trunc 49 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "rollcall.selector" -}}
+app.kubernetes.io/name: rollcall
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "rollcall.labels" -}}
+{{ include "rollcall.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+{{- end -}}
+
+{{/* Takes (list $ name component). An empty component is the whole release. */}}
+{{- define "rollcall.metadata" -}}
+{{- $ := index . 0 -}}
+name: {{ index . 1 }}
+namespace: {{ $.Release.Namespace | quote }}
+labels:
+  {{- include "rollcall.labels" $ | nindent 2 }}
+  {{- with index . 2 }}
+  app.kubernetes.io/component: {{ . }}
+  {{- end }}
+{{- end -}}
+
+{{- define "rollcall.image" -}}
+{{- printf "%s:%v" .Values.image.repository .Values.image.tag | trimSuffix ":" | quote -}}
+{{- end -}}
+
+{{- define "rollcall.cluster" -}}
+{{- .Values.clusterName | default "in-cluster" -}}
+{{- end -}}
+
+{{- define "rollcall.tokenSecret" -}}
+{{- .Values.api.tokenSecret | default (printf "%s-api" (include "rollcall.name" .)) -}}
+{{- end -}}

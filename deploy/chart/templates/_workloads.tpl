@@ -1,0 +1,63 @@
+{{/*
+The Deployments of the chosen shape, as YAML: each one's settings, with its
+"name" and the "roles" that it runs, under its component's name.
+*/}}
+{{- define "rollcall.workloads" -}}
+{{- $every := list "watch" "nodeprobe" "capability" "healthcheck" "instancegroup" "triage" "api" -}}
+{{- if .Values.notify.secret }}{{ $every = append $every "notify" }}{{ end -}}
+{{- $shapes := dict "single" (list "all") "pooled" $every "spoke" (list "watch" "nodeprobe") -}}
+{{- $workloads := dict -}}
+{{- range $component := get $shapes .Values.shape -}}
+  {{- $w := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy (get $.Values.roles $component | default dict)) -}}
+  {{- $_ := merge $w (dict "name" (printf "%s-%s" (include "rollcall.name" $) $component) "roles" (list $component)) -}}
+  {{- if eq $component "all" -}}
+    {{- $_ := mergeOverwrite $w (dict "name" (include "rollcall.name" $) "roles" $every "replicas" 1) -}}
+    {{- $_ := set $w.autoscaling "enabled" false -}}
+  {{- end -}}
+  {{- if $w.enabled }}{{ $_ := set $workloads $component $w }}{{ end -}}
+{{- end -}}
+{{- toYaml $workloads -}}
+{{- end -}}
+
+{{/* Takes (list $ roles). Not empty if these roles call a Kubernetes API server. */}}
+{{- define "rollcall.callsKubernetes" -}}
+{{- $v := (index . 0).Values -}}
+{{- $roles := index . 1 -}}
+{{- $prober := or (ne $v.probe.mode "anonymous") (has "node-conditions" $v.allowWrite) -}}
+{{- if or (has "watch" $roles) (and (has "nodeprobe" $roles) $prober) }}yes{{ end -}}
+{{- end -}}
+
+{{/* Takes (list $ secret): how a pod reaches NATS. They are variables so that "kubectl exec" has them too. */}}
+{{- define "rollcall.natsEnv" -}}
+{{- $ := index . 0 -}}
+{{- $secret := index . 1 -}}
+{{- $nats := $.Values.nats -}}
+- name: ROLLCALL_NATS_URL
+  value: {{ $nats.url | quote }}
+{{- with $nats.inboxPrefix | default (ternary (printf "_INBOX_%s" $.Values.clusterName) "" (eq $.Values.shape "spoke")) }}
+- name: ROLLCALL_NATS_INBOX_PREFIX
+  value: {{ . | quote }}
+{{- end }}
+{{- range $setting, $key := $nats.keys }}
+{{- if $key }}
+{{- if not $secret }}{{ fail (printf "nats.keys.%s names a key, but nats.secret names no Secret" $setting) }}{{ end }}
+- name: ROLLCALL_NATS_{{ upper $setting }}
+  {{- if has $setting (list "token" "user" "password") }}
+  valueFrom:
+    secretKeyRef: {name: {{ quote $secret }}, key: {{ quote $key }}}
+  {{- else }}
+  value: /etc/rollcall/nats/{{ $key }}
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* What every container gives up. */}}
+{{- define "rollcall.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+seccompProfile:
+  type: RuntimeDefault
+{{- end -}}

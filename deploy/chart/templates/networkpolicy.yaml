@@ -1,0 +1,18 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "rollcall.metadata" (list . (include "rollcall.name" .) "") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  ingress:
+    - from: {{ .Values.networkPolicy.from | default (list (dict "podSelector" dict)) | toJson }}
+      ports:
+        - port: http
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,159 @@
+# single: one pod runs every role, with embedded NATS and a volume.
+# pooled: a Deployment per role, on your NATS cluster.
+# spoke:  watch and nodeprobe only, reporting to a central NATS.
+shape: single
+
+image:
+  # Required. No image is published: build one with "task image" and push it.
+  # It may include a tag or a digest.
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# What rollcall calls the cluster that it runs in. Empty means "in-cluster".
+# A spoke needs a name of its own.
+clusterName: ""
+
+# A Secret whose key "kubeconfig" lists the clusters to watch, in place of this
+# one. The image has no exec credential plugins.
+kubeconfigSecret: ""
+
+# Also read Rancher's management objects in this cluster.
+rancher: false
+
+# The clouds to call: gce, aws, azure.
+cloud: []
+
+# What rollcall may change: healthchecks, repair, node-conditions.
+allowWrite: []
+
+probe:
+  # anonymous: no credential and no right.
+  # token:     sends nodeprobe's own token, which may get nodes/healthz, to
+  #            kubelets (1.33 or later) whose certificate the cluster's CA signed.
+  # apiserver: goes through the API server. Its right, nodes/proxy, allows exec
+  #            in every container.
+  mode: anonymous
+
+rbac:
+  create: true
+  # Optional reads. Without one, what rests on it is unknown or assumed.
+  # Classes, load balancers' address pools, and a few named objects in kube-system.
+  capabilities: true
+  # Karpenter's, Cluster API's and OpenShift's machines, and disruption budgets.
+  machines: true
+  # Pods in kube-system and every DaemonSet, for the node port range and for
+  # k3s's load balancer. Their specs may hold secrets in plain environment values.
+  workloads: false
+
+# Any other setting, as in the file that --config reads.
+config: {}
+
+nats:
+  # Required for pooled and spoke, and for the agent. Put no password here.
+  url: ""
+  # A Secret with the credentials. Each role can have its own (roles.NAME.natsSecret).
+  secret: ""
+  # The keys of that Secret to use.
+  keys:
+    creds: ""     # a credentials file
+    nkey: ""      # an NKey seed
+    token: ""
+    user: ""
+    password: ""
+    ca: ""        # PEM, like the next two
+    cert: ""
+    key: ""
+  # Empty means _INBOX, and for a spoke _INBOX_<clusterName>.
+  inboxPrefix: ""
+
+stream:
+  # Zero means 3 for pooled, and otherwise 1 or whatever the stream has.
+  replicas: 0
+  # Such as 4GiB. Empty means 1 GiB or whatever the stream has.
+  maxBytes: ""
+
+# The volume of embedded NATS. Uninstalling keeps it.
+persistence:
+  size: 2Gi
+  storageClass: ""
+  existingClaim: ""
+
+api:
+  # A Secret whose key "token" guards the page and the API. If empty, the chart
+  # makes one, which "helm template" cannot keep stable between renders.
+  tokenSecret: ""
+
+notify:
+  # A Secret with any of the keys ROLLCALL_NOTIFY_WEBHOOK, ROLLCALL_NOTIFY_SLACK,
+  # ROLLCALL_NOTIFY_ALERTMANAGER. If empty, pooled runs no notify pods.
+  secret: ""
+
+# Settings for every Deployment. An entry of "roles" overrides them for one.
+defaults:
+  enabled: true
+  # The single shape always has one.
+  replicas: 2
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    targetCPUUtilization: 70
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  # For workload identity, set these on healthcheck and instancegroup.
+  serviceAccountAnnotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  natsSecret: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# Keys: watch, nodeprobe, capability, healthcheck, instancegroup, triage,
+# notify, api; and all, the pod of the single shape.
+roles: {}
+
+# Reports each node's container runtime. It runs as root with the runtime's
+# socket, so its namespace needs the privileged Pod Security level.
+agent:
+  enabled: false
+  socket: /run/containerd/containerd.sock
+  natsSecret: ""
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 128Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  extraArgs: []
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach the HTTP port. Empty means this namespace.
+  from: []
+  # Egress rules. Empty allows all: only you know where the nodes, the API
+  # server, NATS and the cloud are.
+  egress: []
+
+# The first two need the Prometheus Operator; the last, Grafana's sidecar.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
