@@ -22,7 +22,7 @@ func roles() []role {
 
 		// instancegroup
 
-		// triage
+		{name: "triage", build: (*App).triage, computes: true},
 
 		{name: "notify", build: (*App).notify},
 

@@ -34,7 +34,8 @@ type Source struct {
 	// At is the moment to look at, or zero for now.
 	At time.Time
 
-	close func()
+	oneOff bool
+	close  func()
 }
 
 // OpenSource opens a source. A run in memory has come to rest when it returns,
@@ -68,7 +69,7 @@ func OpenSource(ctx context.Context, cfg *config.Config, opts SourceOptions) (*S
 	if !settled {
 		zerolog.Ctx(ctx).Warn().Stringer("timeout", opts.Timeout).Msg("not everything was ready within --timeout; showing what is known")
 	}
-	return &Source{Stream: run.Stream, At: opts.At, close: run.Close}, nil
+	return &Source{Stream: run.Stream, At: opts.At, oneOff: true, close: run.Close}, nil
 }
 
 // Close releases the source.

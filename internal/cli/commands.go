@@ -10,7 +10,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		// publish, delete
 
-		// status, get, explain, events, wait, silence
+		c.status(), c.get(), c.explain(), c.events(), c.wait(), c.silence(),
 
 		// plan
 

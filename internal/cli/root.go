@@ -36,6 +36,8 @@ type cli struct {
 	cfg            *config.Config
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// plugin says that the program was started as kubectl rollcall.
+	plugin bool
 }
 
 // Main runs a command line, whose first word is the program's name. It returns
@@ -43,7 +45,7 @@ type cli struct {
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	c := &cli{cfg: config.New(), stdin: stdin, stdout: stdout, stderr: stderr}
 	root := c.root()
-	root.SetArgs(args[1:])
+	root.SetArgs(c.asPlugin(root, args))
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
 		return 0
@@ -89,7 +91,7 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+		return fmt.Errorf("%w%s; see %s --help", err, nearFlag(cmd, err), cmd.CommandPath())
 	})
 	root.PersistentFlags().AddFlagSet(c.cfg.Flags(&c.cfg.Global))
 	root.AddGroup(
@@ -98,6 +100,7 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 		&cobra.Group{ID: groupOperate, Title: "Operate:"},
 	)
 	root.AddCommand(c.commands()...)
+	c.addCompletion(root)
 	return root
 }
 

@@ -51,7 +51,10 @@ func (p *Printer) Explanation(e *report.Explanation) {
 		p.Section(&report.Section{Title: "Not known", Notes: e.Notes})
 	}
 	p.Section(&report.Section{Title: "Likely cause", Notes: []string{e.Cause}})
-	p.Section(&report.Section{Title: "Next", Notes: e.Next})
+	p.heading("Next")
+	for _, line := range e.Next {
+		p.Linef("%s%s", indent, p.command(line))
+	}
 }
 
 // Section writes a blank line, a title, and what belongs under it.

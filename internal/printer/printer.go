@@ -25,6 +25,8 @@ type Printer struct {
 	Colour bool
 	// Width and Height are the terminal's, or zero where the output is none.
 	Width, Height int
+	// Program is what the user types to run rollcall.
+	Program string
 
 	out io.Writer
 	err error
@@ -33,12 +35,23 @@ type Printer struct {
 // New returns a printer that uses colour only on a terminal, and never if
 // NO_COLOR is set or TERM is dumb.
 func New(out io.Writer) *Printer {
-	p := &Printer{out: out}
+	p := &Printer{out: out, Program: program}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		p.Width, p.Height, _ = term.GetSize(int(file.Fd())) // zero if it has no size
 	}
 	return p
+}
+
+// program begins the commands that reports suggest.
+const program = "rollcall"
+
+// command returns a suggested command as the user would type it.
+func (p *Printer) command(line string) string {
+	if rest, ok := strings.CutPrefix(line, program+" "); ok {
+		return p.Program + " " + rest
+	}
+	return line
 }
 
 // Err returns the first error of a write.

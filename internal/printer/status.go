@@ -57,11 +57,11 @@ func (p *Printer) Status(state *report.State, status report.Status, wide bool) {
 	p.write("\n")
 	p.Table(report.Tabulate(state, findings, false), &Layout{Fit: fit})
 	if more := len(status.Findings) - len(findings); more > 0 {
-		p.Linef("and %d more: rollcall get findings", more)
+		p.Linef("and %d more: %s get findings", more, p.Program)
 	}
 	if findings[0].Urgency() > events.SeverityInfo.Rank() {
 		p.write("\n")
-		p.Linef("Next: %s", findings[0].Next())
+		p.Linef("Next: %s", p.command(findings[0].Next()))
 	}
 }
 
@@ -161,7 +161,7 @@ func notices(status report.Status, all bool) []report.Cell {
 	add := func(tone report.Tone, lines []string) {
 		const few = 2
 		if more := len(lines) - few; more > 0 && !all {
-			lines = append(lines[:few], fmt.Sprintf("%sand %d more: rollcall status -o wide", indent, more))
+			lines = append(lines[:few], fmt.Sprintf("%sand %d more; -o wide shows all", indent, more))
 		}
 		for _, line := range lines {
 			cells = append(cells, report.Cell{Text: line, Tone: tone})

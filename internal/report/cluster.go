@@ -129,6 +129,9 @@ func (c *scope) summaries(name string) []Cluster {
 	return []Cluster{c.summary()}
 }
 
+// HasCluster reports whether the view holds anything of a cluster.
+func (s *State) HasCluster(name string) bool { return s.scope(name).exists() }
+
 // exists is false for a name that only a pause or a silence mentions.
 func (c *scope) exists() bool {
 	return slices.ContainsFunc(c.Kinds(), func(k events.Kind) bool { return k != events.KindPause && k != events.KindSilence })

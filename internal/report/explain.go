@@ -97,7 +97,8 @@ func (s *State) One(kind Kind, name string, clusters ...string) (Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	if exact := slices.DeleteFunc(slices.Clone(l.Items), func(i Item) bool { return i.Metadata().Name != name }); len(exact) > 0 {
+	exact := slices.DeleteFunc(slices.Clone(l.Items), func(i Item) bool { return i.Metadata().Name != name })
+	if len(exact) > 0 {
 		l.Items = exact
 	}
 	switch len(l.Items) {
@@ -105,6 +106,9 @@ func (s *State) One(kind Kind, name string, clusters ...string) (Item, error) {
 		return nil, s.NotFound(kind, name, clusters...)
 	case 1:
 		return l.Items[0], nil
+	}
+	if name == "" {
+		return nil, fmt.Errorf("%w: there are %d %s; name one", ErrAmbiguous, len(l.Items), kind.Plural)
 	}
 	var matches []string
 	for _, item := range l.Items {

@@ -59,6 +59,16 @@ func (c *scope) findings(string) []Finding {
 	return findings
 }
 
+// Findings returns the findings of some clusters, or all, and of the fleet. Those
+// that a common cause stands for are among them.
+func (s *State) Findings(clusters ...string) []Finding {
+	var all []Finding
+	for _, cluster := range s.clusters(clusters, inBoth) {
+		all = append(all, s.scope(cluster).findings("")...)
+	}
+	return all
+}
+
 // open drops the findings that a common cause stands for.
 func open(findings []Finding) []Finding {
 	return slices.DeleteFunc(findings, func(f Finding) bool { return f.MergedInto != "" })

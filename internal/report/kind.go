@@ -21,8 +21,9 @@ type Kind struct {
 	// ByName says that one item needs only the events of its own name, and syncs.
 	ByName bool
 
-	// outside says that no built-in kind goes by the name.
-	outside bool
+	// Outside says that no built-in kind goes by the name, which may be a typo.
+	Outside bool
+
 	lister
 }
 
@@ -45,18 +46,31 @@ func FindKind(name string) (Kind, error) {
 		}
 	}
 	if (events.Ref{Cluster: events.Fleet, Kind: events.Kind(name), Name: events.Self}).Validate() != nil {
-		return Kind{}, noKind(name, nil)
+		return Kind{}, NoKind(name, nil)
 	}
 	return objectKind(name), nil
 }
 
-func noKind(name string, others []string) error {
+// NoKind returns the error for a name that is neither a built-in kind nor one
+// of the others.
+func NoKind(name string, others []string) error {
 	var plurals []string
 	names := slices.Clone(others)
 	for _, k := range Kinds() {
 		plurals, names = append(plurals, k.Plural), append(names, k.Plural, k.Singular)
 	}
 	return fmt.Errorf("%w %.70q%s; the kinds are %s", ErrNoKind, name, DidYouMean(name, names), strings.Join(append(plurals, others...), ", "))
+}
+
+// Goal returns the filter on the field that sums up an item's state, such as a
+// node's verdict, if the kind has one.
+func (k Kind) Goal() (Filter, bool) {
+	for _, f := range k.Filters() {
+		if slices.ContainsFunc(f.Values, isUnknown) {
+			return f, true
+		}
+	}
+	return Filter{}, false
 }
 
 // Filter is a field by which items can be chosen.
@@ -182,3 +196,33 @@ func (sp spec[T]) allColumns() []column[T] {
 
 // Table returns a listing's table.
 func (s *State) Table(l Listing, wide bool) *Table { return l.kind.table(s, l, wide) }
+
+// Row returns the cells that an item has in a table.
+func (s *State) Row(kind Kind, item Item, wide bool) []Cell {
+	return s.Table(Listing{kind: kind, Items: []Item{item}}, wide).Rows[0]
+}
+
+// Brief says in a clause what state an item is in, and why.
+func (s *State) Brief(kind Kind, item Item) string {
+	meta := item.Metadata()
+	brief := fmt.Sprintf("%s %s in %s", kind.Singular, meta.Name, meta.Cluster)
+	goal, ok := kind.Goal()
+	if !ok {
+		return brief + " exists"
+	}
+	state := fieldText(item, goal.Name)
+	if isUnknown(state) {
+		brief = fmt.Sprintf("the %s of %s is unknown", goal.subject(), brief)
+	} else {
+		brief += " is " + state
+	}
+	if why := strings.Trim(fieldText(item, "reason")+": "+fieldText(item, "message"), ": ."); why != "" {
+		brief += " (" + why + ")"
+	}
+	return brief
+}
+
+// subject returns what a filter's field tells, as a noun.
+func (f Filter) subject() string {
+	return strings.NewReplacer("verdict", "health", "ready", "readiness").Replace(f.Name)
+}

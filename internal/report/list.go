@@ -60,7 +60,7 @@ type Listing struct {
 
 // Select answers a query. No item, even for a name, is not an error.
 func (s *State) Select(kind Kind, q Query) (Listing, error) {
-	if kind.outside {
+	if kind.Outside {
 		var err error
 		if kind, err = s.outsideKind(kind.Plural); err != nil {
 			return Listing{}, err
@@ -215,7 +215,7 @@ func (sp spec[T]) unknowable(q Query) string {
 	var names []string
 	for _, f := range sp.filters {
 		if len(q.Where[f.Name]) > 0 && slices.ContainsFunc(f.Values, isUnknown) {
-			names = append(names, strings.Replace(f.Name, "verdict", "health", 1))
+			names = append(names, f.subject())
 		}
 	}
 	return cmp.Or(strings.Join(names, " or "), "state")

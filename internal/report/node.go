@@ -50,6 +50,7 @@ func nodeKind() Kind {
 			filters: []filter[Node]{
 				by("verdict", func(n Node) events.Verdict { return n.Verdict },
 					events.VerdictHealthy, events.VerdictUnhealthy, events.VerdictUnreachable, events.VerdictDraining, events.VerdictUnknown),
+				by("ready", func(n Node) events.Status { return n.Ready }, events.StatusTrue, events.StatusFalse, events.StatusUnknown),
 				by("pool", func(n Node) string { return n.Pool }),
 				by("zone", func(n Node) string { return n.Zone }),
 				by("reason", func(n Node) string { return n.Reason }),

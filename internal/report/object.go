@@ -43,7 +43,7 @@ func objectKind(name string) Kind {
 		return objectsOf(kinds[i])
 	}
 	k := objectsOf(kinds[0])
-	k.Plural, k.Reads, k.outside = name, kinds, true
+	k.Plural, k.Reads, k.Outside = name, kinds, true
 	return k
 }
 
@@ -54,7 +54,7 @@ func (s *State) outsideKind(name string) (Kind, error) {
 			return objectsOf(kind), nil
 		}
 	}
-	return Kind{}, noKind(name, s.OutsideKinds())
+	return Kind{}, NoKind(name, s.OutsideKinds())
 }
 
 // OutsideKinds returns the kinds in the view that rollcall itself does not write.
@@ -111,8 +111,8 @@ func (c *scope) object(record *events.Record) Object {
 	}
 	o.Data, o.findings = dataOf(record), event.Findings()
 	// A source that is no pool is a producer, whose objects count as they come.
-	if c.Roster != nil && len(poolOf(c.Roster, o.Source).members) > 0 {
-		o.Stale = c.unvouched(o.Source, o.Name)
+	if role, ok := strings.CutPrefix(o.Source, "rollcall/"); ok && c.Roster != nil && len(poolOf(c.Roster, role).members) > 0 {
+		o.Stale = c.unvouched(role, o.Name)
 	}
 	return o
 }

@@ -40,13 +40,16 @@ func (s *State) Pipeline(cluster string) []events.Finding {
 	if s.Roster == nil {
 		return triage.Recorded(c)
 	}
-	var found []events.Finding
-	if cluster == events.Fleet && s.StreamFill >= streamFull {
-		found = append(found, events.Finding{
+	switch full := s.StreamFill >= streamFull; {
+	case full && cluster == events.Fleet:
+		return []events.Finding{{
 			Reason: triage.ReasonStreamFull, Severity: events.SeverityCritical, Kind: triage.KindStream, Name: events.Self,
 			Message: "The stream is full, so changes are not recorded and outside writes are held. Raise --stream-max-bytes.",
-		})
+		}}
+	case full:
+		return nil // no worker can vouch for anything, and none is to blame
 	}
+	var found []events.Finding
 	for _, d := range s.duties() {
 		if f, ok := c.noWorker(d); ok {
 			found = append(found, f)

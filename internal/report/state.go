@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -26,6 +27,8 @@ type State struct {
 	Past bool
 	// StreamFill is how much of its byte limit the stream uses, from 0 to 1.
 	StreamFill float64
+	// Caveats say, in sentences, what a view of the past may lack.
+	Caveats []string
 
 	// History returns every stored version of some objects, in any order. Nil
 	// means that there is no history.
@@ -80,6 +83,9 @@ type Item interface {
 	// Metadata returns what all items have.
 	Metadata() Meta
 }
+
+// Identity tells an item from every other of its kind.
+func (m Meta) Identity() [2]string { return [2]string{m.Cluster, cmp.Or(m.id, m.Name)} }
 
 // Metadata implements [Item].
 func (m Meta) Metadata() Meta { return m }

@@ -36,6 +36,7 @@ type Input struct {
 func Gather(in Input) []events.OpenFinding {
 	found := findings{}
 	for _, f := range in.Pipeline {
+		f.Since = cmp.Or(f.Since, in.Now.UTC())
 		found.add(f)
 	}
 	for _, kind := range in.View.Kinds() {

@@ -1,0 +1,184 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/control"
+	"github.com/rollcall/rollcall/internal/lease"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// Need says what a report will look at, so that no more is read.
+type Need struct {
+	// Clusters are the clusters, besides [events.Fleet]. Empty means all.
+	Clusters []string
+	// Kinds are the kinds of event. Nil means all.
+	Kinds []events.Kind
+	// Name, if set, is the only name wanted of those kinds, syncs apart.
+	Name string
+}
+
+// NeedFor returns what it takes to list a kind, or its items of one name.
+func NeedFor(kind report.Kind, name string, clusters []string) Need {
+	need := Need{Clusters: clusters, Kinds: kind.Reads}
+	if kind.ByName && len(name) <= events.MaxNameBytes {
+		need.Name = name
+	}
+	return need
+}
+
+const (
+	// mostFilters is the most consumers that a narrow read is worth.
+	mostFilters = 12
+	askTimeout  = 10 * time.Second
+)
+
+// filters returns a subject filter for each cluster and kind.
+func (n Need) filters() []string {
+	// A user who is confined to a cluster cannot read with a wildcard in its place.
+	tokens := []string{"*"}
+	if len(n.Clusters) > 0 {
+		tokens = nil
+		for _, cluster := range n.Clusters {
+			tokens = append(tokens, events.ClusterToken(cluster))
+		}
+	}
+	var filters []string
+	for _, kind := range n.Kinds {
+		rest := "." + string(kind) + ".>"
+		if n.Name != "" && kind != events.KindSync {
+			rest = events.Ref{Kind: kind, Name: n.Name}.Subject()[len(events.SubjectPrefix):]
+		}
+		for _, token := range tokens {
+			filters = append(filters, events.SubjectPrefix+token+rest)
+		}
+	}
+	if len(n.Clusters) > 0 && len(n.Kinds) > 0 {
+		filters = append(filters, events.SubjectPrefix+events.Fleet+".>")
+	}
+	return filters
+}
+
+// State reads what a report needs.
+func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
+	scope := stream.Scope{Clusters: need.Clusters, Kinds: need.Kinds}
+	if !s.At.IsZero() {
+		past, err := s.Stream.SnapshotAt(ctx, scope, s.At)
+		if err != nil {
+			return nil, err
+		}
+		return &report.State{View: past.View, Now: s.At, Past: true, Caveats: caveats(past), History: s.history}, nil
+	}
+
+	state := s.present(new(view.View))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if filters := need.filters(); need.Kinds != nil && len(filters) <= mostFilters {
+			return s.Stream.Scan(ctx, stream.Events, filters, func(msg stream.Message) {
+				state.View.Apply(events.NewRecord(msg.Subject, msg.Sequence, msg.Stored, msg.Body))
+			})
+		}
+		state.View, err = s.Stream.Snapshot(ctx, scope)
+		return err
+	})
+	if !s.oneOff {
+		group.Go(func() error {
+			roster, err := lease.ReadRoster(ctx, s.Stream, need.Clusters)
+			if err != nil {
+				return err
+			}
+			usage, err := s.Stream.Usage(ctx)
+			state.Roster, state.StreamFill = &roster, usage.Fill()
+			return err
+		})
+	}
+	err := group.Wait()
+	state.Now = time.Now()
+	return state, err
+}
+
+func (s *Source) present(v *view.View) *report.State {
+	return &report.State{View: v, Now: time.Now(), History: s.history, Ask: s.ask}
+}
+
+// Moves reports whether the source can change: it is neither the past nor a run
+// that has come to rest.
+func (s *Source) Moves() bool { return s.At.IsZero() && !s.oneOff }
+
+func (s *Source) history(ctx context.Context, refs ...events.Ref) ([]*events.Record, error) {
+	versions := make([][]*events.Record, len(refs))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, ref := range refs {
+		group.Go(func() error {
+			return s.Stream.History(ctx, stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}, func(r *events.Record) error {
+				versions[i] = append(versions[i], r)
+				return nil
+			})
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(versions...), err
+}
+
+func (s *Source) ask(ctx context.Context, cluster, role string, key workers.Key, question json.RawMessage) (json.RawMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return control.Ask[json.RawMessage](ctx, s.Stream, cluster, role, key, question)
+}
+
+// Watch shows look the present state, and again after each change and each
+// second, since a result goes stale with no event. It goes on across outages
+// until look is done or fails, or ctx ends, whose error it then returns.
+func (s *Source) Watch(ctx context.Context, need Need, look func(*report.State) (done bool, err error)) error {
+	first, err := lease.ReadRoster(ctx, s.Stream, need.Clusters)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	table := lease.NewTable(s.Stream, need.Clusters)
+	var running errgroup.Group
+	running.Go(func() error { return table.Run(ctx) })
+
+	err = WithMirror(ctx, s.Stream, stream.Scope{Clusters: need.Clusters, Kinds: need.Kinds}, func(ctx context.Context, mirror *stream.Mirror) error {
+		changed := make(chan struct{}, 1)
+		wake := func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+		defer mirror.Subscribe(stream.Subscriber{Changed: func(workers.Change) { wake() }, Rebuilt: wake})()
+		for {
+			roster := table.Roster()
+			if len(roster.Members) == 0 && time.Since(first.Now) < view.VouchedFor {
+				roster = first // the table may still be filling
+			}
+			state := s.present(mirror.View())
+			state.Roster, state.StreamFill = &roster, mirror.Usage().Fill()
+			if done, err := look(state); done || err != nil {
+				return err
+			}
+			// Resting as long as the look took leaves half the time for reading.
+			retry.Sleep(ctx, time.Since(state.Now))
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-changed:
+			case <-time.After(time.Second):
+			}
+		}
+	})
+	stop()
+	return errors.Join(err, running.Wait())
+}

@@ -1,0 +1,27 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/workers/triage"
+)
+
+// triageSettle outlasts a round of probes at the default interval.
+const triageSettle = 4 * time.Second
+
+func (a *App) triage(context.Context) (part, error) {
+	if a.oneOff {
+		return a.pool(triage.Role(triage.Options{}))
+	}
+	return a.pool(triage.Role(triage.Options{
+		Settle: triageSettle,
+		Pipeline: func(cluster string) []events.Finding {
+			roster := a.Leases.Roster()
+			state := report.State{View: a.Mirror.View(), Roster: &roster, StreamFill: a.Mirror.Usage().Fill()}
+			return state.Pipeline(cluster)
+		},
+	}))
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+func (c *cli) explain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain KIND NAME",
+		Short:   "Join all that is known of a node, service, group or cluster",
+		GroupID: groupLook,
+		Long: `Show one item with its findings and recent changes, and end with the likely
+cause and the command to run next. Items of the other kinds of get are shown
+field by field.`,
+		Example: `  rollcall explain node web-3
+  rollcall explain service shop/web          # or its load balancer's address
+  rollcall explain group workers --cluster prod
+  rollcall explain cluster prod --at 03:10`,
+		ValidArgsFunction: c.completeKindAndName(func() []string { return []string{"node", "service", "group", "cluster"} }),
+	}
+	output := outputFlag(cmd)
+	from := c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		kind, name, err := kindAndName(args)
+		if err != nil {
+			return err
+		}
+		if name == "" && kind.Event != events.KindCluster {
+			return fmt.Errorf("name the %s to explain; rollcall get %s lists them", kind.Singular, args[0])
+		}
+		source, err := c.openFor(ctx, from, kind)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+
+		explanation, err := c.explanation(ctx, source, kind, name)
+		if errors.Is(err, report.ErrNotFound) || errors.Is(err, report.ErrNoKind) {
+			return notFound(ctx, source, kind, name, c.cfg.Scope.Clusters)
+		} else if err != nil {
+			return err
+		}
+		switch p := c.printer(); {
+		case encoded(p, output.value, explanation):
+			return p.Err()
+		case output.value == formatName:
+			p.Linef("%s", explanation.Name)
+			return p.Err()
+		default:
+			p.Explanation(explanation)
+			return p.Err()
+		}
+	}
+	return cmd
+}
+
+// explanation finds the item's cluster first, so that it reads only that one whole.
+func (c *cli) explanation(ctx context.Context, source *app.Source, kind report.Kind, name string) (*report.Explanation, error) {
+	clusters := c.cfg.Scope.Clusters
+	if len(clusters) != 1 {
+		cluster, err := locate(ctx, source, kind, name, clusters)
+		if err != nil {
+			return nil, err
+		}
+		clusters = []string{cluster}
+	}
+	state, err := c.read(ctx, source, app.Need{Clusters: clusters})
+	if err != nil {
+		return nil, err
+	}
+	return state.Explain(ctx, kind, name, clusters...)
+}
+
+// locate returns the cluster of the one item that goes by a name.
+func locate(ctx context.Context, source *app.Source, kind report.Kind, name string, clusters []string) (string, error) {
+	if kind.Event == events.KindCluster && name != "" && (len(clusters) == 0 || slices.Contains(clusters, name)) {
+		// Unless it is a display name, there is nothing to look for.
+		state, err := source.State(ctx, app.Need{Clusters: []string{name}, Kinds: []events.Kind{events.KindCluster}})
+		if err != nil || state.HasCluster(name) {
+			return name, err
+		}
+	}
+	state, err := source.State(ctx, app.NeedFor(kind, name, clusters))
+	if err != nil {
+		return "", err
+	}
+	item, err := state.One(kind, name, clusters...)
+	if err != nil {
+		return "", err
+	}
+	return item.Metadata().Cluster, nil
+}

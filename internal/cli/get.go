@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+// getter is one run of get.
+type getter struct {
+	*cli
+	kind           report.Kind
+	query          report.Query
+	output, failOn *choice
+	layout         printer.Layout
+	source         *sourceFlags
+}
+
+func (c *cli) get() *cobra.Command {
+	g := &getter{cli: c}
+	cmd := &cobra.Command{
+		Use:     "get KIND [NAME]",
+		Short:   "List nodes, groups, health checks, findings and more",
+		GroupID: groupLook,
+		Long: `List the items of a kind. A value that no worker keeps current reads as unknown,
+with the last one beside it. With a NAME, exit with 1 if that item is absent or
+fails a filter.
+
+Kinds:
+` + kindsHelp() + `
+Any other kind of event can be listed too, such as an outside worker's.`,
+		Example: `  rollcall get findings
+  rollcall get nodes --verdict healthy --pool gpu -o name    # the healthy nodes of a pool
+  rollcall get node web-3 --verdict healthy                  # exit code 0 or 1
+  rollcall get hc --state Drifted,Missing -o wide
+  rollcall get nodes --cluster prod --at 15m --sort-by since
+  rollcall get groups -w`,
+		ValidArgsFunction: c.completeKindAndName(plurals),
+	}
+	flags := cmd.Flags()
+	g.output = outputFlag(cmd)
+	flags.BoolVar(&g.layout.NoHeaders, "no-headers", false, "print no header line")
+	flags.StringVar(&g.query.SortBy, "sort-by", "", "sort by a `column` or a JSON field, such as .since")
+	watch := flags.BoolP("watch", "w", false, "go on, and print each item that changes")
+	flags.StringVarP(&g.query.Selector, "selector", "l", "", "only nodes or instances whose labels match this `selector`")
+	where := filterFlags(cmd)
+	flags.BoolVar(&g.query.All, "all", false, "add findings that a common cause stands for, and silences that have ended")
+	g.failOn = failOnFlag(cmd)
+	g.source = c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if g.kind, g.query.Name, err = kindAndName(args); err != nil {
+			return err
+		}
+		g.query.Where, g.source.follow = where(), *watch
+		if g.failOn.value != "" && (*watch || g.kind.Plural != "findings") {
+			return errors.New("--fail-on goes with get findings and with status, without --watch")
+		}
+		return g.run(cmd.Context())
+	}
+	return cmd
+}
+
+func kindsHelp() string {
+	var help strings.Builder
+	for _, kind := range report.Kinds() {
+		line := fmt.Sprintf("  %-14s%s", kind.Plural, strings.Join(kind.Aliases, ", "))
+		help.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return help.String()
+}
+
+// filterFlags gives a command a flag for each filter of any kind. The function
+// that it returns gives those that were set.
+func filterFlags(cmd *cobra.Command) func() map[string][]string {
+	var names []string
+	kinds, values := map[string][]string{}, map[string][]string{}
+	for _, kind := range report.Kinds() {
+		for _, f := range kind.Filters() {
+			if kinds[f.Name] == nil {
+				names = append(names, f.Name)
+			}
+			kinds[f.Name], values[f.Name] = append(kinds[f.Name], kind.Plural), append(values[f.Name], f.Values...)
+		}
+	}
+	chosen := map[string]*[]string{}
+	for _, name := range names {
+		usage := fmt.Sprintf("only %s with this `%s`", strings.Join(kinds[name], ", "), name)
+		choices := slices.Compact(slices.Sorted(slices.Values(values[name])))
+		if len(choices) > 0 {
+			usage += ": " + strings.Join(choices, ", ")
+		}
+		chosen[name] = cmd.Flags().StringSlice(name, nil, usage)
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag is new
+	}
+	return func() map[string][]string {
+		where := map[string][]string{}
+		for name, values := range chosen {
+			if cmd.Flags().Changed(name) {
+				// An empty value asks for items without one, and is no way to ask for all.
+				if where[name] = *values; len(*values) == 0 {
+					where[name] = []string{""}
+				}
+			}
+		}
+		return where
+	}
+}
+
+func (g *getter) run(ctx context.Context) error {
+	if !g.kind.Outside {
+		if err := g.kind.Check(g.query); err != nil {
+			return err
+		}
+	}
+	source, err := g.openFor(ctx, g.source, g.kind)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	g.query.Clusters = g.cfg.Scope.Clusters
+	if g.source.follow {
+		return untilStopped(ctx, g.watch(ctx, source))
+	}
+
+	state, err := g.read(ctx, source, app.NeedFor(g.kind, g.query.Name, g.query.Clusters))
+	if err != nil {
+		return err
+	}
+	listing, err := state.Select(g.kind, g.query)
+	if errors.Is(err, report.ErrNoKind) && g.query.Name != "" {
+		return notFound(ctx, source, g.kind, g.query.Name, g.query.Clusters)
+	} else if err != nil {
+		return err
+	}
+	p := printer.New(g.stdout)
+	if !encoded(p, g.output.value, map[string]any{"items": listing.Items}) {
+		g.print(p, state, listing)
+	}
+	if err := p.Err(); err != nil {
+		return err
+	}
+	return g.answer(ctx, source, state, listing)
+}
+
+// print writes names or a table.
+func (g *getter) print(p *printer.Printer, state *report.State, listing report.Listing) {
+	if g.output.value == formatName {
+		for _, item := range listing.Items {
+			p.Linef("%s", item.Metadata().Name)
+		}
+	} else if len(listing.Items) > 0 {
+		p.Table(state.Table(listing, g.output.value == formatWide), &g.layout)
+	}
+}
+
+// answer says what the listing leaves out, and decides the exit code.
+func (g *getter) answer(ctx context.Context, source *app.Source, state *report.State, listing report.Listing) error {
+	if len(listing.Items) == 0 && g.query.Name != "" {
+		if len(listing.LeftOut) > 0 {
+			return no("no match: %s", printer.Clean(state.Brief(g.kind, listing.LeftOut[0])))
+		}
+		return notFound(ctx, source, g.kind, g.query.Name, g.query.Clusters)
+	}
+	for _, note := range listing.Notes {
+		g.notef("%s", note)
+	}
+	if len(listing.Items) == 0 {
+		// As with an unknown namespace in kubectl, the list is just empty; but a
+		// gate must not open for a mistyped name.
+		switch err := absentCluster(ctx, source, g.query.Clusters); {
+		case errors.Is(err, errNo) && g.failOn.value == "":
+			g.notef("No %s: %v.", g.kind.Plural, err)
+		case err != nil:
+			return err
+		case g.output.value == formatTable || g.output.value == formatWide:
+			g.notef("No %s found.", g.kind.Plural)
+		}
+	}
+	var findings []report.Finding
+	for _, item := range listing.Items {
+		if f, ok := item.(report.Finding); ok {
+			findings = append(findings, f)
+		}
+	}
+	return gate(g.failOn.value, findings)
+}

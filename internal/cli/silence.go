@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/workers/triage"
+)
+
+// silenceSource is the source of the events that make and lift silences.
+const silenceSource = "rollcall/silence"
+
+func (c *cli) silence() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "silence --cluster C [--reason R] [--name N] --for DURATION",
+		Short:   "Mute findings for a time",
+		GroupID: groupOperate,
+		Long: `Mute the findings that match, and print the silence's id. They are not delivered
+and trip no --fail-on, but stay in sight, marked as silenced.`,
+		Example: `  rollcall silence --cluster prod --name web-3 --for 2h --comment "replacing its disk"
+  rollcall silence --all-clusters --reason NoWorker --for 30m
+  rollcall silence list
+  rollcall silence lift k3vq7xpa`,
+		Args: cobra.NoArgs,
+	}
+	var silence events.Silence
+	flags := cmd.Flags()
+	c.settings(cmd, &c.cfg.Scope)
+	everywhere := flags.Bool("all-clusters", false, "mute in every cluster, and the findings about the pipeline as a whole")
+	flags.StringVar(&silence.Reason, "reason", "", "only findings with this `reason`")
+	flags.StringVar(&silence.Name, "name", "", "only findings about the object of this `name`")
+	length := flags.String("for", "", "how long, as a `duration` such as 30m, 2h or 3d")
+	flags.StringVar(&silence.Comment, "comment", "", "`text` that says why, for the next person on call")
+	c.settings(cmd, &c.cfg.NATS)
+	cmd.AddCommand(c.listSilences(), c.liftSilences())
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		clusters := c.cfg.Scope.Clusters
+		if *everywhere == (len(clusters) > 0) {
+			return errors.New("say where to mute with either --cluster or --all-clusters; silence list shows the silences")
+		} else if *everywhere {
+			clusters = []string{events.Fleet}
+		}
+		for _, flag := range []string{"reason", "name"} {
+			if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
+				return fmt.Errorf("--%s is empty; leave it out to mute findings of any %[1]s", flag)
+			}
+		}
+		duration, ok := report.ParseAge(*length)
+		if !ok || duration <= 0 {
+			return errors.New("say for how long, as in --for 30m, --for 2h or --for 3d")
+		}
+		silence.Until, silence.By = time.Now().Add(duration).UTC(), whoami()
+		return c.mute(cmd.Context(), clusters, silence)
+	}
+	return cmd
+}
+
+// whoami returns user@host, or as much of it as is known.
+func whoami() string {
+	host, _ := os.Hostname()
+	if current, err := user.Current(); err == nil {
+		return current.Username + "@" + host
+	}
+	return host
+}
+
+func (c *cli) mute(ctx context.Context, clusters []string, silence events.Silence) error {
+	source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	state, err := source.State(ctx, app.Need{Clusters: c.cfg.Scope.Clusters})
+	if err != nil {
+		return err
+	}
+	// A silence for a mistyped cluster would let the pages through.
+	if err := absentCluster(ctx, source, slices.DeleteFunc(slices.Clone(c.cfg.Scope.Clusters), state.HasCluster)); err != nil {
+		return err
+	}
+
+	id := strings.ToLower(rand.Text()[:8])
+	for _, cluster := range clusters {
+		if _, err := source.Stream.Publish(ctx, events.Changed(silenceSource, cluster, id, silence)); err != nil {
+			return err
+		}
+	}
+	muted := 0
+	var reasons, names []string
+	for _, f := range state.Findings(c.cfg.Scope.Clusters...) {
+		reasons, names = append(reasons, f.Reason), append(names, f.Name)
+		if triage.Mutes(silence, f.Finding) && (f.Cluster != events.Fleet || clusters[0] == events.Fleet) {
+			muted++
+		}
+	}
+	hint := ""
+	if muted == 0 {
+		hint = nearMiss(silence.Reason, reasons) + nearMiss(silence.Name, names)
+	}
+	c.notef("Silenced until %s; it matches %s now%s. Lift it with: %s silence lift %s",
+		silence.Until.Local().Format(time.DateTime), report.Count(muted, "finding"), hint, c.program(), id)
+	_, err = fmt.Fprintln(c.stdout, id)
+	return err
+}
+
+func nearMiss(typed string, known []string) string {
+	if typed == "" || slices.Contains(known, typed) {
+		return ""
+	}
+	return report.DidYouMean(typed, known)
+}
+
+func (c *cli) listSilences() *cobra.Command {
+	g := &getter{cli: c, failOn: new(choice)}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List silences, as get silences does",
+		Example: "  rollcall silence list --cluster prod",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if g.kind, err = report.FindKind("silences"); err != nil {
+				return err
+			}
+			return g.run(cmd.Context())
+		},
+	}
+	g.output = outputFlag(cmd)
+	cmd.Flags().BoolVar(&g.layout.NoHeaders, "no-headers", false, "print no header line")
+	cmd.Flags().BoolVar(&g.query.All, "all", false, "add those that have ended")
+	g.source = c.sourceFlags(cmd)
+	return cmd
+}
+
+func (c *cli) liftSilences() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "lift ID...",
+		Short:   "End silences now",
+		Example: "  rollcall silence lift k3vq7xpa",
+		Args:    cobra.MinimumNArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			return c.completeKindAndName(nil)(cmd, []string{"silences"}, prefix)
+		},
+		RunE: func(cmd *cobra.Command, ids []string) error { return c.lift(cmd.Context(), ids) },
+	}
+	c.settings(cmd, &c.cfg.Scope, &c.cfg.NATS)
+	return cmd
+}
+
+// lift lifts nothing unless every id is a silence's.
+func (c *cli) lift(ctx context.Context, ids []string) error {
+	kind, err := report.FindKind("silences")
+	if err != nil {
+		return err
+	}
+	source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	clusters := c.cfg.Scope.Clusters
+	state, err := source.State(ctx, app.NeedFor(kind, "", clusters))
+	if err != nil {
+		return err
+	}
+	var silences []report.Item
+	for _, id := range ids {
+		listing, err := state.Select(kind, report.Query{Clusters: clusters, Name: id})
+		if err != nil {
+			return err
+		} else if id == "" || len(listing.Items) == 0 {
+			return no("%s", printer.Clean(state.NotFound(kind, id, clusters...).Error()))
+		}
+		silences = append(silences, listing.Items...)
+	}
+	for _, silence := range silences {
+		meta := silence.Metadata()
+		ref := events.Ref{Cluster: meta.Cluster, Kind: events.KindSilence, Name: meta.Name}
+		if _, err := source.Stream.Publish(ctx, events.Deleted(silenceSource, ref)); err != nil {
+			return err
+		}
+		c.notef("Lifted silence %s in %s.", meta.Name, meta.Cluster)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+func (c *cli) status() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the fleet on one screen, worst first",
+		GroupID: groupLook,
+		Long: `Show every cluster and the worst findings, and how fresh that is. NODES, GROUPS
+and CHECKS count those that are well, out of all. Clusters that get no row are
+named below the table; -o wide gives every row and finding in full.`,
+		Example: `  rollcall status --once                     # one look at your current context; nothing to install
+  rollcall status                            # what the running rollcall knows
+  rollcall status --at 03:10                 # what it knew then
+  rollcall status --once --fail-on warning   # a gate for a pipeline`,
+		Args: cobra.NoArgs,
+	}
+	output, failOn := outputFlag(cmd), failOnFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep the screen up to date")
+	cmd.MarkFlagsMutuallyExclusive("watch", "fail-on")
+	from := c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		from.follow = *watch
+		source, err := c.open(ctx, from)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		clusters := c.cfg.Scope.Clusters
+		if *watch {
+			return untilStopped(ctx, c.watchStatus(ctx, source, output.value))
+		}
+
+		state, err := c.read(ctx, source, app.Need{Clusters: clusters})
+		if err != nil {
+			return err
+		}
+		status, p := state.Status(clusters...), c.printer()
+		printStatus(p, state, status, output.value)
+		absent := absentCluster(ctx, source, slices.DeleteFunc(slices.Clone(clusters), state.HasCluster))
+		switch {
+		case p.Err() != nil:
+			return p.Err()
+		case absent != nil:
+			return absent
+		case len(status.Clusters) == 0 && failOn.value != "":
+			return no("no cluster is known, so none is known to be well")
+		}
+		return gate(failOn.value, status.Findings)
+	}
+	return cmd
+}
+
+func printStatus(p *printer.Printer, state *report.State, status report.Status, format string) {
+	switch {
+	case encoded(p, format, status):
+	case format == formatName:
+		for _, cluster := range status.Clusters {
+			p.Linef("%s", cluster.Name)
+		}
+	default:
+		p.Status(state, status, format == formatWide)
+	}
+}
+
+// watchStatus redraws a terminal each second. Elsewhere it prints a status
+// whenever it differs from the last.
+func (c *cli) watchStatus(ctx context.Context, source *app.Source, format string) error {
+	if !source.Moves() {
+		return errStill
+	}
+	clusters := c.cfg.Scope.Clusters
+	var last []byte
+	return source.Watch(ctx, app.Need{Clusters: clusters}, func(state *report.State) (bool, error) {
+		status, p := state.Status(clusters...), c.printer() // the terminal may have been resized
+		timeless := status
+		timeless.Time, timeless.Heartbeat, timeless.StreamFill = time.Time{}, time.Time{}, 0
+		now, err := json.Marshal(timeless)
+		switch {
+		case isTerminal(c.stdout) && format == formatTable:
+			fmt.Fprint(c.stdout, "\x1b[H\x1b[2J")
+		case slices.Equal(now, last):
+			return false, nil
+		}
+		if last = now; !streamed(p, format, status) {
+			printStatus(p, state, status, format)
+		}
+		return false, errors.Join(err, p.Err())
+	})
+}
