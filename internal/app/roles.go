@@ -20,7 +20,7 @@ func roles() []role {
 
 		{name: "healthcheck", build: (*App).healthCheck, computes: true},
 
-		// instancegroup
+		{name: "instancegroup", build: (*App).instanceGroup, computes: true},
 
 		{name: "triage", build: (*App).triage, computes: true},
 

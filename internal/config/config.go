@@ -26,6 +26,7 @@ type Settings struct {
 	Writes Writes
 	GCE    GCE
 	Checks Checks
+	Groups Groups
 
 	Probe      Probe
 	Capability Capability

@@ -24,11 +24,10 @@ import (
 // Name is the role's name.
 const Name = "instancegroup"
 
-// Config sets the worker up. The zero value calls no cloud.
+// Config sets up the worker of one cluster. The zero value calls no cloud.
 type Config struct {
-	// Sources returns the clouds that a cluster's machines may be in. It must
-	// not block.
-	Sources func(cluster string) []Source
+	// Sources are the clouds that the cluster's machines may be in.
+	Sources []Source
 	// Resync is how often a cloud is listed. Zero means a minute.
 	Resync time.Duration
 	// JoinGrace is how long a machine may run without a Node. Zero means ten
@@ -39,22 +38,19 @@ type Config struct {
 	StallAfter time.Duration
 }
 
-// New returns the role.
-func New(config Config) workers.Role {
-	config.Resync = cmp.Or(config.Resync, time.Minute)
-	config.JoinGrace = cmp.Or(config.JoinGrace, 10*time.Minute)
-	config.StallAfter = cmp.Or(config.StallAfter, 30*time.Minute)
+// Role returns the role. configure must not block.
+func Role(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
 		Name:        Name,
 		Reads:       []events.Kind{events.KindNode, events.KindCluster, events.KindSync, events.KindProbe},
 		Writes:      []events.Kind{events.KindGroup, events.KindInstance},
 		Concurrency: 2,
 		New: func(env workers.Env) workers.Worker {
-			w := &worker{env: env, config: config, cache: cache{resync: config.Resync}}
-			if config.Sources != nil {
-				w.sources = config.Sources(env.Cluster)
-			}
-			return w
+			config := configure(env.Cluster)
+			config.Resync = cmp.Or(config.Resync, time.Minute)
+			config.JoinGrace = cmp.Or(config.JoinGrace, 10*time.Minute)
+			config.StallAfter = cmp.Or(config.StallAfter, 30*time.Minute)
+			return &worker{env: env, config: config, cache: cache{resync: config.Resync}}
 		},
 	}
 }
@@ -69,10 +65,9 @@ var (
 const parallelism = 16
 
 type worker struct {
-	env     workers.Env
-	config  Config
-	sources []Source
-	cache   cache
+	env    workers.Env
+	config Config
+	cache  cache
 
 	// A person's request arrives under a key of its own, beside the two above.
 	listing, assessing sync.Mutex
@@ -106,7 +101,7 @@ func (w *worker) list(ctx context.Context) error {
 	defer w.listing.Unlock()
 
 	in := w.read()
-	queries := in.queries(w.sources)
+	queries := in.queries()
 	errs := make([]error, len(queries))
 	var running errgroup.Group
 	running.SetLimit(parallelism)
@@ -135,7 +130,7 @@ func (w *worker) assess(ctx context.Context) error {
 
 	in := w.read()
 	listed := true
-	for _, q := range in.queries(w.sources) {
+	for _, q := range in.queries() {
 		last, due := w.cache.get(q)
 		w.wake(listKey, due)
 		in.listings = append(in.listings, last)

@@ -124,9 +124,9 @@ type query struct {
 }
 
 // queries returns what there is to list, sorted.
-func (in *inputs) queries(sources []Source) []query {
+func (in *inputs) queries() []query {
 	var queries []query
-	for _, source := range sources {
+	for _, source := range in.config.Sources {
 		owners, groups := in.ties(source)
 		scopes := in.scopes(source)
 		for _, name := range slices.Sorted(maps.Keys(scopes)) {

@@ -28,7 +28,6 @@ func (s *Server) routeBalancers() {
 	s.routeReads("firewalls", "global")
 	s.routeReads("backendServices", "global", "regions/{region}")
 	s.routeReads("targetPools", "regions/{region}")
-	s.handle("GET zones/{zone}/instances/{name}", "instances", "get", s.get)
 	s.handle("POST regions/{region}/targetPools/{name}/getHealth", "targetPools", "getHealth", s.poolHealth)
 	for _, scope := range []string{"global", "regions/{region}"} {
 		s.handle("POST "+scope+"/backendServices/{name}/getHealth", "backendServices", "getHealth", s.backendHealth)

@@ -54,6 +54,7 @@ type Server struct {
 	calls       []Call
 	operations
 	health
+	members map[string][]Object // managed instances, by their group's path
 }
 
 // New returns a server that holds nothing.
@@ -62,6 +63,7 @@ func New() *Server {
 	s.routeChecks()
 	s.routeOperations()
 	s.routeBalancers()
+	s.routeGroups()
 	return s
 }
 

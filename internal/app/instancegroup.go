@@ -1,0 +1,36 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
+	"github.com/rollcall/rollcall/workers/instancegroup"
+)
+
+func (a *App) instanceGroup(context.Context) (part, error) {
+	return a.pool(instancegroup.Role(func(cluster string) instancegroup.Config {
+		cfg := a.Config.For(cluster)
+		return instancegroup.Config{
+			Sources: a.groupSources(cluster), Resync: cfg.Cloud.Resync, StallAfter: cfg.Groups.StallAfter,
+			JoinGrace: max(cfg.Groups.JoinGrace, time.Nanosecond), // to the worker, zero is the default
+		}
+	}))
+}
+
+// groupSources returns the clouds that may be read, each with a cluster's identity.
+func (a *App) groupSources(cluster string) []instancegroup.Source {
+	cfg := a.Config.For(cluster)
+	var sources []instancegroup.Source
+	add := func(name, scope string, cloud instancegroup.Cloud) {
+		source := instancegroup.Source{Name: name, ClusterName: cfg.Groups.ClusterName, Cloud: cloud}
+		if scope != "" {
+			source.Scopes = []string{scope}
+		}
+		sources = append(sources, source)
+	}
+	if cfg.Cloud.Has(providerid.GCE) {
+		add(providerid.GCE, cfg.GCE.Project, a.gceClient(cluster).Groups())
+	}
+	return sources
+}

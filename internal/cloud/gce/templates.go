@@ -1,0 +1,140 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+const templateFields = "nextPageToken,items/*/warning/code,items/*/instanceTemplates(selfLink,properties(machineType,labels,metadata/items))"
+
+// template is all that is kept of an instance template, whose metadata can
+// hold secrets.
+type template struct {
+	owner       events.GroupOwner
+	pool        string
+	roles       []string
+	machineType string
+}
+
+// templatesOf returns the templates that the groups use, by path. It lists them
+// only if one is new.
+func (g *Groups) templatesOf(ctx context.Context, project string, groups []*compute.InstanceGroupManager) (map[string]template, error) {
+	g.mu.Lock()
+	known := g.templates[project]
+	g.mu.Unlock()
+
+	used, missing := map[string]template{}, map[string]bool{}
+	for _, group := range groups {
+		for _, at := range wantedTemplates(group) {
+			if t, ok := known[at]; ok {
+				used[at] = t
+			} else {
+				missing[at] = true
+			}
+		}
+	}
+	var err error
+	if len(missing) > 0 {
+		err = g.client.fillTemplates(ctx, project, missing, used)
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.templates[project] = used
+	return used, err
+}
+
+func (c *Client) fillTemplates(ctx context.Context, project string, missing map[string]bool, into map[string]template) error {
+	gaps := missed{}
+	m := method{project: project, resource: "instanceTemplates", verb: "aggregatedList"}
+	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
+		page, err := conn.InstanceTemplates.AggregatedList(project).Fields(templateFields).PageToken(token).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		for scope, list := range page.Items {
+			if list.Warning != nil {
+				gaps.warn(scope, list.Warning.Code)
+			}
+			for _, t := range list.InstanceTemplates {
+				if at := resourcePath(t.SelfLink); missing[at] && t.Properties != nil {
+					into[at] = readTemplate(t.Properties)
+				}
+			}
+		}
+		return page.NextPageToken, nil
+	})
+	if err = gaps.or(err, m.resource); err != nil {
+		return err
+	}
+	// What a whole list lacks is in another project, and the next would lack it too.
+	for at := range missing {
+		if _, found := into[at]; !found {
+			into[at] = template{}
+		}
+	}
+	return nil
+}
+
+// readTemplate reads the marks that GKE and kops leave on a template.
+func readTemplate(p *compute.InstanceProperties) template {
+	metadata := map[string]string{}
+	if p.Metadata != nil {
+		for _, item := range p.Metadata.Items {
+			if item != nil && item.Value != nil {
+				metadata[item.Key] = *item.Value
+			}
+		}
+	}
+	t := template{
+		owner: events.GroupOwner{
+			Name:     cmp.Or(strings.TrimSpace(metadata["cluster-name"]), p.Labels["goog-k8s-cluster-name"], p.Labels["k8s-io-cluster-name"]),
+			Location: metadata["cluster-location"],
+			UID:      metadata["cluster-uid"],
+		},
+		pool:        cmp.Or(metadata["kops-k8s-io-instance-group-name"], p.Labels["k8s-io-instance-group"], p.Labels["goog-k8s-node-pool-name"]),
+		machineType: p.MachineType,
+	}
+	for label := range strings.SplitSeq(metadata["kube-labels"], ",") {
+		if pool, ok := strings.CutPrefix(label, "cloud.google.com/gke-nodepool="); ok {
+			t.pool = pool
+		}
+	}
+	for label := range p.Labels {
+		if role, ok := strings.CutPrefix(label, "k8s-io-role-"); ok {
+			t.roles = append(t.roles, role)
+		}
+	}
+	slices.Sort(t.roles)
+	return t
+}
+
+// wantedTemplates returns the paths of the templates that a member may have.
+// Versions, which a canary has two of, override the group's own template.
+func wantedTemplates(group *compute.InstanceGroupManager) []string {
+	var paths []string
+	for _, version := range group.Versions {
+		if version != nil && version.InstanceTemplate != "" {
+			paths = append(paths, resourcePath(version.InstanceTemplate))
+		}
+	}
+	if len(paths) == 0 && group.InstanceTemplate != "" {
+		return []string{resourcePath(group.InstanceTemplate)}
+	}
+	return slices.Compact(paths)
+}
+
+func baseNames(paths []string) string {
+	names := make([]string, len(paths))
+	for i, at := range paths {
+		names[i] = path.Base(at)
+	}
+	return strings.Join(names, " or ")
+}
