@@ -54,6 +54,10 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 	if err := s.build(ctx, names); err != nil {
 		return nil, err
 	}
+	// A member that names its clusters may be a spoke, which cannot read the others.
+	if len(cfg.Scope.Clusters) == 0 || cfg.NATS.URL == "" {
+		s.parts = append(s.parts, s.janitor())
+	}
 	s.monitor()
 	s.parts = append(s.parts, part{run: s.serveHTTP, kinds: []events.Kind{}})
 	if cfg.Serve.Pprof != "" {

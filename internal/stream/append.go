@@ -73,6 +73,33 @@ func (s *Stream) Append(ctx context.Context, msg *nats.Msg, opts ...jetstream.Pu
 	return sequence, err
 }
 
+// AppendAll stores messages in order, with all of them under way at once.
+func (s *Stream) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
+	return s.Call(ctx, events.SubjectPrefix, func(ctx context.Context) (err error) {
+		acks := make([]jetstream.PubAckFuture, len(msgs))
+		for i, msg := range msgs {
+			if acks[i], err = s.js.PublishMsgAsync(msg); err != nil {
+				return err
+			}
+		}
+		for _, ack := range acks {
+			select {
+			case <-ack.Ok():
+			case err := <-ack.Err():
+				return classify(err)
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+}
+
+// StoredBytes returns how much of the stream's limit a message without headers uses.
+func StoredBytes(subject string, body []byte) int64 {
+	return int64(len(subject) + len(body) + 30)
+}
+
 func errorCode(err error) jetstream.ErrorCode {
 	if apiErr, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return apiErr.ErrorCode

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
-// storedOverhead is roughly what the server stores beside a subject and a body.
-const storedOverhead = 100
+// headerBytes is roughly the size of the header with the expected sequence.
+const headerBytes = 70
 
 // urgent kinds may use the last 5% of the stream.
 func urgent(kind events.Kind) bool {
@@ -80,7 +80,7 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 	if err != nil {
 		return false, err
 	}
-	m.added.Add(int64(len(msg.Subject) + len(body) + storedOverhead))
+	m.added.Add(StoredBytes(msg.Subject, body) + headerBytes)
 	return true, m.reach(ctx, t, event.Cluster, sequence)
 }
 

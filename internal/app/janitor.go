@@ -1,0 +1,24 @@
+package app
+
+import (
+	"context"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/janitor"
+	"github.com/rollcall/rollcall/internal/lease"
+)
+
+// janitor is no role of its own: every process that may read the whole stream
+// stands for it, and one holds the lease.
+func (a *App) janitor() part {
+	j := janitor.Janitor{Mirror: a.Mirror, Retention: a.Config.Stream.Retention}
+	m := lease.NewMember(a.Leases, lease.Options{
+		Name: a.Config.Serve.Member, Role: janitor.Role, TTL: a.Config.Serve.LeaseTTL,
+		Clusters: func() []string { return []string{events.Fleet} },
+		Serve: func(ctx context.Context, share *lease.Share) {
+			share.Vouch(true)
+			j.Run(ctx)
+		},
+	})
+	return part{run: m.Run, kinds: []events.Kind{events.KindHorizon}}
+}

@@ -1,0 +1,93 @@
+// Package backup copies the stream, history and all, to a file and back.
+//
+// A backup is gzipped JSON lines: a header with the format, a line for each
+// stored message, and a trailer that counts them.
+package backup
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/stream"
+)
+
+// line is the header, a message or the trailer.
+type line struct {
+	Format int       `json:"rollcallBackup,omitempty"`
+	Taken  time.Time `json:"taken,omitzero"`
+
+	Subject string `json:"subject,omitempty"`
+	// Body holds the message. Bytes does instead if it is not UTF-8.
+	Body  string `json:"body,omitempty"`
+	Bytes []byte `json:"bytes,omitempty"`
+
+	Count *int `json:"count,omitempty"`
+}
+
+// Write writes all that the stream holds, and returns how many events that is.
+// Writers may go on meanwhile.
+func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err error) {
+	zipped := gzip.NewWriter(w)
+	out := json.NewEncoder(zipped)
+	if err := out.Encode(line{Format: stream.Format, Taken: time.Now().UTC()}); err != nil {
+		return 0, err
+	}
+	err = s.History(ctx, stream.Query{}, func(record *events.Record) error {
+		count++
+		if !utf8.Valid(record.Body) {
+			return out.Encode(line{Subject: record.Subject(), Bytes: record.Body})
+		}
+		return out.Encode(line{Subject: record.Subject(), Body: string(record.Body)})
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, errors.Join(out.Encode(line{Count: &count}), zipped.Close())
+}
+
+// read hands over each message of a backup. It fails, perhaps only at the end,
+// if the file is not whole.
+func read(r io.Reader, handle func(subject string, body []byte) error) (taken time.Time, err error) {
+	var header line
+	zipped, err := gzip.NewReader(r)
+	if err != nil {
+		return taken, errors.New("it is not a rollcall backup")
+	}
+	in := json.NewDecoder(zipped)
+	switch err := in.Decode(&header); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return taken, damaged(err)
+	case err != nil || header.Format == 0:
+		return taken, errors.New("it is not a rollcall backup")
+	case header.Format > stream.Format:
+		return taken, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade rollcall", header.Format, stream.Format)
+	}
+	for count := 0; ; count++ {
+		var next line
+		if err := in.Decode(&next); err != nil {
+			return taken, damaged(err)
+		}
+		if next.Count != nil {
+			// Reading to the end checks gzip's checksum.
+			if _, err := in.Token(); !errors.Is(err, io.EOF) || *next.Count != count {
+				return taken, damaged(errors.Join(errors.New("its end does not match its contents"), err))
+			}
+			return header.Taken, nil
+		}
+		if _, err := events.ParseSubject(next.Subject); err != nil {
+			return taken, damaged(err)
+		}
+		if err := handle(next.Subject, append(next.Bytes, next.Body...)); err != nil {
+			return taken, err
+		}
+	}
+}
+
+func damaged(err error) error { return fmt.Errorf("it is truncated or damaged: %w", err) }

@@ -1,0 +1,72 @@
+package janitor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/stream"
+)
+
+// version is a stored event that the present state does not need.
+type version struct {
+	sequence uint64
+	bytes    int64
+	// until is the last moment whose state needs it.
+	until time.Time
+}
+
+// inventory sorts the stream's records, oldest first, into state and history.
+type inventory struct {
+	history []version
+	last    map[events.Ref]lastRecord
+}
+
+type lastRecord struct {
+	version
+	// over says that the record is a delete event or a finished write, which is
+	// history itself.
+	over bool
+}
+
+func (inv *inventory) add(record *events.Record) {
+	if record.Kind == events.KindHorizon {
+		return // removing one would call for the next
+	}
+	// Times need not rise, but an object's versions must go oldest first: without
+	// its delete event, an earlier version would be its state again.
+	next := version{record.Sequence, stream.StoredBytes(record.Subject(), record.Body), record.Time()}
+	if before, ok := inv.last[record.Ref]; ok {
+		if next.until.Before(before.until) {
+			next.until = before.until
+		}
+		before.until = next.until
+		inv.history = append(inv.history, before.version)
+	}
+	event, _ := record.Event()
+	write, isWrite := event.Data.(*events.Write)
+	inv.last[record.Ref] = lastRecord{next, record.Deleted() || isWrite && write.State != events.WritePending}
+}
+
+// plan returns what to remove, in a safe order: all history that ended before
+// cutoff, and as much of the oldest as frees need bytes. horizon is the earliest
+// moment whose state can be told afterwards.
+func (inv *inventory) plan(cutoff time.Time, need int64) (sequences []uint64, horizon time.Time) {
+	history := slices.Clone(inv.history)
+	for _, last := range inv.last {
+		if last.over {
+			history = append(history, last.version)
+		}
+	}
+	slices.SortFunc(history, func(a, b version) int {
+		return cmp.Or(a.until.Compare(b.until), cmp.Compare(a.sequence, b.sequence))
+	})
+	for _, v := range history {
+		if !v.until.Before(cutoff) && need <= 0 {
+			break
+		}
+		sequences, horizon, need = append(sequences, v.sequence), v.until, need-v.bytes
+	}
+	return sequences, horizon
+}
