@@ -20,7 +20,6 @@ func (c *cli) commands() []*cobra.Command {
 
 		c.version(),
 
-		// demo, reconcile, replay, pause, resume, backup, restore
-
+		c.backup(), c.restore(),
 	}
 }

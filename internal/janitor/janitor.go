@@ -20,6 +20,8 @@ const (
 	// Role is the name of the janitor's lease.
 	Role = "janitor"
 
+	source = "rollcall/" + Role
+
 	// Once the stream is this full, the oldest history goes until it is that full.
 	trimAbove, trimTo = 0.8, 0.7
 )
@@ -78,6 +80,11 @@ func (j Janitor) Sweep(ctx context.Context) error {
 		}
 		zerolog.Ctx(ctx).Info().Int("events", len(sequences)).Time("horizon", horizon).Msg("removed old history")
 	}
+	for _, ref := range inv.abandoned() {
+		if _, err := s.Publish(ctx, events.Deleted(source, ref)); err != nil {
+			return err
+		}
+	}
 	return lease.Sweep(ctx, s, j.Retention)
 }
 
@@ -88,6 +95,6 @@ func (j Janitor) moveHorizon(ctx context.Context, to time.Time) error {
 	if old := workers.Get[events.Horizon](j.Mirror.View().Cluster(events.Fleet), events.Self).Value; old != nil && !old.Time.Before(to) {
 		return nil
 	}
-	_, err := j.Mirror.Put(ctx, events.Changed("rollcall/"+Role, events.Fleet, events.Self, events.Horizon{Time: to.UTC()}))
+	_, err := j.Mirror.Put(ctx, events.Changed(source, events.Fleet, events.Self, events.Horizon{Time: to.UTC()}))
 	return err
 }

@@ -57,6 +57,30 @@ func TestSweepRemovesOnlyOldHistory(t *testing.T) {
 	}
 }
 
+func TestSweepEndsSilencesAndAbandonedRuntimes(t *testing.T) {
+	t.Parallel()
+	s := streamtest.New(t)
+	silence := func(name string, left time.Duration) events.Event {
+		return aged(events.Changed("test", "prod", name, events.Silence{Until: time.Now().Add(left)}), 72*time.Hour)
+	}
+	runtime := func(name string) events.Event {
+		return events.Changed("test", "prod", name, events.Runtime{State: events.RuntimeUp})
+	}
+	streamtest.Publish(t, s, silence("old", -48*time.Hour), silence("ended", -time.Hour), silence("on", time.Hour),
+		runtime("gone"), runtime("there"), runtime("unwatched"), node("there", ""), events.Deleted("test", node("gone", "").Ref))
+	if err := (Janitor{Mirror: streamtest.Mirror(t, s), Retention: 24 * time.Hour}).Sweep(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	prod := streamtest.Mirror(t, s).View().Cluster("prod")
+	var names []string
+	for _, record := range slices.Concat(prod.List(events.KindSilence), prod.List(events.KindRuntime)) {
+		names = append(names, record.Name)
+	}
+	if got, want := strings.Join(names, " "), "ended on there unwatched"; got != want {
+		t.Errorf("left: %s, want %s", got, want)
+	}
+}
+
 func TestFullStreamRecovers(t *testing.T) {
 	t.Parallel()
 	s := streamtest.Connect(t, stream.Options{URL: streamtest.Server(t), MaxBytes: 200 << 10})

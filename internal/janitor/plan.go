@@ -25,8 +25,8 @@ type inventory struct {
 
 type lastRecord struct {
 	version
-	// over says that the record is a delete event or a finished write, which is
-	// history itself.
+	// over says that the record is history itself: a delete event, a finished
+	// write or a silence that has ended.
 	over bool
 }
 
@@ -44,9 +44,31 @@ func (inv *inventory) add(record *events.Record) {
 		before.until = next.until
 		inv.history = append(inv.history, before.version)
 	}
-	event, _ := record.Event()
-	write, isWrite := event.Data.(*events.Write)
-	inv.last[record.Ref] = lastRecord{next, record.Deleted() || isWrite && write.State != events.WritePending}
+	last := lastRecord{next, record.Deleted()}
+	switch event, _ := record.Event(); data := event.Data.(type) {
+	case *events.Write:
+		last.over = data.State != events.WritePending
+	case *events.Silence:
+		if last.over = data.Until.Before(time.Now()); last.over && data.Until.After(last.until) {
+			last.until = data.Until
+		}
+	}
+	inv.last[record.Ref] = last
+}
+
+// abandoned returns the runtime reports of nodes that were deleted since. An
+// agent that goes down with its machine cannot take its report back.
+func (inv *inventory) abandoned() []events.Ref {
+	var refs []events.Ref
+	for ref, report := range inv.last {
+		if ref.Kind != events.KindRuntime || report.over {
+			continue
+		}
+		if node := inv.last[events.Ref{Cluster: ref.Cluster, Kind: events.KindNode, Name: ref.Name}]; node.over && node.sequence > report.sequence {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
 }
 
 // plan returns what to remove, in a safe order: all history that ended before
