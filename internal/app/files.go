@@ -1,0 +1,71 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/producer"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/embedded"
+	"github.com/rollcall/rollcall/internal/view"
+)
+
+// Destination is where publish sends its batches.
+type Destination struct {
+	producer.Stream
+	// Identities holds the cluster events of the whole fleet, or of as much of it
+	// as the NATS user may read.
+	Identities *view.View
+}
+
+// WithDestination calls do with the part of the stream that is in scope, or for
+// a dry run with a copy of it.
+func WithDestination(ctx context.Context, cfg *config.Config, scope stream.Scope, dryRun bool, do func(context.Context, Destination) error) error {
+	access := Write
+	if dryRun {
+		access = Read
+		if dir, err := cfg.NATS.Dir(); cfg.NATS.URL == "" && err == nil && !embedded.HasData(dir) {
+			return do(ctx, Destination{producer.Rehearsal{State: new(view.View)}, new(view.View)})
+		}
+	}
+	conn, err := Connect(ctx, cfg, access)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	with := func(ctx context.Context, to producer.Stream) error {
+		identities, err := conn.Snapshot(ctx, stream.Scope{Kinds: []events.Kind{events.KindCluster}})
+		if err != nil {
+			identities = to.View()
+		}
+		return do(ctx, Destination{to, identities})
+	}
+	if !dryRun {
+		return WithMirror(ctx, conn.Stream, scope, func(ctx context.Context, mirror *stream.Mirror) error { return with(ctx, mirror) })
+	}
+	state, err := conn.Snapshot(ctx, scope)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		state, err = new(view.View), nil
+	}
+	if err != nil {
+		return err
+	}
+	return with(ctx, producer.Rehearsal{State: state})
+}
+
+// BatchFeed returns the feed that publishes batches, as -f does.
+func BatchFeed(batches []producer.Batch) Feed {
+	return func(ctx context.Context, mirror *stream.Mirror) error {
+		for _, batch := range batches {
+			if _, err := batch.Publish(ctx, mirror, func() {}); err != nil {
+				return fmt.Errorf("cluster %s: %w", batch.Cluster, err)
+			}
+		}
+		return nil
+	}
+}
