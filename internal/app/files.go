@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/producer"
@@ -49,7 +47,7 @@ func WithDestination(ctx context.Context, cfg *config.Config, scope stream.Scope
 		return WithMirror(ctx, conn.Stream, scope, func(ctx context.Context, mirror *stream.Mirror) error { return with(ctx, mirror) })
 	}
 	state, err := conn.Snapshot(ctx, scope)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	if errors.Is(err, stream.ErrNoStream) {
 		state, err = new(view.View), nil
 	}
 	if err != nil {

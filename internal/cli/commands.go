@@ -8,7 +8,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		c.agent(), c.containers(),
 
-		// publish, delete
+		c.publish(), c.delete(),
 
 		c.status(), c.get(), c.explain(), c.events(), c.wait(), c.silence(),
 

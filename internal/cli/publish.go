@@ -74,7 +74,11 @@ func (p *publisher) run(ctx context.Context) (err error) {
 		return err
 	}
 	errLive := errors.New("the input is live")
-	switch err = p.input.wait(ctx, func() error { return errLive }); {
+	onPause := func() error { return errLive }
+	if p.complete {
+		onPause = nil // a listing is whole only at its end
+	}
+	switch err = p.input.wait(ctx, onPause); {
 	case errors.Is(err, errLive):
 		err = p.follow(ctx)
 	case errors.As(err, new(*manifest.Error)):

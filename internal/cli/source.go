@@ -16,6 +16,7 @@ import (
 type sourceFlags struct {
 	at      moment
 	once    bool
+	files   fileFlags
 	timeout time.Duration
 	// follow is set by a command that will wait or follow.
 	follow bool
@@ -29,6 +30,7 @@ func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	c.settings(cmd, &c.cfg.Scope)
 	flags.Var(&f.at, "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
 	flags.BoolVar(&f.once, "once", false, "look at the kubeconfig's clusters directly, with no running rollcall; takes the flags of run")
+	f.files.register(flags, "look at this `file` or folder, or - for standard input, with no running rollcall (repeatable)")
 	if flags.Lookup("timeout") == nil {
 		flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long --once or -f may take")
 	}
@@ -65,6 +67,15 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 	opts := app.SourceOptions{At: f.at.Time, Once: f.once, Timeout: f.timeout, Follow: f.follow}
 	if opts.Once && !opts.At.IsZero() {
 		return nil, errors.New("--once has no past: give --at or --once")
+	}
+	if len(f.files.paths) > 0 {
+		if opts.Once {
+			return nil, errors.New("give -f or --once, not both")
+		}
+		var err error
+		if opts.Feed, err = c.fileFeed(ctx, f.files); err != nil {
+			return nil, err
+		}
 	}
 	return app.OpenSource(ctx, c.cfg, opts)
 }

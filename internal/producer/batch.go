@@ -140,7 +140,7 @@ func putVersions(ctx context.Context, to Stream, versions []events.Event) (Effec
 func each(ctx context.Context, keys []workers.Key, do func(workers.Key) (Effect, error)) ([]Outcome, error) {
 	outcomes := make([]Outcome, len(keys))
 	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(InFlight)
+	group.SetLimit(inFlight)
 	for i, key := range keys {
 		if stopped.Err() != nil {
 			break

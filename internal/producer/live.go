@@ -2,7 +2,6 @@ package producer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
@@ -170,15 +168,8 @@ func (l *Live) publish(ctx context.Context, objects Objects, keys map[workers.Ke
 		}
 		delete(keys, self)
 	}
-	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(InFlight)
-	for key := range keys {
-		if stopped.Err() != nil {
-			break
-		}
-		group.Go(func() error { return l.put(ctx, objects, key) })
-	}
-	return errors.Join(group.Wait(), ctx.Err())
+	_, err := each(ctx, slices.Collect(maps.Keys(keys)), func(key workers.Key) (Effect, error) { return "", l.put(ctx, objects, key) })
+	return err
 }
 
 func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error {

@@ -11,9 +11,9 @@ import (
 	"github.com/rollcall/rollcall/internal/view"
 )
 
-// InFlight is how many objects a producer should publish at once: each waits
+// inFlight is how many objects a producer should publish at once: each waits
 // for a round trip.
-const InFlight = 128
+const inFlight = 128
 
 // Stream is where events go: a [stream.Mirror].
 type Stream interface {

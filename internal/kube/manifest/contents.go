@@ -26,9 +26,12 @@ type Contents struct {
 	rancher *rancher.Fleet
 	readers []reader
 	// changed are the state's payloads that no batch has taken yet.
-	changed map[workers.Key]bool
+	// Those that a watch saw deleted are also in gone.
+	changed, gone map[workers.Key]bool
 	// lines are the versions of each event, as JSON, that no batch has taken yet.
 	lines map[events.Ref][][]byte
+	// eventClusters are those that events have named so far.
+	eventClusters map[string]bool
 
 	// held are the kinds of which there is an object or a typed list, and listed
 	// those of them that came in a list.
@@ -57,7 +60,7 @@ func NewContents() *Contents {
 	c := &Contents{
 		rancher: rancher.NewFleet(nil), changed: map[workers.Key]bool{}, lines: map[events.Ref][][]byte{},
 		held: map[events.Kind]bool{}, listed: map[events.Kind]bool{}, inList: map[events.Kind]bool{},
-		cut: map[string]Position{}, skipped: map[string]int{},
+		gone: map[workers.Key]bool{}, eventClusters: map[string]bool{}, cut: map[string]Position{}, skipped: map[string]int{},
 	}
 	c.state = projection.NewState(projection.Resources(), func(kind events.Kind, name string) {
 		c.changed[workers.Key{Kind: kind, Name: name}] = true
@@ -119,7 +122,9 @@ func (c *Contents) addObject(o Object) error {
 		r.list()
 		if r.makes != "" {
 			c.held[r.makes], c.inList[r.makes] = true, true
-			c.changed[workers.Key{Kind: r.makes, Name: item.Target}] = true
+			if key := (workers.Key{Kind: r.makes, Name: item.Target}); o.Form == Deleted {
+				c.changed[key], c.gone[key] = true, true
+			}
 		}
 		if o.Form == Deleted {
 			item = projection.Item{Key: item.Key}

@@ -35,6 +35,9 @@ var (
 // extensions are those of the files that are read in a folder, with or without .gz.
 var extensions = []string{".json", ".jsonl", ".ndjson", ".yaml", ".yml"}
 
+// Stdin is the file name in the positions of standard input.
+const Stdin = "stdin"
+
 // Input is where to read.
 type Input struct {
 	// Paths are files, folders, or "-" for Stdin.
@@ -106,7 +109,7 @@ func (in Input) parts(split bool) iter.Seq2[part, error] {
 
 func (in Input) scan(path string, s *scanner) {
 	source := in.Stdin
-	s.at = Position{File: "stdin", Line: 1}
+	s.at = Position{File: Stdin, Line: 1}
 	if path != "-" {
 		file, err := os.Open(path) //nolint:gosec // reading the user's file is the point
 		if err != nil {

@@ -35,6 +35,8 @@ const (
 type Object struct {
 	Document
 	Form Form
+	// Watched says that it came in a watch event.
+	Watched bool
 	// APIVersion and Kind are the object's own, or else those that its list implies.
 	APIVersion, Kind string
 }
@@ -118,9 +120,13 @@ func (in Input) Objects() iter.Seq2[Object, error] {
 type unpacker struct {
 	yield   func(Object, error) bool
 	stopped bool
+	watched bool
 }
 
-func (u *unpacker) emit(o Object) { u.stopped = u.stopped || !u.yield(o, nil) }
+func (u *unpacker) emit(o Object) {
+	o.Watched = u.watched
+	u.stopped = u.stopped || !u.yield(o, nil)
+}
 
 func (u *unpacker) fail(at Position, err error) {
 	u.stopped = u.stopped || !u.yield(Object{}, &Error{at, err})
@@ -177,6 +183,8 @@ func (u *unpacker) items(at Position, array []byte, list header) {
 }
 
 func (u *unpacker) watchEvent(d Document, eventType string) {
+	u.watched = true
+	defer func() { u.watched = false }()
 	h := parseHeader(d.JSON)
 	switch eventType {
 	case "BOOKMARK":

@@ -107,15 +107,24 @@ func (s *scanner) take(next []byte) {
 // lookahead is enough of a line to tell what it is.
 const lookahead = 512
 
+// peekUntil returns up to lookahead bytes without taking them. It waits for no
+// more than enough asks for, since a live pipe may send nothing for hours.
+func (s *scanner) peekUntil(enough func([]byte) bool) []byte {
+	next := s.peek(1)
+	for have := 0; len(next) > have && len(next) < lookahead && !enough(next); next = s.peek(have + 1) {
+		have = len(next)
+	}
+	return next[:min(len(next), lookahead)]
+}
+
 // peekLine returns the beginning of the next line, with its line break if it is
 // short, or nil at the end.
 func (s *scanner) peekLine() []byte {
-	next := s.peek(lookahead)
-	if bytes.HasPrefix(next, bom) { // in mid-file where files were concatenated
+	next := s.peekUntil(func(next []byte) bool { return bytes.IndexByte(next, '\n') >= 0 })
+	for bytes.HasPrefix(next, bom) { // in mid-file where files were concatenated
 		s.take(bom)
-		next = s.peek(lookahead)
+		next = s.peekUntil(func(next []byte) bool { return bytes.IndexByte(next, '\n') >= 0 })
 	}
-	next = next[:min(len(next), lookahead)]
 	if end := bytes.IndexByte(next, '\n'); end >= 0 {
 		next = next[:end+1]
 	}
@@ -146,12 +155,13 @@ func (s *scanner) atJSON(line []byte) bool {
 	if trimmed := bytes.TrimLeft(line, " \t\r"); len(trimmed) == 0 || trimmed[0] != '{' && trimmed[0] != '[' {
 		return false
 	}
-	next := s.peek(lookahead)
-	return jsonStart.Match(bytes.TrimSpace(next[:min(len(next), lookahead)]))
+	next := s.peekUntil(func(next []byte) bool { return len(bytes.Trim(next, "[{ \t\r\n")) > 0 })
+	return jsonStart.Match(bytes.TrimSpace(next))
 }
 
 func (s *scanner) run() {
 	for line := s.peekLine(); line != nil; line = s.peekLine() {
+		line = bytes.Clone(line) // atJSON may move the buffer
 		trimmed := bytes.TrimSpace(line)
 		switch {
 		case bytes.IndexByte(line, 0) >= 0:

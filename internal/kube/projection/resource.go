@@ -177,8 +177,8 @@ func Trimmer[O, T any](trim func(*O) (target string, keep T)) func([]byte) (Meta
 				return Meta{}, Item{}, err
 			}
 		}
-		meta := head.meta()
 		target, keep := trim(object)
+		meta := head.meta() // trim may have set the namespace
 		if target == "" {
 			return meta, Item{Key: meta.Key()}, nil
 		}
