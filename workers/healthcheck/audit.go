@@ -10,9 +10,11 @@ import (
 
 // audit decides on a check that a controller keeps for some Services.
 func (d *decision) audit(e evidence, claims []dated) {
-	// A name from an annotation must not set the values of another Service's check.
-	lead := claims[max(0, slices.IndexFunc(claims, func(c dated) bool { return !c.balancer.published }))]
-	r := d.result
+	// A name from an annotation gives no say in another Service's check.
+	if computed := slices.DeleteFunc(slices.Clone(claims), func(c dated) bool { return c.balancer.published }); len(computed) > 0 {
+		claims = computed
+	}
+	lead, r := claims[0], d.result
 	r.Owner, r.Variant, r.Wanted = lead.balancer.variant.owner, lead.balancer.variant.name, &lead.values
 	r.Services, r.MoreServices = serviceNames(claims)
 	d.uncheckedFirewalls(claims)

@@ -93,6 +93,9 @@ func (x *index) read(by asker) wishes {
 	}
 	x.version++
 	for _, c := range before.claims {
+		if slices.ContainsFunc(now.claims, func(kept claim) bool { return kept.id == c.id }) {
+			continue
+		}
 		if delete(x.checks[c.id], by); len(x.checks[c.id]) == 0 {
 			delete(x.checks, c.id)
 		}
@@ -101,7 +104,9 @@ func (x *index) read(by asker) wishes {
 		if x.checks[c.id] == nil {
 			x.checks[c.id] = map[asker]dated{}
 		}
-		x.checks[c.id][by] = dated{c, x.version}
+		if !reflect.DeepEqual(x.checks[c.id][by].claim, c) {
+			x.checks[c.id][by] = dated{c, x.version}
+		}
 	}
 	delete(x.askers, by)
 	delete(x.unreadable, by)
