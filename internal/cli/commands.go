@@ -12,7 +12,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		c.status(), c.get(), c.explain(), c.events(), c.wait(), c.silence(),
 
-		// plan
+		c.plan(),
 
 		// require, diff, doctor
 

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+func (c *cli) plan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "plan",
+		Short:   "Show the health-check writes that workers would make now",
+		GroupID: groupLook,
+		Long: `Print each pending write to a GCE health check as a diff, with what it waits
+for. These are the workers' own decisions, and show whether or not --allow-write
+lets them be made. Nothing is written.
+
+The exit code is 0 for an empty plan, 1 for one with writes, and 2 if there are
+none but a project could not be read or no worker is running.`,
+		Example: `  rollcall plan
+  rollcall plan --once --cloud gce           # before the first run with --allow-write
+  rollcall plan --cluster prod -o json`,
+		Args: cobra.NoArgs,
+	}
+	output := outputFlag(cmd)
+	from := c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, clusters := cmd.Context(), c.cfg.Scope.Clusters
+		source, err := c.open(ctx, from)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		if err := absentCluster(ctx, source, clusters); err != nil {
+			return err
+		}
+		need := app.Need{Kinds: []events.Kind{events.KindHealthCheck, events.KindService, events.KindSync, events.KindPause}, Clusters: clusters}
+		state, err := c.read(ctx, source, need)
+		if err != nil {
+			return err
+		}
+		return c.printPlan(state.Plan(clusters...), output.value)
+	}
+	return cmd
+}
+
+func (c *cli) printPlan(plan report.Plan, format string) error {
+	p := c.printer()
+	switch {
+	case encoded(p, format, plan):
+	case format == formatName:
+		for _, write := range plan.Items {
+			p.Linef("%s", write.ID)
+		}
+	default:
+		p.Plan(plan)
+	}
+	for _, note := range plan.Notes {
+		c.notef("%s", note)
+	}
+	switch {
+	case p.Err() != nil:
+		return p.Err()
+	case len(plan.Items) > 0:
+		return no("%s pending.", report.Count(len(plan.Items), "write"))
+	case plan.Blind:
+		return errors.New("no writes are known to be pending, but not everything could be planned")
+	}
+	c.notef("No writes are pending.")
+	return nil
+}
