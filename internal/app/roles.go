@@ -26,8 +26,7 @@ func roles() []role {
 
 		{name: "notify", build: (*App).notify},
 
-		// api
-
+		{name: "api", build: (*App).api},
 	}
 }
 

@@ -21,6 +21,7 @@ type Settings struct {
 	Serve  Serve
 	CRI    CRI
 	Agent  Agent
+	API    API
 
 	Cloud  Cloud
 	Writes Writes

@@ -1,0 +1,195 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+const momentForms = "RFC 3339, or an age such as 15m"
+
+func (s *server) endpoints() []endpoint {
+	var (
+		cluster = param{name: "cluster", description: "Only these clusters.", repeats: true}
+		at      = param{name: "at", description: "A past moment: " + momentForms + "."}
+		kind    = param{name: "kind", description: "Only events of these kinds.", repeats: true}
+		name    = param{name: "name", description: "Only what goes by this name."}
+		since   = param{name: "since", description: "Only events from this moment on: " + momentForms + "."}
+		listing = []param{
+			cluster, at, name,
+			{name: "selector", description: "A Kubernetes label selector."},
+			{name: "l", description: "Short for selector."},
+			{name: "all", typ: "boolean", description: "Add findings that a common cause stands for, and silences that have ended."},
+			{name: "sort-by", description: "A column of the CLI's table, or a JSON path such as .since."},
+			{name: "limit", typ: "integer", description: "The most items to return. Absent means all."},
+			{name: "continue", description: "The continue value of the page before."},
+		}
+	)
+	all := []endpoint{
+		{pattern: "status", summary: "The fleet at a glance, worst first.", params: []param{cluster, at}, reply: Status{}, get: s.status},
+		{pattern: "nodemap", summary: "Every node in a few bytes, by cluster and name.", params: []param{cluster, at}, reply: NodeMap{}, get: s.nodeMap},
+		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
+		{
+			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes,
+			params: []param{
+				cluster, kind, name, since,
+				{name: "until", description: "Only events up to this moment: " + momentForms + "."},
+				{name: "limit", typ: "integer", description: "How many to return: 100 unless given, and at most 1000."},
+			},
+		},
+		{
+			pattern: "events", summary: "Stored events and then new ones, as server-sent CloudEvents. Resume with the header Last-Event-ID.",
+			reply: json.RawMessage{}, follow: s.events,
+			params: []param{cluster, kind, name, since, {name: "after", description: "Stands in for the header Last-Event-ID."}},
+		},
+		{pattern: "live", summary: "New changes as server-sent events, with a pulse. It drops what a slow client misses.", params: []param{cluster}, reply: report.Change{}, follow: s.live},
+		{pattern: "openapi.json", summary: "This document.", reply: map[string]any{}, get: func(*request) (any, error) { return document(s.endpoints()), nil }},
+	}
+
+	anyFilter := slices.Clone(listing)
+	for _, k := range report.Kinds() {
+		params := slices.Clone(listing)
+		for _, f := range k.Filters() {
+			p := param{name: f.Name, description: "Only items with one of these values.", repeats: true}
+			if !slices.ContainsFunc(anyFilter, func(other param) bool { return other.name == p.name }) {
+				anyFilter = append(anyFilter, p)
+			}
+			p.values = f.Values
+			params = append(params, p)
+		}
+		all = append(all, endpoint{
+			pattern: k.Plural, summary: "List " + k.Plural + ".", params: params, reply: listOf{k.Zero()},
+			get: func(q *request) (any, error) { return s.list(q, k, listing) },
+		})
+	}
+	return append(all,
+		endpoint{
+			pattern: "{kind}", summary: "List any other kind of event, such as an outside worker's, or a kind by its short name.",
+			params: anyFilter, reply: listOf{}, get: byKind(func(q *request, k report.Kind) (any, error) { return s.list(q, k, listing) }),
+		},
+		endpoint{pattern: "{kind}/{name...}", summary: "One item of a listing.", params: []param{cluster, at}, reply: report.Meta{}, get: byKind(s.item)},
+	)
+}
+
+func byKind(get func(*request, report.Kind) (any, error)) func(*request) (any, error) {
+	return func(q *request) (any, error) {
+		kind, err := report.FindKind(q.PathValue("kind"))
+		if err != nil {
+			return nil, err
+		}
+		return get(q, kind)
+	}
+}
+
+// list takes every parameter but the common ones for a filter.
+func (s *server) list(q *request, kind report.Kind, common []param) (any, error) {
+	query := report.Query{
+		Clusters: q.clusters, Name: q.values.Get("name"), Selector: cmp.Or(q.values.Get("selector"), q.values.Get("l")),
+		All: q.flag("all"), SortBy: q.values.Get("sort-by"), Limit: q.count("limit"), Continue: q.values.Get("continue"),
+		Where: map[string][]string{},
+	}
+	if kind.Event == "" {
+		query.Clusters = q.values["cluster"] // naming none lists each worker once
+	}
+	for name, values := range q.values {
+		if !slices.ContainsFunc(common, func(p param) bool { return p.name == name }) {
+			query.Where[name] = values
+		}
+	}
+	state, err := s.state(q)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := state.Select(kind, query)
+	listing.Notes = slices.Concat(state.Caveats, listing.Notes)
+	return listing, err
+}
+
+func (s *server) item(q *request, kind report.Kind) (any, error) {
+	if q.PathValue("name") == "" {
+		return s.list(q, kind, []param{{name: "cluster"}, {name: "at"}})
+	}
+	state, err := s.state(q)
+	if err != nil {
+		return nil, err
+	}
+	return state.One(kind, q.PathValue("name"), q.clusters...)
+}
+
+func (s *server) explain(q *request) (any, error) {
+	kind, err := report.FindKind(q.PathValue("kind"))
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.state(q)
+	if err != nil {
+		return nil, err
+	}
+	e, err := state.Explain(q.Context(), kind, q.PathValue("name"), q.clusters...)
+	if err != nil {
+		return nil, err
+	}
+	e.Notes = slices.Concat(state.Caveats, e.Notes)
+	return e, nil
+}
+
+// Status is the reply of /api/v1/status.
+type Status struct {
+	report.Status
+	// Notes say how far it can be trusted.
+	Notes []string `json:"notes,omitempty"`
+}
+
+func (s *server) status(q *request) (any, error) {
+	state, err := s.state(q)
+	if err != nil {
+		return nil, err
+	}
+	return Status{Status: state.Status(q.clusters...), Notes: state.Caveats}, nil
+}
+
+// NodeMap is the reply of /api/v1/nodemap.
+type NodeMap struct {
+	Items []MappedNode `json:"items"`
+	Notes []string     `json:"notes,omitempty"`
+}
+
+// MappedNode is what a map shows of a node: about a tenth of its item.
+type MappedNode struct {
+	Cluster string         `json:"cluster"`
+	Name    string         `json:"name"`
+	Pool    string         `json:"pool,omitempty"`
+	Zone    string         `json:"zone,omitempty"`
+	Verdict events.Verdict `json:"verdict"`
+	// Reason and Since are left out for a healthy node.
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+func (s *server) nodeMap(q *request) (any, error) {
+	kind, err := report.FindKind("nodes")
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.state(q)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := state.Select(kind, report.Query{Clusters: q.clusters})
+	if err != nil {
+		return nil, err
+	}
+	reply := NodeMap{Items: make([]MappedNode, len(listing.Items)), Notes: slices.Concat(state.Caveats, listing.Notes)}
+	for i, item := range listing.Items {
+		n := item.(report.Node)
+		reply.Items[i] = MappedNode{Cluster: n.Cluster, Name: n.Name, Pool: n.Pool, Zone: n.Zone, Verdict: n.Verdict}
+		if n.Verdict != events.VerdictHealthy {
+			reply.Items[i].Reason, reply.Items[i].Since = n.Reason, n.Since
+		}
+	}
+	return reply, nil
+}

@@ -1,0 +1,194 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/workers"
+)
+
+const (
+	// keepAlive is how often a quiet stream of events shows proxies that it is in use.
+	keepAlive = 15 * time.Second
+	// pulseEvery is how often a live stream says how things stand.
+	pulseEvery = 2 * time.Second
+	// liveBacklog is how many changes may wait for the client of a live stream.
+	liveBacklog = 256
+)
+
+// eventStream writes server-sent events. It is safe for concurrent use.
+type eventStream struct {
+	mu   sync.Mutex
+	w    http.ResponseWriter
+	open bool
+}
+
+// send writes one event, or a comment. The first call commits the reply to success.
+func (es *eventStream) send(format string, args ...any) error {
+	es.mu.Lock()
+	defer es.mu.Unlock()
+	if !es.open {
+		es.open = true
+		es.w.Header().Set("Content-Type", "text/event-stream")
+		es.w.Header().Set("Cache-Control", "no-store")
+		es.w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
+	}
+	return write(es.w, fmt.Appendf(nil, format+"\n\n", args...))
+}
+
+func (es *eventStream) sendJSON(fields string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return es.send("%sdata: %s", fields, data)
+}
+
+// serveStream returns only an error that the client can still be sent.
+func (s *server) serveStream(w http.ResponseWriter, q *request, follow func(*request, *eventStream) error) error {
+	if q.Method == http.MethodHead {
+		w.Header().Set("Content-Type", "text/event-stream")
+		return nil
+	}
+	if !s.following.TryAcquire(1) {
+		w.Header().Set("Retry-After", "10")
+		return errorf(http.StatusTooManyRequests, "%d event streams are open, which is the limit", maxFollowers)
+	}
+	defer s.following.Release(1)
+	es := &eventStream{w: w}
+	if err := follow(q, es); !es.open {
+		return err
+	}
+	return nil
+}
+
+// events reads from a consumer of its own, which NATS holds back for a slow
+// client while everyone else goes on.
+func (s *server) events(q *request, es *eventStream) error {
+	sel := selectionOf(q)
+	query, stored, err := resume(sel.query(), cmp.Or(q.Header.Get("Last-Event-ID"), q.values.Get("after")))
+	if err := cmp.Or(q.err, err); err != nil {
+		return err
+	}
+	info, err := s.Mirror.Stream().Info(q.Context(), stream.Events)
+	if err != nil {
+		return err
+	}
+	switch {
+	case !stored.IsZero() && stored.Before(info.Created):
+		query.After = 0 // the ID is from before a wipe, and its sequence means nothing now
+	case query.After == 0 && !sel.since.Before(q.now):
+		query.After = info.State.LastSeq
+	}
+	if err := es.send("retry: 2000"); err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(q.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		defer stop()
+		for retry.Sleep(ctx, keepAlive) {
+			if es.send(":") != nil {
+				return
+			}
+		}
+	})
+	return s.Mirror.Stream().Follow(ctx, query, func(record *events.Record) error {
+		if !sel.concerns(record.Ref) || !sel.within(record) {
+			return nil
+		}
+		id := fmt.Sprintf("id: %d-%d\n", record.Sequence, record.Stored.UnixNano())
+		if _, err := record.Event(); err != nil {
+			return es.sendJSON(id+"event: invalid\n", report.Compare(nil, record))
+		}
+		var line bytes.Buffer // anyone's publisher may have indented the body
+		if err := json.Compact(&line, record.Body); err != nil {
+			return err
+		}
+		return es.send("%sdata: %s", id, &line)
+	})
+}
+
+// resume reads an event's ID: its sequence, and optionally when it was stored.
+func resume(query stream.Query, id string) (_ stream.Query, stored time.Time, err error) {
+	if id == "" {
+		return query, time.Time{}, nil
+	}
+	sequence, nanoseconds, dated := strings.Cut(id, "-")
+	if query.After, err = strconv.ParseUint(sequence, 10, 63); err == nil && dated {
+		var n int64
+		n, err = strconv.ParseInt(nanoseconds, 10, 64)
+		stored = time.Unix(0, n)
+	}
+	if err != nil {
+		return query, time.Time{}, errorf(http.StatusBadRequest, "%.70q is not the ID of an event", id)
+	}
+	return query, stored, nil
+}
+
+// pulse is the data of a live stream's events of that name.
+type pulse struct {
+	// Following says that the process is following the stream.
+	Following bool `json:"following"`
+	// Missed says that changes were left out since the last pulse.
+	Missed bool `json:"missed,omitempty"`
+}
+
+// live hears of changes from the process's own view, which must never wait.
+func (s *server) live(q *request, es *eventStream) error {
+	sel := selection{clusters: q.clusters}
+	backlog := make(chan workers.Change, liveBacklog)
+	var missed atomic.Bool
+	defer s.Mirror.Subscribe(stream.Subscriber{
+		Rebuilt: func() { missed.Store(true) },
+		Changed: func(change workers.Change) {
+			if !sel.concerns(change.Ref) && change.Cluster != events.Fleet {
+				return
+			}
+			if change.New == nil {
+				change.New = s.Mirror.View().Last(change.Ref)
+			}
+			select {
+			case backlog <- change:
+			default:
+				missed.Store(true)
+			}
+		},
+	})()
+
+	beat := func() error {
+		return es.sendJSON("event: pulse\n", pulse{Following: s.Mirror.Live(), Missed: missed.Swap(false)})
+	}
+	ticker := time.NewTicker(pulseEvery)
+	defer ticker.Stop()
+	err := beat()
+	for err == nil {
+		select {
+		case <-q.Context().Done():
+			return nil
+		case <-ticker.C:
+			err = beat()
+		case change := <-backlog:
+			if change.New != nil {
+				err = es.sendJSON("", report.Compare(change.Old, change.New))
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+// One cluster: its nodes, findings, rollouts and health checks.
+import { h } from "./dom.js";
+import { controls, describe } from "./fleet.js";
+import { nodeMap } from "./nodemap.js";
+import { age, badge, capped, count, empty, findingList, number, objectLink, panel, table, verdictCounts } from "./parts.js";
+import { replace, toItem, toView } from "./route.js";
+import { changeList } from "./timeline.js";
+
+export const cluster = {
+  async load(get) {
+    const [status, nodes, groups, checks] = await Promise.all(["status", "nodemap", "groups", "healthchecks"].map((path) => get(path)));
+    return { status, nodes, groups, checks };
+  },
+  show({ status, nodes, groups, checks }, route, changes) {
+    const self = status.clusters.find((c) => c.name === route.cluster);
+    if (!self) return [h("h1", {}, route.cluster), empty(route.at ? "There was no such cluster then." : "There is no such cluster.")];
+    const find = h("input", {
+      key: "find", id: "find", type: "search", placeholder: "Find a node ( / )", "aria-label": "Find nodes by name, verdict, reason, pool or zone",
+      value: route.find, oninput: (event) => replace({ find: event.target.value }),
+    });
+    return [
+      h("div.heading", {},
+        h("h1", {}, self.displayName || self.name), badge(self.health), h("span.dim", {}, describe(self)),
+        h("a.end", { href: toItem(self.name, "cluster", self.name) }, "Explain this cluster")),
+      controls(status),
+      panel("Nodes", [h("div.badges", {}, verdictCounts(self.nodes)), find], nodeMap(nodes.items, route)),
+      h("div.columns", { key: "columns" },
+        h("div", {},
+          panel("Findings", number(status.findings.length), findingList(status.findings, status.time)),
+          panel("Health checks", number(checks.items.length), checkList(checks.items))),
+        h("div", {},
+          panel("Groups and rollouts", number(groups.items.length), groupList(groups.items, status.time)),
+          panel("Latest changes", h("a", { href: toView("timeline", self.name) }, "Timeline"), changeList(changes.slice(-8))))),
+    ];
+  },
+};
+
+const troubleFirst = (items, fine) => items.toSorted((a, b) => fine(a) - fine(b));
+
+function groupList(groups, now) {
+  if (!groups.length) return empty("No groups. A cloud's groups need --cloud.");
+  return capped(troubleFirst(groups, (g) => g.status === "Ready" || g.status === "Empty"), 50, (g) => {
+    const machines = Math.max(g.members, g.upToDate + g.needUpdate);
+    const progress = `${g.upToDate} of ${count(machines, "machine")} up to date`;
+    return h("li", { key: g.name },
+      h("div.line", {}, objectLink(g.cluster, "group", g.name), g.rollout?.stalled && badge("Stalled"), badge(g.status)),
+      machines > 0 && g.status !== "Unknown" && [
+        h("progress", { class: g.needUpdate > 0 && "rolling", max: machines, value: g.upToDate, "aria-label": progress }),
+        h("p.dim", {}, progress, ` · target ${g.target} · ${count(g.nodes, "node")}`, g.rollout?.lastStep && ` · last step ${age(g.rollout.lastStep, now)} ago`),
+      ],
+      g.status === "Unknown" && h("p", {}, g.message),
+      g.rollout?.holds?.map((hold) => h("p", {}, hold)));
+  });
+}
+
+function checkList(checks) {
+  if (!checks.length) return empty("No health checks. They need --cloud gce.");
+  return capped(troubleFirst(checks, (c) => c.state === "InSync"), 50, (c) =>
+    h("li", { key: c.id },
+      h("div.line", {}, objectLink(c.cluster, "healthcheck", c.id, c.name), badge(c.state)),
+      h("p.dim", {}, [c.scope, c.owner, c.services.slice(0, 5).join(", ")].filter(Boolean).join(" · ")),
+      c.state !== "InSync" && h("p", {}, c.message),
+      c.diff?.length > 0 && table(["Field", "Now", "Wanted"], c.diff.map((d) => [h("code", {}, d.field), h("del", {}, d.current || "none"), h("ins", {}, d.wanted || "none")]))));
+}
