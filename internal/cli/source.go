@@ -20,6 +20,7 @@ type sourceFlags struct {
 	timeout time.Duration
 	// follow is set by a command that will wait or follow.
 	follow bool
+	flags  *pflag.FlagSet
 }
 
 // sourceFlags gives a read command its choice of source. Call it after the
@@ -27,6 +28,7 @@ type sourceFlags struct {
 func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	f := &sourceFlags{timeout: 30 * time.Second}
 	flags := cmd.Flags()
+	f.flags = flags
 	c.settings(cmd, &c.cfg.Scope)
 	flags.Var(&f.at, "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
 	flags.BoolVar(&f.once, "once", false, "look at the kubeconfig's clusters directly, with no running rollcall; takes the flags of run")
@@ -76,6 +78,10 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 		if opts.Feed, err = c.fileFeed(ctx, f.files); err != nil {
 			return nil, err
 		}
+	}
+	// A habit from kubectl must not pass one cluster off as another.
+	if f.flags.Changed("context") && !opts.Once {
+		c.notef("--context counts only with --once; choose among the watched clusters with --cluster.")
 	}
 	return app.OpenSource(ctx, c.cfg, opts)
 }

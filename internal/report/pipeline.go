@@ -73,46 +73,64 @@ func (s *State) duties() []duty {
 // one finding if the whole pool is gone.
 func (c *scope) noWorker(d duty) (events.Finding, bool) {
 	f := events.Finding{Reason: triage.ReasonNoWorker, Severity: d.severity, Kind: triage.KindRole, Name: d.role}
-	p := poolOf(c.Roster, d.role)
-	switch gone := p.gone(c.Roster.Now); {
-	case gone != (c.Name == events.Fleet):
+	switch p := poolOf(c.Roster, d.role); {
+	case p.gone(c.Roster.Now) != (c.Name == events.Fleet):
 		return f, false
-	case gone && !slices.ContainsFunc(c.View.Clusters(), func(name string) bool { return c.scope(name).needs(d, p) }):
-		return f, false
-	case gone:
-		f.Since = p.heard
+	case c.Name == events.Fleet:
+		f.Since = c.missedSince(d, p)
 		f.Message = fmt.Sprintf("No %s worker is running, so %s. Start one with: rollcall run %[1]s", d.role, d.loss)
-		if len(p.members) == 0 && d.role != view.RoleWatch && !c.everServed(d.role) {
-			f.Severity = events.SeverityInfo
+		if len(p.members) == 0 && d.wanted && len(c.View.Clusters(results[d.role])) == 0 {
+			f.Severity = events.SeverityInfo // it may have been left out on purpose
 		}
-		return f, true
-	}
-
-	if vouched := p.vouched(c.Name); vouched != nil {
-		f.Since = slices.MinFunc(vouched, time.Time.Compare)
-	}
-	if c.Roster.Now.Sub(f.Since) <= triage.NoWorkerAfter || !c.needs(d, p) {
-		return f, false
-	}
-	if f.Since.IsZero() {
-		f.Since = c.arrival()
-	}
-	f.Message = fmt.Sprintf("No %s worker serves this cluster, or not all of it, so %s.", d.role, d.loss)
-	if slices.Contains(c.Roster.Reserved[d.role], c.Name) {
-		f.Message += " It is reserved for workers that name it with --cluster."
+	default:
+		f.Since = c.unservedSince(d, p)
+		f.Message = fmt.Sprintf("No %s worker serves this cluster, or not all of it, so %s.", d.role, d.loss)
+		if slices.Contains(c.Roster.Reserved[d.role], c.Name) {
+			f.Message += " It is reserved for workers that name it with --cluster."
+		}
 	}
 	return f, !f.Since.IsZero() && c.Roster.Now.Sub(f.Since) > triage.NoWorkerAfter
+}
+
+// missedSince returns since when any cluster has needed a pool that is gone, or
+// the zero time.
+func (s *State) missedSince(d duty, p pool) time.Time {
+	var first time.Time
+	for _, name := range s.View.Clusters() {
+		c := s.scope(name)
+		if !c.needs(d, p) {
+			continue
+		}
+		if !p.heard.IsZero() {
+			return p.heard
+		}
+		if arrival := c.arrival(); first.IsZero() || arrival.Before(first) {
+			first = arrival
+		}
+	}
+	return first
+}
+
+// unservedSince returns since when some partition of the cluster has needed a
+// worker and had none, or the zero time.
+func (c *scope) unservedSince(d duty, p pool) time.Time {
+	var last time.Time
+	if vouched := p.vouched(c.Name); vouched != nil {
+		last = slices.MinFunc(vouched, time.Time.Compare)
+	}
+	switch {
+	case c.Roster.Now.Sub(last) <= view.VouchedFor || !c.needs(d, p):
+		return time.Time{}
+	case last.IsZero():
+		return c.arrival()
+	}
+	return last
 }
 
 // results names, for a role, a kind that it alone writes.
 var results = map[string]events.Kind{
 	roleNodeProbe: events.KindProbe, roleCapability: events.KindCapabilities, roleHealthCheck: events.KindHealthCheck,
 	roleInstanceGroup: events.KindInstance, roleTriage: events.KindFinding,
-}
-
-func (s *State) everServed(role string) bool {
-	kind, ok := results[role]
-	return ok && len(s.View.Clusters(kind)) > 0
 }
 
 // needs reports whether a cluster should have a worker of the role.

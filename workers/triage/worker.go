@@ -79,7 +79,7 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 		return nil
 	case change.Cluster != w.Cluster && change.Kind != events.KindSilence:
 		return nil
-	case w.matters(change.Kind), gives(change.Old), gives(change.New):
+	case w.matters(change.Ref), gives(change.Old), gives(change.New):
 		return []workers.Key{everything}
 	case change.Kind == events.KindProbe && gives(w.View.Get(events.KindRuntime, change.Name)):
 		return []workers.Key{everything} // its agent may be back
@@ -87,14 +87,14 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 	return nil
 }
 
-// matters reports whether a change of this kind can change the findings even
+// matters reports whether a change of an object can change the findings even
 // though it carries none.
-func (w *worker) matters(kind events.Kind) bool {
-	switch kind {
+func (w *worker) matters(ref events.Ref) bool {
+	switch ref.Kind {
 	case events.KindFinding, events.KindSilence, events.KindCluster:
 		return true
 	case events.KindNode, events.KindProbe:
-		return !w.calm.Load()
+		return !w.calm.Load() || gives(w.View.Get(events.KindRuntime, ref.Name)) // see abandoned
 	}
 	return false
 }
