@@ -56,6 +56,7 @@ func (c *conn) read() (unprompted bool) {
 		if limited.N == 0 {
 			r.err = errTooLarge
 		}
+		_ = c.socket.SetDeadline(time.Time{}) // the next read tells of a closed socket
 		c.responses <- r
 		if r.err != nil || r.last {
 			return false
@@ -76,22 +77,18 @@ func readResponse(reader *bufio.Reader) response {
 // exchange sends a request. After an error the connection must be dropped.
 func (c *conn) exchange(ctx context.Context, request []byte, deadline time.Time) response {
 	c.asked.Store(true)
-	_ = c.socket.SetWriteDeadline(deadline) // a closed socket fails the write too
+	_ = c.socket.SetDeadline(deadline) // a closed socket fails the write too
 	if _, err := c.stream.Write(request); errors.Is(err, os.ErrDeadlineExceeded) {
 		return response{err: err}
 	} else if err != nil {
 		return response{err: io.EOF}
 	}
-	timeout := time.NewTimer(time.Until(deadline))
-	defer timeout.Stop()
 	select {
 	case r, open := <-c.responses:
 		if !open {
 			return response{err: io.EOF}
 		}
 		return r
-	case <-timeout.C:
-		return response{err: os.ErrDeadlineExceeded}
 	case <-ctx.Done():
 		return response{err: ctx.Err()}
 	}

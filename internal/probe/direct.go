@@ -158,6 +158,8 @@ func (l *link) handshake(ctx context.Context, c *conn, deadline time.Time) (time
 	stream := tls.Client(c.socket, &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // most kubelets sign their own; it is verified below before a token is sent
 		MinVersion:         tls.VersionTLS12,
+		// Without the hybrid key exchange, the hello is cheaper and fits one packet.
+		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
 	})
 	if err := stream.HandshakeContext(ctx); err != nil {
 		return deadline, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -22,11 +23,8 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 
 	t, refusal := aim(node.Value, w.Network)
 	e := evidence{target: t, parts: parts{kubelet: refusal}}
-	if last := workers.Get[events.Probe](w.View, name).Value; t.owns(last) {
-		e.last = last
-	}
 	if t.kubelet.IsValid() {
-		m, first := w.monitor(name, t, e.last)
+		m, first := w.monitor(name, t)
 		if workers.Requested(ctx) {
 			workers.Step(ctx, "Probing %s over new connections.", t.address())
 			m.close()
@@ -36,7 +34,7 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 			m.close() // Run may have been here already
 			return err
 		}
-		w.Queue.AddAfter(nodeKey(name), w.pause(first, time.Since(start)))
+		w.Queue.AddAfter(nodeKey(name), w.pause(first, start))
 	} else {
 		w.forget(name)
 		workers.Step(ctx, "%s", refusal.Message)
@@ -49,8 +47,15 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 		}
 		node = now
 	}
-	e.node = node.Value
+	e.node, e.last = node.Value, w.lastVerdict(name, t)
 	return w.publish(ctx, name, e)
+}
+
+func (w *worker) lastVerdict(name string, t target) *events.Probe {
+	if last := workers.Get[events.Probe](w.View, name).Value; t.owns(last) {
+		return last
+	}
+	return nil
 }
 
 func (w *worker) publish(ctx context.Context, name string, e evidence) error {
@@ -64,10 +69,14 @@ func (w *worker) publish(ctx context.Context, name string, e evidence) error {
 	}
 
 	probe := judge(e, time.Now())
+	workers.Step(ctx, "Verdict: %s (%s).", probe.Verdict, probe.Reason)
+	// Put would find that out too, by encoding it: a fifth of a probe's cost.
+	if reflect.DeepEqual(&probe, e.last) {
+		return nil
+	}
 	if err := w.Results.Put(ctx, name, probe); err != nil {
 		return fmt.Errorf("publishing the verdict: %w", err)
 	}
-	workers.Step(ctx, "Verdict: %s (%s).", probe.Verdict, probe.Reason)
 	if e.last == nil && probe.Verdict.Failing() || e.last != nil && e.last.Verdict != probe.Verdict {
 		zerolog.Ctx(ctx).Info().Str("node", name).Str("verdict", string(probe.Verdict)).Str("reason", probe.Reason).Msg("verdict changed")
 	}
@@ -77,18 +86,20 @@ func (w *worker) publish(ctx context.Context, name string, e evidence) error {
 	return nil
 }
 
-// pause returns the time to the next probe, after one that took so long. Nodes
+// pause returns the time to the next probe, after one that began at start. Nodes
 // that start together are spread over the interval, and jitter keeps them so.
-func (w *worker) pause(first bool, took time.Duration) time.Duration {
+// Probes go out in thirty batches: waking the process costs more than a probe.
+func (w *worker) pause(first bool, start time.Time) time.Duration {
 	jitter := w.Interval / 10
 	if first {
 		jitter = w.Interval
 	}
-	return max(w.Interval-took-rand.N(jitter+1), w.Interval/10)
+	due := start.Add(w.Interval - rand.N(jitter+1)).Truncate(w.Interval / 30)
+	return max(min(time.Until(due), w.Interval), w.Interval/10)
 }
 
 // monitor returns the node's monitor for this target, and whether it is new.
-func (w *worker) monitor(name string, t target, last *events.Probe) (*monitor, bool) {
+func (w *worker) monitor(name string, t target) (*monitor, bool) {
 	w.mu.Lock()
 	m := w.monitors[name]
 	w.mu.Unlock()
@@ -96,7 +107,7 @@ func (w *worker) monitor(name string, t target, last *events.Probe) (*monitor, b
 		return m, false
 	}
 	w.forget(name)
-	m = w.newMonitor(name, t, last)
+	m = w.newMonitor(name, t, w.lastVerdict(name, t))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.monitors != nil {

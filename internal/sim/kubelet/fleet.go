@@ -4,6 +4,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -28,6 +29,9 @@ type Fleet struct {
 	Token string
 	// ProxyPort is the kube-proxies' port. If it is zero, the first Add picks one.
 	ProxyPort int
+	// First is the first node's address. The default is in a random block of
+	// [Loopback], which keeps fleets that run at once apart.
+	First netip.Addr
 
 	mu    sync.Mutex
 	last  netip.Addr
@@ -38,11 +42,11 @@ type Fleet struct {
 func (f *Fleet) Add(name string) (*Node, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.last.IsValid() {
-		// A random block keeps fleets that run at once apart.
-		f.last = netip.AddrFrom4([4]byte{127, byte(1 + rand.N(250)), byte(rand.N(256)), 0})
+	if f.last.IsValid() {
+		f.last = f.last.Next()
+	} else {
+		f.last = cmp.Or(f.First, netip.AddrFrom4([4]byte{127, byte(1 + rand.N(250)), byte(rand.N(256)), 1}))
 	}
-	f.last = f.last.Next()
 
 	node, err := newNode(name, f.Authority, f.Token)
 	if err != nil {
