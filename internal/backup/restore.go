@@ -13,9 +13,6 @@ import (
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
-// batch is how many messages are under way at once.
-const batch = 256
-
 // Checked is a backup that was read to its end.
 type Checked struct {
 	Taken  time.Time
@@ -91,7 +88,7 @@ func (c *Checked) copy(ctx context.Context, s *stream.Stream) error {
 		if subject != skip {
 			pending = append(pending, &nats.Msg{Subject: subject, Data: body})
 		}
-		if len(pending) < batch {
+		if len(pending) < stream.Batch {
 			return nil
 		}
 		defer func() { pending = nil }()

@@ -20,6 +20,6 @@ func (c *cli) commands() []*cobra.Command {
 
 		c.version(),
 
-		c.backup(), c.restore(),
+		c.demo(), c.reconcile(), c.replay(), c.pause(), c.resume(), c.backup(), c.restore(),
 	}
 }

@@ -38,13 +38,19 @@ func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	}
 	c.settings(cmd, &c.cfg.NATS)
 
-	// The rest matter only to a run in memory, and would bury the command's own.
+	c.hiddenSettings(cmd)
+	return f
+}
+
+// hiddenSettings gives a command the settings that it lacks so far. They matter
+// only to a run in memory, and would bury the command's own in the help.
+func (c *cli) hiddenSettings(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	c.cfg.Flags().VisitAll(func(flag *pflag.Flag) {
 		if flags.Lookup(flag.Name) == nil && c.cfg.Flags(&c.cfg.Global).Lookup(flag.Name) == nil {
 			flags.AddFlag(hidden(flag))
 		}
 	})
-	return f
 }
 
 // hidden returns a flag that sets flag, and is left out of the help.

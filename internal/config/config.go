@@ -88,6 +88,10 @@ func (c *Config) Load(getenv func(string) string) error {
 	var errs []error
 	c.all.VisitAll(func(flag *pflag.Flag) {
 		for _, name := range Variables(flag) {
+			// Who names a data folder means it, whatever was exported for the nats CLI.
+			if name == "NATS_URL" && c.NATS.DataDir != "" {
+				continue
+			}
 			if value := getenv(name); value != "" && !flag.Changed {
 				if err := set(flag, value); err != nil {
 					errs = append(errs, fmt.Errorf("%s: %w", name, err))

@@ -13,6 +13,9 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
+// SourcePrefix and the role make the source of a result.
+const SourcePrefix = "rollcall/"
+
 var errNotOwner = errors.New("this member no longer owns the key")
 
 // results implements workers.Results.
@@ -65,7 +68,7 @@ func (s *shift) event(kind events.Kind, name string, data events.Payload) events
 	return events.Event{
 		Ref:    events.Ref{Cluster: s.share.Cluster, Kind: kind, Name: name},
 		ID:     s.id + strconv.FormatUint(s.published.Add(1), 10),
-		Source: "rollcall/" + s.role.Name,
+		Source: SourcePrefix + s.role.Name,
 		Data:   data,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -73,8 +74,20 @@ func (s *Stream) Append(ctx context.Context, msg *nats.Msg, opts ...jetstream.Pu
 	return sequence, err
 }
 
-// AppendAll stores messages in order, with all of them under way at once.
+// Batch is how many messages [Stream.AppendAll] has under way at once.
+const Batch = 256
+
+// AppendAll stores messages in order.
 func (s *Stream) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
+	for batch := range slices.Chunk(msgs, Batch) {
+		if err := s.appendBatch(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Stream) appendBatch(ctx context.Context, msgs []*nats.Msg) error {
 	return s.Call(ctx, events.SubjectPrefix, func(ctx context.Context) (err error) {
 		acks := make([]jetstream.PubAckFuture, len(msgs))
 		for i, msg := range msgs {

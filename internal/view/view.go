@@ -85,6 +85,20 @@ func (v *View) Last(ref events.Ref) *events.Record {
 	return nil
 }
 
+// All returns every object's last record, delete events included, oldest first.
+func (v *View) All() []*events.Record {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	var records []*events.Record
+	for _, kinds := range v.clusters {
+		for _, t := range kinds {
+			records = slices.AppendSeq(slices.AppendSeq(records, maps.Values(t.live)), maps.Values(t.deleted))
+		}
+	}
+	slices.SortFunc(records, func(a, b *events.Record) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return records
+}
+
 // Forget drops the delete events for which old is true, so that a fleet whose
 // names churn does not grow the view.
 func (v *View) Forget(old func(*events.Record) bool) {

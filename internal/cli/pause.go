@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+// pauseSource is the source of the events that set and lift pauses.
+const pauseSource = "rollcall/pause"
+
+func (c *cli) pause() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pause",
+		Short:   "Stop writes to clouds and clusters",
+		GroupID: groupOperate,
+		Long: `Stop outside writes: everywhere, or of one cluster or role. Watching, probing and
+findings go on. A write that has already passed the gate is finished.`,
+		Example: `  rollcall pause --reason "moving load balancers"
+  rollcall pause --cluster prod --role healthcheck`,
+	}
+	return c.pauseCommand(cmd, func(ctx context.Context, source *app.Source, state *report.State, refs []events.Ref, reason string) error {
+		// A pause for a mistyped name would let the writes through.
+		if err := absentCluster(ctx, source, slices.DeleteFunc(slices.Clone(c.cfg.Scope.Clusters), state.HasCluster)); err != nil {
+			return err
+		}
+		if role := refs[0].Name; role != events.Self {
+			if err := checkRole(role, state); err != nil {
+				return err
+			}
+		}
+		for _, ref := range refs {
+			if _, err := source.Stream.Publish(ctx, events.Changed(pauseSource, ref.Cluster, ref.Name, events.Pause{Reason: reason, By: whoami()})); err != nil {
+				return err
+			}
+			c.notef("Paused %s.", paused(ref))
+		}
+		return nil
+	})
+}
+
+func (c *cli) resume() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "resume",
+		Short:   "Let writes go on after a pause",
+		GroupID: groupOperate,
+		Long: `Lift every pause within the given clusters and role, or all pauses. Exit with 1 if
+a wider pause still holds there. rollcall plan shows what will then be written.`,
+		Example: `  rollcall resume
+  rollcall resume --cluster prod --role healthcheck`,
+	}
+	return c.pauseCommand(cmd, func(ctx context.Context, source *app.Source, state *report.State, refs []events.Ref, reason string) error {
+		var lifted int
+		var wider []error
+		for _, cluster := range append(state.View.Clusters(), events.Fleet) {
+			for _, pause := range state.View.Cluster(cluster).List(events.KindPause) {
+				switch {
+				case slices.ContainsFunc(refs, func(asked events.Ref) bool { return covers(asked, pause.Ref) }):
+					if err := lift(ctx, source, pause.Ref, reason); err != nil {
+						return err
+					}
+					lifted++
+					c.notef("Resumed %s.", paused(pause.Ref))
+				case slices.ContainsFunc(refs, func(asked events.Ref) bool { return overlap(asked, pause.Ref) }):
+					wider = append(wider, no("still paused: %s", paused(pause.Ref)))
+				}
+			}
+		}
+		if lifted == 0 && wider == nil {
+			c.notef("Nothing was paused there.")
+		}
+		return errors.Join(wider...)
+	})
+}
+
+// lift deletes a pause. A delete event has no data, so a reason is written into
+// the pause first, for the timeline.
+func lift(ctx context.Context, source *app.Source, ref events.Ref, reason string) error {
+	if reason != "" {
+		if _, err := source.Stream.Publish(ctx, events.Changed(pauseSource, ref.Cluster, ref.Name, events.Pause{Reason: "resuming: " + reason, By: whoami()})); err != nil {
+			return err
+		}
+	}
+	_, err := source.Stream.Publish(ctx, events.Deleted(pauseSource, ref))
+	return err
+}
+
+// pauseCommand gives pause and resume their flags, and calls do with the pauses
+// that those name.
+func (c *cli) pauseCommand(cmd *cobra.Command, do func(context.Context, *app.Source, *report.State, []events.Ref, string) error) *cobra.Command {
+	c.settings(cmd, &c.cfg.Scope)
+	role := cmd.Flags().String("role", events.Self, "only the writes of this `role`")
+	cmd.Flags().Lookup("role").DefValue = ""
+	reason := cmd.Flags().String("reason", "", "`text` that says why, for the next person on call")
+	c.settings(cmd, &c.cfg.NATS)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		state, err := source.State(ctx, app.Need{Clusters: c.cfg.Scope.Clusters, Kinds: []events.Kind{events.KindPause, events.KindCluster, events.KindSync}})
+		if err != nil {
+			return err
+		}
+		refs := []events.Ref{{Cluster: events.Fleet, Kind: events.KindPause, Name: *role}}
+		for i, cluster := range c.cfg.Scope.Clusters {
+			refs = append(refs[:i], events.Ref{Cluster: cluster, Kind: events.KindPause, Name: *role})
+		}
+		return do(ctx, source, state, refs, *reason)
+	}
+	return cmd
+}
+
+// covers reports whether pause a stops all that pause b does.
+func covers(a, b events.Ref) bool {
+	return (a.Cluster == events.Fleet || a.Cluster == b.Cluster) && (a.Name == events.Self || a.Name == b.Name)
+}
+
+// overlap reports whether some writes are stopped by both pauses.
+func overlap(a, b events.Ref) bool {
+	return (a.Cluster == b.Cluster || a.Cluster == events.Fleet || b.Cluster == events.Fleet) &&
+		(a.Name == b.Name || a.Name == events.Self || b.Name == events.Self)
+}
+
+func paused(ref events.Ref) string {
+	who, where := "all writes", "every cluster"
+	if ref.Name != events.Self {
+		who = "the writes of " + ref.Name
+	}
+	if ref.Cluster != events.Fleet {
+		where = "cluster " + ref.Cluster
+	}
+	return who + " in " + where
+}
+
+// checkRole accepts the built-in roles, and any that has had a member.
+func checkRole(role string, state *report.State) error {
+	roles := app.Roles()
+	for _, m := range state.Roster.Members {
+		roles = append(roles, m.Role)
+	}
+	if !slices.Contains(roles, role) {
+		return fmt.Errorf("there is no role %q%s", role, report.DidYouMean(role, roles))
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+// Package demo runs the real pipeline on a simulated fleet, breaks things in the
+// fleet, and prints what the stream then says.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/sim/kubelet"
+	"github.com/rollcall/rollcall/internal/stream/embedded"
+)
+
+// Options configure the demo.
+type Options struct {
+	// Listen is the address of the page.
+	Listen string
+	// DataDir is kept afterwards. Empty means a temporary folder.
+	DataDir string
+}
+
+// Run runs the demo until ctx ends.
+func Run(ctx context.Context, out *printer.Printer, opts Options) error {
+	dir, err := os.MkdirTemp("", "rollcall-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // nothing more can be done about it
+	if opts.DataDir == "" {
+		opts.DataDir = dir
+	} else if embedded.HasData(opts.DataDir) {
+		return fmt.Errorf("%s already holds a stream, which the demo would add its clusters to: name a new folder", opts.DataDir)
+	}
+
+	w := new(world)
+	defer w.close()
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	if err := w.build(kubeconfig); err != nil {
+		return fmt.Errorf("starting the simulators: %w", err)
+	}
+	// A new config, so that none of the user's settings leads off this machine.
+	cfg := config.New()
+	if err := cfg.Flags().Parse([]string{
+		"--data-dir", opts.DataDir, "--listen", opts.Listen, "--member-name", "demo",
+		"--kubeconfig", kubeconfig, "--all-contexts",
+		"--probe-allow-cidr", kubelet.Loopback, "--proxy-port", strconv.Itoa(w.machines.ProxyPort),
+		"--cloud", "gce", "--cloud-resync", "2s", "--gce-endpoint", w.cloudURL(), "--gce-project", project,
+		"--allow-write", config.WriteHealthChecks,
+	}); err != nil {
+		return err
+	}
+	if err := cfg.Load(func(string) string { return "" }); err != nil {
+		return err
+	}
+	server, err := app.NewServer(ctx, cfg, nil)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	s := &story{out: out, world: w, server: server, lookAround: lookAround(opts.DataDir)}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Run(ctx) })
+	group.Go(func() error { return s.tell(ctx) })
+	return group.Wait()
+}
+
+// lookAround returns a function that spells a command as the user must type it.
+func lookAround(dataDir string) func(args string) string {
+	program := os.Args[0]
+	if strings.Contains(program, "go-build") { // go run's own binary
+		program = "go run ."
+	}
+	if strings.ContainsAny(dataDir, " '\"$&;()") {
+		dataDir = "'" + strings.ReplaceAll(dataDir, "'", `'\''`) + "'"
+	}
+	return func(args string) string { return program + " " + args + " --data-dir " + dataDir }
+}

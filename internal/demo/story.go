@@ -1,0 +1,203 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/sim/gce"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+)
+
+// story acts on the world and says so. All else that it prints is read from the stream.
+type story struct {
+	world      *world
+	server     *app.Server
+	lookAround func(args string) string
+
+	mu  sync.Mutex
+	out *printer.Printer
+}
+
+// scene is something done to the world, and the result that shows it was noticed.
+type scene struct {
+	text    string
+	act     func() error
+	noticed func() bool
+}
+
+func (s *story) scenes(ctx context.Context) []scene {
+	w := s.world
+	return []scene{
+		{
+			"The kubelet of eu-web-b-2 dies. Its Node stays Ready: Kubernetes needs some 50 s to notice.",
+			func() error { w.nodes["eu-web-b-2"].Kubelet.Kill(); return nil },
+			func() bool { return s.count(europe, events.KindProbe, isHealthy) < s.count(europe, events.KindNode, nil) },
+		},
+		{
+			"The group us-web gets a new template, and its rollout leaves one machine behind.",
+			func() error { w.upgrade("us-web", 5); return nil },
+			func() bool { return s.count(america, events.KindGroup, isReady) == 0 },
+		},
+		{
+			"Writes in prod-us are paused, and someone slows its health check shop-checkout to 60 s.",
+			func() error {
+				pause := events.Changed("demo", america, events.Self, events.Pause{Reason: "change freeze", By: "demo"})
+				if _, err := s.server.Mirror.Put(ctx, pause); err != nil {
+					return err
+				}
+				return w.edit("shop-checkout", gce.Object{"checkIntervalSec": 60})
+			},
+			func() bool { return s.count(america, events.KindHealthCheck, isInSync) == 0 },
+		},
+		{
+			"Someone does the same to shop-web in prod-eu, where rollcall may write.",
+			func() error { return w.edit("shop-web", gce.Object{"checkIntervalSec": 60}) },
+			func() bool { return len(w.cloud.Writes()) > 2 && s.count(europe, events.KindHealthCheck, isInSync) == 1 },
+		},
+	}
+}
+
+func (s *story) tell(ctx context.Context) error {
+	s.say("Three simulated clusters go through real informers, JetStream and workers.\n")
+	s.say("  The page:     " + s.server.URL())
+	s.say("  Look around:  " + s.lookAround("status") + "\n")
+	if !until(ctx, s.settled) {
+		return nil
+	}
+	s.printStatus()
+
+	info, err := s.server.Stream.Info(ctx, stream.Events)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.follow(ctx, info.State.LastSeq) })
+	group.Go(func() error { return s.play(ctx) })
+	return group.Wait()
+}
+
+func (s *story) play(ctx context.Context) error {
+	for _, scene := range s.scenes(ctx) {
+		s.say("\n> " + scene.text)
+		if err := scene.act(); err != nil {
+			return err
+		}
+		if !until(ctx, scene.noticed) || !retry.Sleep(ctx, time.Second) {
+			return nil
+		}
+	}
+	s.say("")
+	s.printStatus()
+	s.say("\nIt keeps running until Ctrl-C. In another terminal, try:\n")
+	for _, args := range []string{"explain node eu-web-b-2", "explain group us-web", "get capabilities", "events --since 5m", "plan", "resume"} {
+		s.say("  " + s.lookAround(args))
+	}
+	s.say("")
+	return nil
+}
+
+// follow prints the results that are stored after a sequence.
+func (s *story) follow(ctx context.Context, after uint64) error {
+	told := []events.Kind{events.KindProbe, events.KindHealthCheck, events.KindGroup, events.KindInstance, events.KindWrite}
+	var timeline report.Timeline
+	return s.server.Stream.Follow(ctx, stream.Query{}, func(record *events.Record) error {
+		change := timeline.Add(record)
+		if record.Sequence <= after || !slices.Contains(told, record.Kind) {
+			return nil
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.out.Linef("  %s  %s %s %s: %s", change.Time.Local().Format(time.TimeOnly), change.Cluster, change.Kind, change.Name, gist(change))
+		return s.out.Err()
+	})
+}
+
+// gist returns the changes of an object's state and reason, if there are any.
+func gist(change report.Change) string {
+	var parts []string
+	for _, path := range []string{"verdict", "status", "state", "reason"} {
+		for _, field := range change.Fields {
+			if field.Path == path && path == "reason" && field.New != "" {
+				parts = append(parts, "("+field.New+")")
+			} else if field.Path == path && path != "reason" {
+				parts = append(parts, field.Old+" -> "+field.New)
+			}
+		}
+	}
+	return cmp.Or(strings.Join(parts, " "), change.Summary, change.Action)
+}
+
+// settled reports whether every node, group and check is known to be well.
+func (s *story) settled() bool {
+	var nodes, groups, checks int
+	roster := s.server.Leases.Roster()
+	for cluster := range s.world.clusters {
+		nodes += s.count(cluster, events.KindProbe, isHealthy)
+		groups += s.count(cluster, events.KindGroup, isReady)
+		checks += s.count(cluster, events.KindHealthCheck, isInSync)
+		if slices.ContainsFunc(append(app.ComputingRoles(), view.RoleWatch), func(role string) bool { return !roster.Fresh(role, cluster, events.Self) }) {
+			return false
+		}
+	}
+	return nodes == len(s.world.nodes) && groups == len(s.world.groups) && checks == 2
+}
+
+// count returns how many of a cluster's objects of a kind pass a test, if one is given.
+func (s *story) count(cluster string, kind events.Kind, test func(*events.Record) bool) int {
+	records := s.server.Mirror.View().Cluster(cluster).List(kind)
+	return len(slices.DeleteFunc(records, func(r *events.Record) bool { return test != nil && !test(r) }))
+}
+
+func isHealthy(record *events.Record) bool {
+	probe := workers.Decode[events.Probe](record).Value
+	return probe != nil && probe.Verdict == events.VerdictHealthy
+}
+
+func isReady(record *events.Record) bool {
+	group := workers.Decode[events.Group](record).Value
+	return group != nil && group.Status == events.GroupReady
+}
+
+func isInSync(record *events.Record) bool {
+	check := workers.Decode[events.HealthCheck](record).Value
+	return check != nil && check.State == events.CheckInSync
+}
+
+func (s *story) printStatus() {
+	roster := s.server.Leases.Roster()
+	state := &report.State{View: s.server.Mirror.View(), Roster: &roster, Now: time.Now()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.out.Status(state, state.Status(), false)
+}
+
+func (s *story) say(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for line := range strings.SplitSeq(text, "\n") {
+		s.out.Linef("%s", line)
+	}
+}
+
+// until waits for a condition, and reports false if ctx ends first.
+func until(ctx context.Context, holds func() bool) bool {
+	for !holds() {
+		if !retry.Sleep(ctx, 50*time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}
