@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -44,7 +43,9 @@ func (s *story) scenes(ctx context.Context) []scene {
 		{
 			"The kubelet of eu-web-b-2 dies. Its Node stays Ready: Kubernetes needs some 50 s to notice.",
 			func() error { w.nodes["eu-web-b-2"].Kubelet.Kill(); return nil },
-			func() bool { return s.count(europe, events.KindProbe, isHealthy) < s.count(europe, events.KindNode, nil) },
+			func() bool {
+				return s.count(europe, events.KindProbe, isHealthy) < s.count(europe, events.KindNode, nil)
+			},
 		},
 		{
 			"The group us-web gets a new template, and its rollout leaves one machine behind.",
@@ -65,7 +66,9 @@ func (s *story) scenes(ctx context.Context) []scene {
 		{
 			"Someone does the same to shop-web in prod-eu, where rollcall may write.",
 			func() error { return w.edit("shop-web", gce.Object{"checkIntervalSec": 60}) },
-			func() bool { return len(w.cloud.Writes()) > 2 && s.count(europe, events.KindHealthCheck, isInSync) == 1 },
+			func() bool {
+				return len(w.cloud.Writes()) > 2 && s.count(europe, events.KindHealthCheck, isInSync) == 1
+			},
 		},
 	}
 }
@@ -115,7 +118,7 @@ func (s *story) follow(ctx context.Context, after uint64) error {
 	var timeline report.Timeline
 	return s.server.Stream.Follow(ctx, stream.Query{}, func(record *events.Record) error {
 		change := timeline.Add(record)
-		if record.Sequence <= after || !slices.Contains(told, record.Kind) {
+		if record.Sequence <= after || !slices.Contains(told, record.Kind) || gist(change) == "" {
 			return nil
 		}
 		s.mu.Lock()
@@ -130,14 +133,18 @@ func gist(change report.Change) string {
 	var parts []string
 	for _, path := range []string{"verdict", "status", "state", "reason"} {
 		for _, field := range change.Fields {
-			if field.Path == path && path == "reason" && field.New != "" {
+			switch {
+			case field.Path != path || field.New == "":
+			case path == "reason":
 				parts = append(parts, "("+field.New+")")
-			} else if field.Path == path && path != "reason" {
+			case change.Kind == events.KindWrite: // the state before is an earlier write's
+				parts = append(parts, field.New)
+			default:
 				parts = append(parts, field.Old+" -> "+field.New)
 			}
 		}
 	}
-	return cmp.Or(strings.Join(parts, " "), change.Summary, change.Action)
+	return strings.Join(parts, " ")
 }
 
 // settled reports whether every node, group and check is known to be well.
