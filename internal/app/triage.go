@@ -16,7 +16,7 @@ func (a *App) triage(context.Context) (part, error) {
 	if a.oneOff {
 		return a.pool(triage.Role(triage.Options{}))
 	}
-	return a.pool(triage.Role(triage.Options{
+	p, err := a.pool(triage.Role(triage.Options{
 		Settle: triageSettle,
 		Pipeline: func(cluster string) []events.Finding {
 			roster := a.Leases.Roster()
@@ -24,4 +24,9 @@ func (a *App) triage(context.Context) (part, error) {
 			return state.Pipeline(cluster)
 		},
 	}))
+	if err != nil {
+		return part{}, err
+	}
+	a.Metrics.MustRegister(newFleetGauges(a, p.clusters))
+	return p, nil
 }

@@ -29,6 +29,12 @@ spec:
     - port: http
       interval: {{ .interval }}
       honorLabels: true # rollcall's "cluster" is the one observed, not the one that it runs in
+      {{- range $w := include "rollcall.workloads" $ | fromYaml }}
+      {{- if has "api" $w.roles }}
+      authorization:
+        credentials: {name: {{ include "rollcall.tokenSecret" $ | quote }}, key: token}
+      {{- end }}
+      {{- end }}
 {{- end }}
 {{- end }}
 {{- with .Values.prometheusRule }}

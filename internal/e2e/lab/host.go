@@ -73,6 +73,16 @@ func (h *Host) DialContext(ctx context.Context, network, addr string) (conn net.
 	return conn, err
 }
 
+// Listen accepts TCP connections on a free port of the host, so that its pods
+// and neighbours can reach a server in this process.
+func (h *Host) Listen() (listener net.Listener, err error) {
+	err = h.inNetwork(func() error {
+		listener, err = net.Listen("tcp4", net.JoinHostPort(h.IP(), "0"))
+		return err
+	})
+	return listener, err
+}
+
 // inNetwork calls open on a thread that is in the host's network namespace.
 // A socket stays in the namespace where it was made.
 func (h *Host) inNetwork(open func() error) error {

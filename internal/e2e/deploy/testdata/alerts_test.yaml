@@ -1,5 +1,5 @@
 # For "promtool test rules". Each case has a series that fires and one that must not.
-rule_files: [../../../deploy/chart/files/alerts.yaml]
+rule_files: [../../../../deploy/chart/files/alerts.yaml]
 tests:
   - name: a finding that two replicas report during a handover counts once
     interval: 1m

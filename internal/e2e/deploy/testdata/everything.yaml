@@ -1,0 +1,28 @@
+rancher: true
+cloud: [gce, aws]
+allowWrite: [healthchecks, node-conditions]
+probe: {mode: apiserver}
+rbac: {workloads: true}
+config: {grace: 5m}
+stream: {maxBytes: 4Gi}
+image: {tag: 7, pullSecrets: [{name: registry}]}
+nats: {keys: {user: user, password: password}}
+notify: {secret: destinations}
+defaults:
+  tolerations: [{operator: Exists}]
+  priorityClassName: system-cluster-critical
+  podAnnotations: {example.com/team: platform}
+  extraEnv: [{name: TZ, value: UTC}]
+  extraVolumes: [{name: scratch, emptyDir: {}}]
+  extraVolumeMounts: [{name: scratch, mountPath: /tmp}]
+roles:
+  instancegroup:
+    serviceAccountAnnotations: {iam.gke.io/gcp-service-account: reader@example.iam.gserviceaccount.com}
+    podLabels: {azure.workload.identity/use: "true"}
+agent: {enabled: true}
+networkPolicy:
+  from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  egress: [{ports: [{port: 4222}]}]
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+prometheusRule: {enabled: true}
+dashboard: {enabled: true}
