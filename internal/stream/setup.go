@@ -26,9 +26,10 @@ const (
 	Depth = 100
 	// Format is the version of what is stored. A stream of a later one is refused.
 	Format = 1
+	// DefaultMaxBytes limits a new stream whose options set no limit.
+	DefaultMaxBytes = 1 << 30
 
-	formatKey       = "rollcall.format"
-	defaultMaxBytes = 1 << 30
+	formatKey = "rollcall.format"
 )
 
 // checkVersion refuses servers that can lose a stream in a crash.
@@ -62,7 +63,7 @@ func (o Options) configs() []jetstream.StreamConfig {
 	history.Description = "rollcall: the last event of a subject is its state, the earlier ones its history"
 	history.Subjects = []string{events.SubjectPrefix + ">"}
 	history.MaxMsgsPerSubject = Depth
-	history.MaxBytes = cmp.Or(o.MaxBytes, defaultMaxBytes)
+	history.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
 	history.MaxMsgSize = events.MaxEventBytes + 4<<10 // headers count too
 
 	leases := common

@@ -186,6 +186,17 @@ func (in *inputs) scopes(source Source) map[string]map[string]bool {
 	return scopes
 }
 
+// ScopesFor returns the scopes that are listed for a cluster with these nodes,
+// sorted.
+func (s Source) ScopesFor(nodes []events.Node) []string {
+	var in inputs
+	for _, n := range nodes {
+		id, _ := providerid.Parse(n.ProviderID) // a malformed one is in no scope
+		in.nodes = append(in.nodes, &node{Node: &n, id: id, scope: scopeOf(id, &n)})
+	}
+	return slices.Sorted(maps.Keys(in.scopes(s)))
+}
+
 // ties returns [Query.Owners] and [Query.Groups].
 func (in *inputs) ties(source Source) (owners []events.GroupOwner, groups map[string]bool) {
 	groups = map[string]bool{}

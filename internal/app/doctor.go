@@ -1,0 +1,124 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/doctor"
+	"github.com/rollcall/rollcall/internal/kube/client"
+	"github.com/rollcall/rollcall/internal/kube/projection"
+	"github.com/rollcall/rollcall/internal/kube/rancher"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/embedded"
+)
+
+// Doctor checks what a run with these settings would need.
+func Doctor(ctx context.Context, cfg *config.Config) []doctor.Check {
+	fleet := doctor.Checks{Cluster: events.Fleet}
+	checkStream(ctx, &fleet, cfg)
+	if destinations, err := notifyDestinations(cfg.Notify); err != nil {
+		fleet.Add("notifications", doctor.Failed, "Correct that setting.", "%v", err)
+	} else if len(destinations) > 0 {
+		fleet.Add("notifications", doctor.OK, "", "%v are set; nothing was sent", destinations)
+	}
+
+	contexts, err := Contexts(cfg)
+	if err != nil {
+		// A process that runs only workers needs no cluster.
+		result := doctor.Failed
+		if errors.Is(err, client.ErrNoKubeconfig) && cfg.NATS.URL != "" {
+			result = doctor.Warning
+		}
+		fleet.Add("kubeconfig", result, "Pass --kubeconfig, and a --context that kubectl config get-contexts lists.", "%v", err)
+		return fleet.List
+	}
+	probing, err := NewProbing(cfg, false)
+	if err != nil {
+		fleet.Add("probe settings", doctor.Failed, "Correct that setting.", "%v", err)
+	}
+	clusters := doctor.Each(contexts, func(c client.Context) []doctor.Check { return checkCluster(ctx, cfg, c, probing) })
+	return append(fleet.List, slices.Concat(clusters...)...)
+}
+
+func checkStream(ctx context.Context, checks *doctor.Checks, cfg *config.Config) {
+	want := StreamOptions(cfg)
+	if cfg.NATS.URL == "" {
+		dir, err := cfg.NATS.Dir()
+		if err != nil {
+			checks.Add("data folder", doctor.Failed, "Pass --data-dir.", "%v", err)
+			return
+		}
+		if checks.DataFolder(dir, want.MaxBytes); !embedded.HasData(dir) {
+			checks.Add("NATS", doctor.OK, "", "rollcall run will start its own server, with JetStream")
+			return
+		}
+		want = stream.Options{MaxBytes: want.MaxBytes}
+	}
+	conn, err := Connect(ctx, cfg, Read)
+	if err != nil {
+		checks.NATSError(err)
+		return
+	}
+	defer conn.Close()
+	checks.NATS(ctx, conn.Stream, want)
+}
+
+// checkCluster takes a nil probing for settings that allow none.
+func checkCluster(ctx context.Context, cfg *config.Config, cluster client.Context, probing *Probing) []doctor.Check {
+	checks, own := doctor.Checks{Cluster: cluster.Name}, cfg.For(cluster.Name)
+	var nodes map[string]events.Node
+	if api := checks.Connect(ctx, cluster); api != nil {
+		defer api.Close()
+		checks.Rights(ctx, api, rights(own))
+		var err error
+		if nodes, err = api.Nodes(ctx); err != nil {
+			checks.Add("route to kubelets", doctor.Skipped, "", "the nodes cannot be listed: %v", err)
+		} else if probing != nil {
+			checks.Route(ctx, nodes, probing.Network(cluster.Name), own.Probe.ProxyPort)
+		}
+	}
+	checkClouds(ctx, &checks, cfg, slices.Collect(maps.Values(nodes)))
+	return checks.List
+}
+
+// rights returns what rollcall does in a cluster with these settings.
+func rights(cfg *config.Config) []doctor.Right {
+	losses := map[events.Kind]string{
+		events.KindNode:    "nodes are described in less detail",
+		events.KindService: "Services are described in less detail",
+		events.KindCluster: "what they show of the cluster is unknown",
+	}
+	var all []doctor.Right
+	for _, r := range projection.Resources() {
+		switch {
+		case r.Primary:
+			all = append(all, doctor.ReadRight(r.API, true, r.Resource+" are not watched"))
+		case r.Path == "":
+			all = append(all, doctor.ReadRight(r.API, false, losses[r.Into]))
+		}
+	}
+	crds := projection.API{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+	all = append(all, doctor.ReadRight(crds, false, "a new CRD is noticed only after a minute"))
+
+	need := func(wanted bool, verb, resource, namespace, without string) {
+		if wanted {
+			all = append(all, doctor.Right{Verbs: []string{verb}, Resource: resource, Namespace: namespace, Required: true, Without: without})
+		}
+	}
+	conditions := cfg.Writes.Allows(config.WriteNodeConditions)
+	need(conditions, "get", "nodes", "", "no Node condition is written")
+	need(conditions, "patch", "nodes/status", "", "no Node condition is written")
+	need(conditions, "create", "events", "default", "a change of condition leaves no Event")
+	need(cfg.Probe.Via == config.ViaAPIServer, "get", "nodes/proxy", "", "no node is probed")
+	if cfg.Rancher.Watch {
+		fleet := rancher.NewFleet(nil)
+		for _, table := range fleet.Tables() {
+			all = append(all, doctor.ReadRight(table.API, table == fleet.Clusters, "--rancher does not see them"))
+		}
+	}
+	return all
+}
