@@ -14,7 +14,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		c.plan(),
 
-		// require, diff, doctor
+		c.require(), c.diff(), c.doctor(),
 
 		c.cleanup(),
 

@@ -147,7 +147,7 @@ func (f capabilityField) cell(c Capabilities, full bool) Cell {
 }
 
 func capabilitiesKind() Kind {
-	columns := []column[Capabilities]{col("CLUSTER", func(c Capabilities) Cell { return text(c.Title()) })}
+	var columns []column[Capabilities]
 	for _, f := range capabilityFields {
 		columns = append(columns, column[Capabilities]{header: f.header, wide: f.wide, cell: func(c Capabilities) Cell { return f.cell(c, false) }})
 	}
@@ -162,9 +162,9 @@ func capabilitiesKind() Kind {
 	}
 }
 
-// Title returns the cluster's name, followed by its display name if it has one.
-func (c Capabilities) Title() string {
-	return c.Name + textIf(c.DisplayName != "" && c.DisplayName != c.Name, " ("+c.DisplayName+")")
+// titled returns a cluster's name, followed by its display name if it has one.
+func titled(name, displayName string) string {
+	return name + textIf(displayName != "" && displayName != name, " ("+displayName+")")
 }
 
 // capabilities returns the cluster's one item, if it has any.

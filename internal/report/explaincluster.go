@@ -48,7 +48,7 @@ func (c *scope) explainCapabilities(_ context.Context, e *Explanation) {
 	s.Table = newTable("CAPABILITY", "VALUE", "BASIS", "EVIDENCE")
 	for _, f := range capabilityFields {
 		evidence := item.Evidence[f.name]
-		why := strings.TrimSpace(sentence(evidence.Source) + " " + evidence.Message)
+		why := evidence.Source + textIf(evidence.Source != "" && evidence.Message != "", ". ") + evidence.Message
 		s.Table.add(text(f.name), f.cell(item, true), text(evidence.Basis), text(why))
 	}
 	if item.Stale != nil && e.Item.Metadata().Stale == nil {
@@ -58,6 +58,6 @@ func (c *scope) explainCapabilities(_ context.Context, e *Explanation) {
 	unread := valueOf(workers.Get[events.Cluster](c, events.Self)).Signals.Unread
 	denied := slices.DeleteFunc(slices.Sorted(maps.Keys(unread)), func(resource string) bool { return unread[resource] != "Forbidden" })
 	if len(denied) > 0 {
-		s.notef("rollcall may not read %s. rollcall doctor prints the rules to add.", strings.Join(denied, ", "))
+		s.notef("rollcall may not read %s. rollcall doctor prints the rules for those that are installed.", strings.Join(denied, ", "))
 	}
 }

@@ -189,7 +189,12 @@ func (sp spec[T]) table(s *State, l Listing, wide bool) *Table {
 }
 
 func (sp spec[T]) allColumns() []column[T] {
-	cluster := col("CLUSTER", func(item T) Cell { return text(item.Metadata().Cluster) })
+	cluster := col("CLUSTER", func(item T) Cell {
+		if c, ok := any(item).(Capabilities); ok {
+			return text(titled(c.Cluster, c.DisplayName))
+		}
+		return text(item.Metadata().Cluster)
+	})
 	cluster.wide = sp.place == inFleet
 	return append([]column[T]{cluster}, sp.columns...)
 }

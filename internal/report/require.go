@@ -115,12 +115,21 @@ func (c Capabilities) Require(requirements []Requirement, strict bool) Qualifica
 	return q
 }
 
-// Table shows each check.
-func (q Qualification) Table() *Table {
+// QualificationTable shows a row for each cluster, or with checks, for each check.
+func QualificationTable(list []Qualification, checks bool) *Table {
+	if !checks {
+		t := newTable("CLUSTER")
+		for _, q := range list {
+			t.add(text(titled(q.Cluster, q.DisplayName)))
+		}
+		return t
+	}
 	t := newTable("CLUSTER", "REQUIREMENT", "RESULT", "BECAUSE")
 	tones := map[string]Tone{CheckMet: ToneGood, CheckUnmet: ToneBad, CheckUnknown: ToneWarning}
-	for _, c := range q.Checks {
-		t.add(text(q.Cluster), text(c.Requirement), Cell{Text: c.Result, Tone: tones[c.Result]}, text(c.Message))
+	for _, q := range list {
+		for _, c := range q.Checks {
+			t.add(text(titled(q.Cluster, q.DisplayName)), text(c.Requirement), Cell{Text: c.Result, Tone: tones[c.Result]}, text(c.Message))
+		}
 	}
 	return t
 }

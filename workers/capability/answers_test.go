@@ -257,7 +257,7 @@ func TestRancher(t *testing.T) {
 		},
 		{name: "GKE with the add-on off", cluster: from(r{Engine: "hosted", Driver: "GKE", HTTPLoadBalancing: new(false)}), want: want{ingress: "declared []"}},
 		{name: "GKE with the add-on unset", cluster: from(r{Engine: "hosted", Driver: "GKE"}), want: want{ingress: "unknown NoEvidence"}},
-		{name: "EKS", cluster: from(r{Engine: "generic", Driver: "amazonelasticcontainerservice"}), want: want{lb: "declared " + elb, ingress: "declared []"}},
+		{name: "EKS", cluster: from(r{Engine: "generic", Driver: "amazonelasticcontainerservice"}), want: want{lb: "declared " + elb, ingress: "assumed []"}},
 		{name: "AKS", cluster: from(r{Engine: "hosted", Driver: "AKS"}), want: want{lb: "declared " + azureLB, "cloud": `assumed "azure"`}},
 		{name: "unknown driver", cluster: from(r{Engine: "generic", Driver: "acme"}), nodes: onGCE, want: unknown("DriverUnknown")},
 		{name: "unnamed driver", cluster: from(r{Engine: "generic"}), want: unknown("DriverUnnamed")},

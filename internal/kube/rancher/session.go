@@ -23,7 +23,7 @@ const (
 	// pingEvery and pingTimeout find a server that has frozen, which no watch does.
 	pingEvery   = 5 * time.Second
 	pingTimeout = 10 * time.Second
-	pingPath    = "/apis/management.cattle.io/v3"
+	pingPath    = "/apis/management.cattle.io/v3/clusters?limit=1"
 	// retryUnlisted is how soon a resource that is absent or denied is tried again.
 	retryUnlisted = 5 * time.Second
 )

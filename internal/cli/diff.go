@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+func (c *cli) diff() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "diff A[@TIME] [B[@TIME]]",
+		Short:   "Compare the capabilities of two clusters, or of one with its past",
+		GroupID: groupLook,
+		Long: `Show the capabilities that differ, and exit with 1 if any does. TIME is written
+as for --at. One cluster at a past time is compared with itself now.`,
+		Example: `  rollcall diff staging prod
+  rollcall diff prod@2d             # what has changed since?
+  rollcall diff prod@7d prod@1d
+  rollcall diff staging prod --once # two contexts, with no running rollcall`,
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			return c.completeLive(cmd, prefix, clusterNames)
+		},
+	}
+	output := outputFlag(cmd)
+	from := c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			args = c.cfg.Scope.Clusters
+		}
+		a, b, err := parseSides(args, from.at.Time, time.Now())
+		if err != nil {
+			return err
+		}
+		if kube := &c.cfg.Kube; from.once && len(kube.Contexts) == 0 && !kube.AllContexts && !c.cfg.Rancher.Watch {
+			kube.Contexts = []string{a.Cluster, b.Cluster}
+		}
+		source, err := c.open(cmd.Context(), from)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+
+		var both [2]report.Capabilities
+		for i, s := range []side{a, b} {
+			if both[i], err = c.readSide(cmd.Context(), *source, s); err != nil {
+				return err
+			}
+		}
+		return c.printDiff(output.value, a, b, report.DiffCapabilities(both[0], both[1]))
+	}
+	return cmd
+}
+
+// side is a cluster at a moment.
+type side struct {
+	Cluster string `json:"cluster"`
+	// At is zero for now.
+	At time.Time `json:"at,omitzero"`
+}
+
+func (s side) String() string {
+	if s.At.IsZero() {
+		return s.Cluster
+	}
+	return s.Cluster + "@" + s.At.Format(time.RFC3339)
+}
+
+// parseSides reads one or two arguments. at is the time of those that name none,
+// unless that would compare a cluster with itself.
+func parseSides(args []string, at, now time.Time) (a, b side, err error) {
+	if len(args) == 0 || len(args) > 2 {
+		return a, b, errors.New("give two clusters, or one with a time, as in: rollcall diff prod@1h")
+	}
+	sides := make([]side, len(args))
+	for i, arg := range args {
+		sides[i] = side{Cluster: arg, At: at}
+		// Contexts have names such as admin@prod, so only a time ends the name.
+		if cut := strings.LastIndex(arg, "@"); cut > 0 {
+			if moment, err := report.ParseMoment(arg[cut+1:], now); err == nil {
+				sides[i] = side{Cluster: arg[:cut], At: moment}
+			}
+		}
+		if err := (events.Ref{Cluster: sides[i].Cluster, Kind: events.KindCluster, Name: events.Self}).Validate(); err != nil {
+			return a, b, err
+		}
+	}
+	a, b = sides[0], sides[len(sides)-1]
+	if len(args) == 1 && a.At.IsZero() {
+		return a, b, fmt.Errorf("give a second cluster, or a time, as in: rollcall diff %s@1h", a.Cluster)
+	}
+	if a == b {
+		b.At = time.Time{}
+	}
+	return a, b, nil
+}
+
+// readSide fails for a side that is not known, which must read neither as equal
+// nor as different.
+func (c *cli) readSide(ctx context.Context, source app.Source, s side) (report.Capabilities, error) {
+	source.At = s.At
+	found, err := c.capabilitiesOf(ctx, &source, s.Cluster)
+	switch {
+	case errors.Is(err, errNo) && !s.At.IsZero():
+		return report.Capabilities{}, no("nothing is recorded of %s", printer.Clean(s.String()))
+	case err != nil:
+		return report.Capabilities{}, err
+	case found[0].Stale != nil:
+		return report.Capabilities{}, fmt.Errorf("the capabilities of %s are not known: %s", s, found[0].Stale.Message)
+	}
+	return found[0], nil
+}
+
+func (c *cli) printDiff(format string, a, b side, differences []report.Difference) error {
+	p := c.printer()
+	switch {
+	case encoded(p, format, map[string]any{"a": a, "b": b, "items": differences}):
+	case format == formatName:
+		for _, d := range differences {
+			p.Linef("%s", d.Field)
+		}
+	case len(differences) == 0:
+		c.notef("%s and %s have the same capabilities.", a, b)
+	default:
+		p.Table(report.DiffTable(a.String(), b.String(), differences), &printer.Layout{})
+	}
+	if err := p.Err(); err != nil || len(differences) == 0 {
+		return err
+	}
+	return errNo
+}

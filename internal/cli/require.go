@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+func (c *cli) require() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "require EXPR...",
+		Short:   "Check that a cluster can do what a deploy needs",
+		GroupID: groupLook,
+		Long: `Exit with 0 if every requirement holds in each --cluster, and with 1 if one does
+not or is unknown. With no --cluster, list the clusters that qualify, and exit
+with 1 if there is none. Letter case is ignored.
+
+  NAME          the cluster has it: loadBalancer, ingress, gateway, storage, gpu,
+                defaultStorageClass, nodePoolScaling, taintSupport, nodesHealthCheck
+  !NAME         it is known not to have it
+  NAME=VALUE    it has that one (or, with !=, has not): loadBalancer, protocol,
+                ingress, ingressClass, gateway, storage, csiDriver, distribution,
+                cloud, ipFamily, serviceCIDR, arch, gpu, runtime
+  nodePort=N    the port is within its range
+  version>=1.31, kubeletSkew<=2    also with =, !=, <, <= and >`,
+		Example: `  rollcall require loadBalancer ingress=nginx 'version>=1.31' nodePort=30443 --cluster prod
+  rollcall require defaultStorageClass --once     # the current context, with no running rollcall
+  rollcall require gpu=nvidia arch=arm64 -o name  # which clusters could take it?`,
+		ValidArgsFunction: cobra.FixedCompletions(report.RequirementNames(), cobra.ShellCompDirectiveNoFileComp),
+	}
+	output := outputFlag(cmd)
+	strict := cmd.Flags().Bool("strict", false, "count what is only assumed as unknown")
+	from := c.sourceFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("give a requirement, such as loadBalancer or 'version>=1.31'; see rollcall require --help")
+		}
+		requirements := make([]report.Requirement, len(args))
+		for i, arg := range args {
+			var err error
+			if requirements[i], err = report.ParseRequirement(arg); err != nil {
+				return err
+			}
+		}
+		source, err := c.open(cmd.Context(), from)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+
+		named := c.cfg.Scope.Clusters
+		all, err := c.capabilitiesOf(cmd.Context(), source, named...)
+		if err != nil {
+			return err
+		}
+		var shown, failing []report.Qualification
+		for _, capabilities := range all {
+			q := capabilities.Require(requirements, *strict)
+			if q.Qualifies || len(named) > 0 {
+				shown = append(shown, q)
+			}
+			if !q.Qualifies {
+				failing = append(failing, q)
+			}
+		}
+		if err := c.printQualifications(output.value, shown, len(named) > 0); err != nil {
+			return err
+		}
+		return c.requireVerdict(len(all), failing, len(named) > 0)
+	}
+	return cmd
+}
+
+// printQualifications shows each check of clusters that were named, and only the
+// names of those that were searched for.
+func (c *cli) printQualifications(format string, list []report.Qualification, named bool) error {
+	p := c.printer()
+	switch {
+	case encoded(p, format, map[string]any{"items": append([]report.Qualification{}, list...)}), len(list) == 0:
+	case format == formatName:
+		for _, q := range list {
+			if q.Qualifies {
+				p.Linef("%s", q.Cluster)
+			}
+		}
+	default:
+		p.Table(report.QualificationTable(list, named || format == formatWide), &printer.Layout{})
+	}
+	return p.Err()
+}
+
+// requireVerdict names what is missing, unless a search found some cluster.
+func (c *cli) requireVerdict(clusters int, failing []report.Qualification, named bool) error {
+	switch {
+	case clusters == 0:
+		return no("no cluster is known")
+	case len(failing) == 0:
+		return nil
+	case !named && len(failing) < clusters:
+		c.notef("%d of %s qualify; --cluster NAME says why another does not.", clusters-len(failing), report.Count(clusters, "cluster"))
+		return nil
+	}
+	for _, q := range failing {
+		for _, check := range q.Checks {
+			if check.Result != report.CheckMet {
+				c.notef("%s: %s is %s: %s", q.Cluster, check.Requirement, check.Result, check.Message)
+			}
+		}
+	}
+	return errNo
+}
+
+// capabilitiesOf returns the capabilities of the clusters with these names or
+// display names, or of all. A name that is no cluster's is a "no".
+func (c *cli) capabilitiesOf(ctx context.Context, source *app.Source, names ...string) ([]report.Capabilities, error) {
+	need := app.Need{Clusters: names, Kinds: []events.Kind{events.KindCapabilities, events.KindCluster, events.KindSync}}
+	state, err := c.read(ctx, source, need)
+	if err == nil && slices.ContainsFunc(names, func(name string) bool { return !state.HasCluster(name) }) {
+		need.Clusters = nil // a display name may be any cluster's
+		state, err = source.State(ctx, need)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		names = state.View.Clusters(need.Kinds...)
+	}
+	all := make([]report.Capabilities, len(names))
+	for i, name := range names {
+		if all[i], err = state.Capabilities(name); errors.Is(err, report.ErrNotFound) {
+			return nil, no("%s", printer.Clean(err.Error()))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
