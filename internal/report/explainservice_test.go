@@ -1,0 +1,131 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
+	"github.com/rollcall/rollcall/workers/healthcheck"
+)
+
+// balancedService is a sound load balancer under policy Local. Node a holds its
+// pod, and b holds none.
+type balancedService struct {
+	service  events.Service
+	check    *events.HealthCheck
+	provider string
+	answers  map[string]events.PortAnswer
+	google   map[string]bool
+}
+
+func newBalancedService() *balancedService {
+	return &balancedService{
+		service: events.Service{
+			UID: "1", Type: "LoadBalancer", ExternalTrafficPolicy: "Local", HealthCheckNodePort: 31000, Ingress: []string{"203.0.113.7"},
+			Endpoints: &events.Endpoints{Nodes: []string{"a"}},
+		},
+		check: &events.HealthCheck{
+			Name: "a1", Services: []string{"shop/web"}, Variant: "ccm-external", State: events.CheckInSync, Wanted: &events.CheckValues{Port: 31000},
+		},
+		provider: "gce://p/us-east1-b/vm-",
+		answers:  map[string]events.PortAnswer{"a": {Status: 200, LocalEndpoints: new(1)}, "b": {Status: 503, LocalEndpoints: new(0)}},
+		google:   map[string]bool{"vm-a": true, "vm-b": false},
+	}
+}
+
+func (b *balancedService) state(t *testing.T) *State {
+	t.Helper()
+	state := &State{View: new(view.View), Now: time.Now(), Ask: b.ask}
+	put := func(name string, data events.Payload) {
+		event := events.Changed("test", "c", name, data)
+		body, err := event.MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		state.View.Apply(events.NewRecord(event.Subject(), 1, time.Now(), body))
+	}
+	put("shop/web", b.service)
+	for name := range b.answers {
+		put(name, events.Node{ProviderID: b.provider + name})
+	}
+	if b.check != nil {
+		put("httpHealthChecks/global/a1", b.check)
+	}
+	return state
+}
+
+func (b *balancedService) ask(_ context.Context, _, role string, key workers.Key, _ json.RawMessage) (json.RawMessage, error) {
+	if role == roleNodeProbe {
+		return json.Marshal(b.answers[key.Name])
+	}
+	if b.google == nil {
+		return nil, errors.New("no cloud")
+	}
+	health := healthcheck.Health{Balancer: "targetPools/us-east1/a1"}
+	for instance, healthy := range b.google {
+		health.Backends = append(health.Backends, healthcheck.Backend{Instance: instance, Healthy: healthy})
+	}
+	return json.Marshal([]healthcheck.Health{health})
+}
+
+func TestExplainServiceNamesTheCause(t *testing.T) {
+	for name, c := range map[string]struct {
+		change      func(*balancedService)
+		cause, next string
+	}{
+		"503 without a pod":         {func(*balancedService) {}, "which is normal", ""},
+		"the same, without --cloud": {func(b *balancedService) { b.google = nil }, "which is normal", ""},
+		"no pods":                   {func(b *balancedService) { b.service.Endpoints.Nodes = nil }, "No node holds a ready pod", "kubectl get endpointslices"},
+		"kube-proxy is down":        {func(b *balancedService) { b.answers["a"] = events.PortAnswer{Refused: true} }, "Node a refuses port 31000", "rollcall explain node a"},
+		"kube-proxy is behind":      {func(b *balancedService) { b.answers["a"] = b.answers["b"] }, "has not seen the pod", "rollcall explain node a"},
+		"only Google's probes fail": {func(b *balancedService) { b.google["vm-a"] = false }, "to the load balancer's address", ""},
+		"503 under policy Cluster":  {func(b *balancedService) { b.service.ExternalTrafficPolicy = "Cluster" }, "Node b answers 503 on port 10256", ""},
+		"another cloud":             {func(b *balancedService) { b.check, b.provider = nil, "kind://docker/k/" }, "not GCE's (the nodes' provider is kind)", ""},
+		"no load balancer":          {func(b *balancedService) { b.check, b.service.Type = nil, "ClusterIP" }, "has no load balancer", ""},
+		"a firewall comes before the nodes": {func(b *balancedService) {
+			b.google["vm-a"] = false
+			b.check.Firewalls = []events.FirewallAudit{{Fix: "gcloud mend"}}
+			b.check.Findings = []events.Finding{{Reason: "FirewallDisabled", Severity: events.SeverityCritical, Message: "It is disabled. Run: gcloud mend"}}
+		}, "It is disabled.", "gcloud mend"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBalancedService()
+			c.change(b)
+			e, err := b.state(t).Explain(t.Context(), serviceKind(), "203.0.113.7")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !strings.Contains(e.Cause, c.cause) || !strings.HasPrefix(e.Next[0], c.next) {
+				t.Errorf("the cause is %q and next comes %q; want %q and %q", e.Cause, e.Next[0], c.cause, c.next)
+			}
+		})
+	}
+}
+
+func TestPlanSaysWhenItIsBlind(t *testing.T) {
+	b := newBalancedService()
+	if plan := b.state(t).Plan(); len(plan.Items) > 0 || plan.Blind {
+		t.Errorf("a sound check gives %+v", plan)
+	}
+	b.check.Pending = &events.PendingWrite{Action: "update"}
+	if plan := b.state(t).Plan(); !slices.ContainsFunc(plan.Items, func(w PlannedWrite) bool { return w.Name == "a1" && w.Action == "update" }) {
+		t.Errorf("a pending write gives %+v", plan)
+	}
+
+	unvouched := b.state(t)
+	unvouched.Roster = new(view.Roster)
+	b.check.Pending, b.check.State = nil, events.CheckUnknown
+	b.check.Findings = []events.Finding{{Kind: events.KindCluster, Reason: "ChecksUnreadable", Severity: events.SeverityWarning}}
+	for _, state := range []*State{unvouched, b.state(t)} {
+		if plan := state.Plan(); len(plan.Items) > 0 || !plan.Blind || len(plan.Notes) != 1 {
+			t.Errorf("got %+v, want a blind plan with a note", plan)
+		}
+	}
+}
