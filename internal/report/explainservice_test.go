@@ -120,7 +120,7 @@ func TestPlanSaysWhenItIsBlind(t *testing.T) {
 	}
 
 	unvouched := b.state(t)
-	unvouched.Roster = new(view.Roster)
+	unvouched.Roster = &view.Roster{Now: time.Now()}
 	b.check.Pending, b.check.State = nil, events.CheckUnknown
 	b.check.Findings = []events.Finding{{Kind: events.KindCluster, Reason: "ChecksUnreadable", Severity: events.SeverityWarning}}
 	for _, state := range []*State{unvouched, b.state(t)} {

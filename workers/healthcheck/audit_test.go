@@ -103,7 +103,7 @@ func TestEachVariantIsAuditedAndRepaired(t *testing.T) {
 				w.Settle()
 				w.expectResults(b.check)
 				if result := w.inSync(b.check); len(result.Findings) > 0 || result.Firewalls[0].Reason != "FirewallOpen" {
-					t.Fatalf("%+v", result)
+					w.t.Fatalf("%+v", result)
 				}
 
 				// Slower tuning is no drift, and survives a repair.
@@ -124,7 +124,7 @@ func TestEachVariantIsAuditedAndRepaired(t *testing.T) {
 				w.Advance(2 * grace)
 				w.expect(b.check, events.CheckMissing, "CheckMissing")
 				if n := len(w.cloud.Writes()); n != 1 {
-					t.Errorf("%d writes, want only the repair", n)
+					w.t.Errorf("%d writes, want only the repair", n)
 				}
 			}, repairing)
 		})
@@ -136,7 +136,7 @@ func TestWithoutCloudRowsShowWhatIsExpected(t *testing.T) {
 		b := w.stand("netlb local")
 		w.ask("shop/own", "name: web")
 		if r := w.expect(b.check, events.CheckUnknown, "CloudNotEnabled"); r.Wanted.Port != 31000 || r.Owner != events.OwnerIngressGCE || r.Firewalls[0].Name != b.rule {
-			t.Errorf("%+v", r)
+			w.t.Errorf("%+v", r)
 		}
 		w.expect(web, events.CheckUnknown, "CloudNotEnabled")
 		w.Delete(events.KindService, "shop/web")
@@ -152,7 +152,7 @@ func TestRepairNeedsPermissionAndALiveWatch(t *testing.T) {
 		w.cloud.Patch(at(b.check), sim.Object{"port": 80})
 		w.Advance(2 * grace)
 		if f := w.finding(w.expect(b.check, events.CheckDrifted, "CheckDrifted"), "CheckDrifted"); f.Severity != events.SeverityCritical {
-			t.Errorf("a wrong port is %s", f.Severity)
+			w.t.Errorf("a wrong port is %s", f.Severity)
 		}
 		w.config.Repair = true
 		w.breakSync()
@@ -245,7 +245,7 @@ func TestControllerAtWorkRaisesNoFinding(t *testing.T) {
 		w.expectResults()
 		for _, event := range w.Published() {
 			if len(event.Findings()) > 0 {
-				t.Errorf("%+v", event.Findings())
+				w.t.Errorf("%+v", event.Findings())
 			}
 		}
 	})
@@ -266,7 +266,7 @@ func TestUnmarkedServiceIsKnownByItsTargetPool(t *testing.T) {
 		service.LoadBalancerClass = "example.com/other"
 		w.Put("shop/web", service)
 		if _, why := healthcheck.Expect(w.View, "shop/web"); why != "its loadBalancerClass is example.com/other" {
-			t.Errorf("not GCE's because %q", why)
+			w.t.Errorf("not GCE's because %q", why)
 		}
 	})
 }
@@ -322,7 +322,7 @@ func TestFirewallAudit(t *testing.T) {
 				w.Advance(2 * grace)
 				result := w.expect(b.check, events.CheckInSync, cmp.Or(c.reason, "UpToDate"))
 				if got := result.Firewalls[0].Fix; got != c.fix {
-					t.Errorf("the fix is\n%s\nwant\n%s", got, c.fix)
+					w.t.Errorf("the fix is\n%s\nwant\n%s", got, c.fix)
 				}
 				if c.reason != "" {
 					w.says(w.finding(result, c.reason).Message, c.fix)
@@ -404,10 +404,10 @@ func TestAnswerGivesGooglesVerdictsAtBoundedCost(t *testing.T) {
 		body, err := answerer.Answer(w.t.Context(), workers.Key{Kind: events.KindService, Name: "shop/web"}, nil)
 		var answer []healthcheck.Health
 		if err := cmp.Or(err, json.Unmarshal(body, &answer)); err != nil {
-			t.Fatal(err)
+			w.t.Fatal(err)
 		}
 		if got := answer[0]; w.calls("getHealth") != 50 || got.Skipped != 30 || !slices.Contains(got.Backends, healthcheck.Backend{Instance: "node-79"}) {
-			t.Errorf("%d calls gave %+v", w.calls("getHealth"), got)
+			w.t.Errorf("%d calls gave %+v", w.calls("getHealth"), got)
 		}
 	})
 }
@@ -431,11 +431,11 @@ func TestReadsDoNotGrowWithServices(t *testing.T) {
 			w.Published()
 			w.Fire()
 			if n := w.calls(); n == 0 || n > 2*services/100 {
-				t.Errorf("%s of %d Services took %d calls", pass, services, n)
+				w.t.Errorf("%s of %d Services took %d calls", pass, services, n)
 			}
 		}
 		if n := len(w.Published()); n > 0 {
-			t.Errorf("a resync published %d events", n)
+			w.t.Errorf("a resync published %d events", n)
 		}
 		w.inSync(fmt.Sprintf("httpHealthChecks/global/a%031x", services-1))
 	})
@@ -451,7 +451,7 @@ func TestBurstOfAnnotationsCausesNoList(t *testing.T) {
 		}
 		w.Settle()
 		if len(w.results()) != 1000 || w.calls() != 0 {
-			t.Errorf("%d results took %d calls", len(w.results()), w.calls())
+			w.t.Errorf("%d results took %d calls", len(w.results()), w.calls())
 		}
 	})
 }
@@ -464,7 +464,7 @@ func TestSharedResultFitsInAnEvent(t *testing.T) {
 		}
 		w.Settle()
 		if r := w.inSync(b.check); len(r.Services)+r.MoreServices != 3001 {
-			t.Errorf("%d Services and %d more", len(r.Services), r.MoreServices)
+			w.t.Errorf("%d Services and %d more", len(r.Services), r.MoreServices)
 		}
 	})
 }

@@ -20,6 +20,8 @@ type evidence struct {
 	id     ID
 	site   site
 	config *Config
+	// paused says that the gate would hold any write.
+	paused bool
 	claims []dated
 	// version is the index's.
 	version uint64

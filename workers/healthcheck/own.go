@@ -144,7 +144,7 @@ func servicesUnlisted(err error) *verdict {
 // to mend needs nobody's attention, and so makes no finding.
 func (d *decision) mend(e evidence, w write, fault *verdict) {
 	d.propose(e, w, "healthchecks", e.config.WriteOwn)
-	if d.result.Pending.Needs == "" {
+	if d.result.Pending.Needs == "" && !e.paused {
 		d.conclude(fault)
 	} else {
 		d.report(fault, events.SeverityWarning)

@@ -75,7 +75,7 @@ func TestEverySortOfCheckIsCreatedUpdatedAndDeleted(t *testing.T) {
 				w.Advance(resync)
 				w.wrote()
 				if again := w.Published(); len(again) > 0 {
-					t.Errorf("published again: %+v", again[0].Data)
+					w.t.Errorf("published again: %+v", again[0].Data)
 				}
 
 				w.ask("shop/web", "{name: c, port: 9090, "+c.spec+"}")
@@ -161,7 +161,7 @@ func TestBadSpecLeavesTheCheckAlone(t *testing.T) {
 				w.cloud.ResetCalls()
 				w.ask("shop/web", spec)
 				if n := w.calls(); n > 0 {
-					t.Errorf("%d calls for a bad spec", n)
+					w.t.Errorf("%d calls for a bad spec", n)
 				}
 				w.Advance(3 * grace)
 				w.says(w.expect(web, events.CheckInvalid, "CheckSpecInvalid").Message, says)
@@ -182,13 +182,13 @@ func TestForeignCheckIsOnlyTakenWithAdopt(t *testing.T) {
 			w.cloud.Put(at(web), tcpCheck(description)) // after the listing
 			w.ask("shop/web", "name: web")
 			if owner := w.expect(web, events.CheckConflict, "CheckConflict").Owner; owner != events.OwnerForeign {
-				t.Errorf("owner is %s", owner)
+				w.t.Errorf("owner is %s", owner)
 			}
 			w.Delete(events.KindService, "shop/web")
 			w.Advance(2 * grace)
 			w.expectResults()
 			if n := w.calls("insert", "update", "delete"); n > 0 {
-				t.Errorf("%d writes were tried", n)
+				w.t.Errorf("%d writes were tried", n)
 			}
 
 			w.config.Adopt = []string{"web"}
@@ -219,7 +219,7 @@ func TestHolderKeepsItsCheck(t *testing.T) {
 		w.Advance(resync)
 		w.has(web, "httpHealthCheck.port", 10256)
 		if f := w.finding(w.inSync(web), "CheckConflict"); f.Kind != events.KindService || f.Name != "evil/web" {
-			t.Errorf("the finding is about %s %s", f.Kind, f.Name)
+			w.t.Errorf("the finding is about %s %s", f.Kind, f.Name)
 		}
 
 		// The name is free only once the holder's check is gone.
@@ -333,7 +333,7 @@ func TestCheckInUseIsKept(t *testing.T) {
 			w.Advance(15 * time.Minute)
 			w.says(w.finding(w.expect(web, events.CheckOrphaned, "CheckInUse"), "CheckInUse").Message, user[strings.LastIndex(user, "/"):])
 			if n := w.calls("delete"); n > c.tries {
-				t.Errorf("%d attempts to delete, want at most %d", n, c.tries)
+				w.t.Errorf("%d attempts to delete, want at most %d", n, c.tries)
 			}
 			w.cloud.Remove(at(user))
 			w.Advance(15 * time.Minute)
@@ -371,7 +371,7 @@ func TestWithoutPermissionTheWriteIsOnlyPlanned(t *testing.T) {
 			result := w.expect(web, events.CheckMissing, "CheckMissing")
 			w.wrote()
 			if result.Pending.Action != "create" || result.Pending.Needs != needs || result.Project != "p" {
-				t.Errorf("pending in project %q: %+v", result.Project, result.Pending)
+				w.t.Errorf("pending in project %q: %+v", result.Project, result.Pending)
 			}
 
 			// What is then written is what was planned.
@@ -379,7 +379,7 @@ func TestWithoutPermissionTheWriteIsOnlyPlanned(t *testing.T) {
 			w.Restart()
 			w.Advance(resync)
 			if diff := cmp.Diff(result.Wanted, w.inSync(web).Wanted); diff != "" {
-				t.Error(diff)
+				w.t.Error(diff)
 			}
 		}, option)
 	}

@@ -77,8 +77,14 @@ func (w *worker) gather(ctx context.Context, id ID) (evidence, error) {
 		e.specDeleted = w.env.View.Deleted(e.holder.kind, e.holder.name) || e.previous.CheckSpecDeleted && e.previous.CheckSpec == e.holder.name
 	}
 	e.claims, e.version = w.index.claims(id)
-	e.unreadable = w.index.anyUnreadable()
+	e.unreadable, e.paused = w.index.anyUnreadable(), w.paused()
 	return e, nil
+}
+
+func (w *worker) paused() bool {
+	return slices.ContainsFunc([]workers.View{w.env.View, w.env.Fleet}, func(view workers.View) bool {
+		return view.Get(events.KindPause, roleName) != nil || view.Get(events.KindPause, events.Self) != nil
+	})
 }
 
 // observe finds out what the cloud holds: from the cache, unless that is in

@@ -3,7 +3,6 @@ package healthcheck
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -182,43 +181,4 @@ func (w *worker) queueAll(s site) {
 			}
 		}
 	}
-}
-
-// memoryGuard pauses writes if the cloud holds checks of ours that the stream
-// knows nothing of. The stream may then have been wiped or restored, and what
-// it says is wanted cannot be trusted until a person has looked.
-type memoryGuard struct {
-	mu      sync.Mutex
-	listing *listing
-	uid     string
-}
-
-// check must pass before any result is written from a listing, since a result
-// is itself a record.
-func (g *memoryGuard) check(ctx context.Context, env workers.Env, s site, l *listing) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.listing == l && g.uid == s.uid {
-		return nil
-	}
-	var unrecorded []string
-	for _, check := range l.checks() {
-		name := check.String()
-		result := workers.Get[events.HealthCheck](env.View, name)
-		recorded := result.Err != nil || result.Value != nil && result.Value.SelfLink != "" ||
-			env.View.Get(events.KindWrite, roleName+"/"+name) != nil || env.View.Deleted(events.KindHealthCheck, name)
-		if !recorded && markerOf(check).of(s) {
-			unrecorded = append(unrecorded, check.Name)
-		}
-	}
-	if len(unrecorded) > 0 {
-		reason := fmt.Sprintf("project %s holds health checks with this cluster's marker that the stream has no record of (%d, such as %s); "+
-			"look at rollcall plan, then run rollcall resume", l.project, len(unrecorded), slices.Min(unrecorded))
-		if err := env.Gate.Pause(ctx, reason); err != nil {
-			return fmt.Errorf("pausing writes: %w", err)
-		}
-		zerolog.Ctx(ctx).Warn().Str("reason", reason).Msg("writes paused")
-	}
-	g.listing, g.uid = l, s.uid
-	return nil
 }

@@ -20,9 +20,9 @@ func TestPauseHoldsWritesAtNoCost(t *testing.T) {
 		w.cloud.ResetCalls()
 		w.ask("shop/web", "name: web")
 		w.Settle()
-		w.expect(web, events.CheckMissing, "CheckMissing")
+		w.finding(w.expect(web, events.CheckMissing, "CheckMissing"), "CheckMissing")
 		if n := w.calls(); n > 0 {
-			t.Errorf("%d calls while paused", n)
+			w.t.Errorf("%d calls while paused", n)
 		}
 		w.Delete(events.KindPause, events.Self)
 		w.Settle()
@@ -144,7 +144,7 @@ func TestRefusedWritesAreNotHammered(t *testing.T) {
 			w.Advance(20 * time.Minute)
 			w.finding(w.expect(web, c.state, c.reason), c.reason)
 			if n := w.calls("insert"); n > c.tries {
-				t.Errorf("%s: %d attempts, want at most %d", fault, n, c.tries)
+				w.t.Errorf("%s: %d attempts, want at most %d", fault, n, c.tries)
 			}
 
 			w.cloud.Inject(nil)
@@ -188,7 +188,7 @@ func TestKillAtAnyPointLeavesNoDuplicateAndNoLeak(t *testing.T) {
 						_ = w.Try() // it may collide with the dead worker's operation
 						w.Advance(3 * resync)
 						if got := w.cloud.Checks(); !slices.Equal(got, want) {
-							t.Fatalf("the project holds %v, want %v", got, want)
+							w.t.Fatalf("the project holds %v, want %v", got, want)
 						}
 						if stillWanted {
 							w.has(web, "httpHealthCheck.port", 80)
@@ -212,7 +212,6 @@ func (w *world) dieAt(n int) {
 		return ""
 	})
 	defer w.cloud.Inject(nil)
-	w.Put("healthcheck/"+web, events.Write{State: events.WritePending}) // as the gate would
 	_ = w.Worker.Reconcile(ctx, workers.Key{Kind: events.KindService, Name: "shop/web"})
 	if w.Worker.Reconcile(ctx, workers.Key{Kind: events.KindHealthCheck, Name: web}) == nil {
 		w.t.Fatal("the worker outlived its write")
@@ -227,23 +226,21 @@ func TestChecksConvergeWhileOneCallInFiveFails(t *testing.T) {
 			for i := range checks {
 				w.Put(fmt.Sprint("shop/web-", i), annotated([]string{"{}", "region: us-east1", "collection: httpHealthChecks"}[i%3]))
 			}
-			synced := func() (n int) {
-				for _, result := range workers.List[events.HealthCheck](w.View) {
-					if result.Value.State == events.CheckInSync {
-						n++
-					}
+			unsynced := func(r workers.Object[events.HealthCheck]) bool { return r.Value.State != events.CheckInSync }
+			for round := 0; ; round++ {
+				results := workers.List[events.HealthCheck](w.View)
+				i := slices.IndexFunc(results, unsynced)
+				if len(results) == checks && i < 0 {
+					break
 				}
-				return n
-			}
-			for round := 0; synced() < checks; round++ {
 				if round == 100 {
-					t.Fatalf("seed %d: %d of %d checks are in sync", seed, synced(), checks)
+					w.t.Fatalf("seed %d: of %d results, one is %+v", seed, len(results), results[max(i, 0)].Value)
 				}
 				_ = w.Try()
 				time.Sleep(time.Second)
 			}
 			if len(w.cloud.Checks()) != checks || len(w.cloud.Writes()) != checks {
-				t.Errorf("seed %d: %d checks after %d writes, want %d of each", seed, len(w.cloud.Checks()), len(w.cloud.Writes()), checks)
+				w.t.Errorf("seed %d: %d checks after %d writes, want %d of each", seed, len(w.cloud.Checks()), len(w.cloud.Writes()), checks)
 			}
 		})
 	}

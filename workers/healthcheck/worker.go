@@ -55,7 +55,7 @@ func Role(configure func(cluster string) Config) workers.Role {
 		Name: roleName,
 		Reads: []events.Kind{
 			events.KindCluster, events.KindNode, events.KindService, events.KindCheckSpec,
-			events.KindSync, events.KindCapabilities, events.KindWrite,
+			events.KindSync, events.KindCapabilities, events.KindWrite, events.KindPause,
 		},
 		Writes: []events.Kind{events.KindHealthCheck},
 		// A write spends seconds waiting for its operation.
@@ -67,7 +67,7 @@ func Role(configure func(cluster string) Config) workers.Role {
 // Keys besides those of Services, checkspecs and checks.
 var (
 	siteKey   = workers.Key{Kind: events.KindCluster, Name: events.Self}
-	syncKey   = workers.Key{Kind: events.KindSync, Name: events.Self}
+	sweepKey  = workers.Key{Kind: "sweep", Name: events.Self}
 	resyncKey = workers.Key{Kind: "resync", Name: events.Self}
 	earlyKey  = workers.Key{Kind: "early-resync", Name: events.Self}
 )
@@ -110,7 +110,9 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 		if sync := workers.Decode[events.Sync](change.New).Value; sync == nil || sync.State == events.SyncBroken && slices.Contains(sync.Kinds, events.KindService) {
 			w.grace.ResetAll()
 		}
-		return []workers.Key{syncKey}
+		return []workers.Key{sweepKey}
+	case events.KindPause:
+		return []workers.Key{sweepKey}
 	}
 	return nil
 }
@@ -146,7 +148,7 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 			w.queue(id)
 		}
 		return nil
-	case events.KindSync:
+	case sweepKey.Kind:
 		w.queueAll(s)
 	}
 	return w.ensureListing(ctx, s, anyListing)
