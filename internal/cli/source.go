@@ -86,7 +86,7 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 		}
 	}
 	// A habit from kubectl must not pass one cluster off as another.
-	if f.flags.Changed("context") && !opts.Once {
+	if f.flags != nil && f.flags.Changed("context") && !opts.Once {
 		c.notef("--context counts only with --once; choose among the watched clusters with --cluster.")
 	}
 	return app.OpenSource(ctx, c.cfg, opts)
