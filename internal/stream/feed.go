@@ -9,7 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rollcall/rollcall/internal/retry"
 )
 
 // feedCheck is how often a feed asks the server whether its consumer is whole.
@@ -83,7 +86,7 @@ func (f *feed) run(ctx context.Context, handle func(Message) error) (err error) 
 	}()
 
 	var delivered uint64
-	subscription, err := f.consumer.Consume(func(msg jetstream.Msg) {
+	receive := func(msg jetstream.Msg) {
 		handler.Lock()
 		defer handler.Unlock()
 		meta, err := msg.Metadata()
@@ -101,19 +104,42 @@ func (f *feed) run(ctx context.Context, handle func(Message) error) (err error) 
 		}
 		f.pending.Store(meta.NumPending)
 		f.advance(position{delivered: delivered, sequence: meta.Sequence.Stream})
-	},
-		jetstream.PullMaxMessages(2000),
-		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
-			if !f.handling.Load() { // heartbeats queue up behind a slow handler
-				fail(err)
-			}
-		}),
-	)
-	if err != nil {
-		return err
 	}
-	defer subscription.Stop()
-	return f.watch(ctx)
+	var pulling sync.WaitGroup
+	pulling.Go(func() { fail(f.pull(ctx, receive)) })
+	fail(f.watch(ctx))
+	pulling.Wait()
+	return context.Cause(ctx)
+}
+
+// pull passes messages to receive until ctx ends or the client reports a fault.
+//
+// In a cluster, the first pull can reach our server before word of the new
+// consumer does, and so find no responder. It is then made again; if the
+// consumer is really gone, watch will say so.
+func (f *feed) pull(ctx context.Context, receive jetstream.MessageHandler) error {
+	delays := retry.Forever(2*time.Millisecond, 250*time.Millisecond)
+	for {
+		attempt, fail := context.WithCancelCause(ctx)
+		subscription, err := f.consumer.Consume(receive,
+			jetstream.PullMaxMessages(2000),
+			jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
+				if !f.handling.Load() { // heartbeats queue up behind a slow handler
+					fail(err)
+				}
+			}),
+		)
+		if err != nil {
+			fail(err)
+			return err
+		}
+		<-attempt.Done()
+		subscription.Stop()
+		err = context.Cause(attempt)
+		if !errors.Is(err, nats.ErrNoResponders) || f.position().delivered > 0 || !retry.Sleep(ctx, delays.NextBackOff()) {
+			return err
+		}
+	}
 }
 
 // watch notices what no later message would show: that the consumer is gone,

@@ -91,6 +91,15 @@ func (h *hub) options(user string) stream.Options {
 	return stream.Options{URL: h.url, CA: h.path("ca.crt"), NKey: h.path(user + ".nk"), InboxPrefix: inbox}
 }
 
+// connect does not set the stream up, which only the hub may do.
+func (h *hub) connect(user string) *stream.Stream {
+	h.t.Helper()
+	s, err := stream.Connect(h.t.Context(), h.options(user))
+	check(h.t, err)
+	h.t.Cleanup(s.Close)
+	return s
+}
+
 // as adds to a command line the flags of a user of the configuration.
 func (h *hub) as(user string, args ...string) []string {
 	o := h.options(user)

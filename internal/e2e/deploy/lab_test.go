@@ -92,7 +92,7 @@ func pooledInLab(t *testing.T, in installation) {
 	}
 	in.upgrade(values...)
 	awaitItems(t, h.get("nodes"), verdict, "hub/node1 healthy", "hub/node2 healthy")
-	s := streamtest.Connect(t, h.options("reader"))
+	s := h.connect("reader")
 	recorded := func(kind events.Kind) []*events.Record { return streamtest.History(t, s, stream.Query{Kind: kind}) }
 	proc.Eventually(t, func() error {
 		if n := len(recorded(events.KindRuntime)); n < 2 {

@@ -24,7 +24,6 @@ import (
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 	simcri "github.com/rollcall/rollcall/internal/sim/cri"
 	"github.com/rollcall/rollcall/internal/stream"
-	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
 const nodes = "--filename=testdata/nodes.yaml"
@@ -54,7 +53,7 @@ func TestNATSConfinesEachUser(t *testing.T) {
 		"reader":     {"rollcall.v1.other.node.a", "rollcall.ctl.other.nodeprobe", "$KV.ROLLCALL.other.claim.watch.0", "$JS.API.STREAM.PURGE.ROLLCALL"},
 		"hub":        {"$JS.API.STREAM.DELETE.ROLLCALL"},
 	} {
-		s := streamtest.Connect(t, h.options(user))
+		s := h.connect(user)
 		for _, subject := range subjects {
 			err := s.Call(t.Context(), subject, func(ctx context.Context) error {
 				_, err := s.Conn().RequestWithContext(ctx, subject, nil)
@@ -100,7 +99,7 @@ func TestNATSConfinesEachUser(t *testing.T) {
 	t.Run("smaller settings are reported and shrink nothing", func(t *testing.T) {
 		p := binary.Start(t, h.as("hub", "run", "capability", "--listen=127.0.0.1:0", "--stream-replicas=1", "--stream-max-bytes=10Mi")...)
 		p.WaitFor(`(?s)max bytes is 1073741824, not 10485760.*replicas is 3, not 1.*"running"`)
-		info, err := streamtest.Connect(t, h.options("hub")).Info(t.Context(), stream.Events)
+		info, err := h.connect("hub").Info(t.Context(), stream.Events)
 		check(t, err)
 		if info.Config.MaxBytes != 1<<30 || info.Config.Replicas != 3 {
 			t.Errorf("the stream now has %d bytes and %d replicas", info.Config.MaxBytes, info.Config.Replicas)
@@ -108,6 +107,21 @@ func TestNATSConfinesEachUser(t *testing.T) {
 	})
 
 	awaitItems(t, h.get("nodes"), name, "other/a", "other/b")
+}
+
+// A consumer may live on another server than its reader, whose server learns
+// of it a moment after the reader does.
+func TestNATSClusterServesEveryRead(t *testing.T) {
+	h := startHub(t)
+	proc.Output(t, binary.Command(t, h.as("hub", "publish", nodes, "--cluster=other", "--stream-replicas=3")...))
+	s := h.connect("reader")
+	for i := range 300 {
+		read := 0
+		err := s.History(t.Context(), stream.Query{Kind: events.KindNode}, func(*events.Record) error { read++; return nil })
+		if err != nil || read != 2 {
+			t.Errorf("read %d gave %d events and %v", i, read, err)
+		}
+	}
 }
 
 func TestNATSLetsTheHubNotify(t *testing.T) {
@@ -118,7 +132,7 @@ func TestNATSLetsTheHubNotify(t *testing.T) {
 	p := binary.Start(t, h.as("hub", "run", "triage", "notify", "--listen=127.0.0.1:0", "--notify-webhook="+receiver.URL)...)
 	p.WaitFor(`"running"`)
 
-	_, err := streamtest.Connect(t, h.options("hub")).Append(t.Context(), &nats.Msg{Subject: "rollcall.v1.other.node.a", Data: []byte("not an event")})
+	_, err := h.connect("hub").Append(t.Context(), &nats.Msg{Subject: "rollcall.v1.other.node.a", Data: []byte("not an event")})
 	check(t, err)
 	proc.Eventually(t, func() error {
 		if notices.Load() == 0 {
@@ -134,7 +148,7 @@ func TestNATSLetsTheHubNotify(t *testing.T) {
 
 func TestNATSLetsAnAgentReportAndAnswer(t *testing.T) {
 	h, api := startHub(t), apiserver.Start(t)
-	check(t, streamtest.Connect(t, h.options("hub")).Ensure(t.Context()))
+	check(t, h.connect("hub").Ensure(t.Context()))
 	render(t, "spoke", spoke, "--set=agent.enabled=true").apply(api)
 	var runtime simcri.Runtime
 	check(t, runtime.Start(t.Context(), h.path("cri")))
@@ -142,7 +156,7 @@ func TestNATSLetsAnAgentReportAndAnswer(t *testing.T) {
 
 	p := binary.Start(t, h.as("edge_agent", "agent", "--cluster-name=edge", "--node-name=a", "--cri-endpoint="+h.path("cri"),
 		"--kubeconfig="+api.ServiceAccount("spoke", "rollcall-agent"))...)
-	prober := streamtest.Connect(t, h.options("edge"))
+	prober := h.connect("edge")
 	proc.Eventually(t, func() error {
 		if _, err := (agent.Asker{Conn: prober.Conn()}).Runtime(t.Context(), "edge", "a"); err != nil {
 			return err
