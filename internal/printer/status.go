@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -18,9 +19,9 @@ const (
 	defaultHeight = 40
 )
 
-// Status writes the fleet on one screen. What does not fit gives way in this
-// order: rows of clusters that are ok, names of such clusters, then other
-// clusters and findings alike. With wide, everything is written in full.
+// Status writes the fleet on one screen. Where there are too many clusters for
+// that, only the worst get a row and the others are named. With wide,
+// everything is written in full.
 func (p *Printer) Status(state *report.State, status report.Status, wide bool) {
 	width := cmp.Or(p.Width, defaultWidth)
 	notices := notices(status, wide)
@@ -31,7 +32,7 @@ func (p *Printer) Status(state *report.State, status report.Status, wide bool) {
 		// Two lines on top, two tables with a blank and a header line each, a line
 		// for more findings, a blank line, the next command and the shell's prompt.
 		room := max(cmp.Or(p.Height, defaultHeight)-10-len(notices), 6)
-		findings = findings[:min(len(findings), max(room/2, room-len(clusters)))]
+		findings = findings[:min(len(findings), max(room/3, room-len(clusters)))]
 		clusters, rest = fold(clusters, room-len(findings), width)
 		fit = width
 	}
@@ -75,16 +76,23 @@ func fold(clusters []report.Cluster, room, width int) (rows []report.Cluster, li
 	if i := slices.IndexFunc(clusters, func(c report.Cluster) bool { return c.Health == report.HealthOK }); i >= 0 {
 		unwell = i
 	}
+	// Rows give way to names down to a few; after that, names do.
+	const fewRows = 5
 	n := min(unwell, room)
-	for n > 1 && n+len(byHealth(clusters[n:])) > room {
+	for n > fewRows && n+len(named(clusters[n:], math.MaxInt, width)) > room || n > 1 && n+len(byHealth(clusters[n:])) > room {
 		n--
 	}
-	groups := byHealth(clusters[n:])
+	return clusters[:n], named(clusters[n:], room-n, width)
+}
+
+// named lists clusters by their health, on at most room lines but for one each.
+func named(clusters []report.Cluster, room, width int) (lines []string) {
+	groups := byHealth(clusters)
 	for i, group := range groups {
-		left := room - n - len(lines) - (len(groups) - i - 1)
+		left := room - len(lines) - (len(groups) - i - 1)
 		lines = append(lines, names(group, max(left, 1), width)...)
 	}
-	return clusters[:n], lines
+	return lines
 }
 
 // byHealth splits ordered clusters into runs of one health.

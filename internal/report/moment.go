@@ -41,5 +41,6 @@ func ParseAge(text string) (time.Duration, bool) {
 	}
 	days, err := strconv.ParseUint(count, 10, 15)
 	age, restErr := time.ParseDuration(rest + "0s")
-	return time.Duration(days)*24*time.Hour + age, err == nil && restErr == nil && age >= 0 && strings.TrimRight(rest, "0123456789.") == rest
+	total := time.Duration(days)*24*time.Hour + age // negative if it overflows
+	return total, err == nil && restErr == nil && age >= 0 && total >= 0 && strings.TrimRight(rest, "0123456789.") == rest
 }

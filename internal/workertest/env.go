@@ -38,6 +38,9 @@ func (r results) publish(event events.Event) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.published = append(r.published, event)
+	for _, f := range event.Findings() {
+		r.reasons[f.Reason] = true
+	}
 	return nil
 }
 

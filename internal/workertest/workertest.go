@@ -40,14 +40,15 @@ type Harness struct {
 	timers    map[workers.Key]time.Time
 	published []events.Event
 	writes    []workers.Write
+	reasons   map[string]bool
 }
 
 // New starts role's worker on an empty view.
 func New(t testing.TB, role workers.Role) *Harness {
-	h := &Harness{t: t, role: role, fleet: new(view.View), stop: func() {}}
+	h := &Harness{t: t, role: role, fleet: new(view.View), stop: func() {}, reasons: map[string]bool{}}
 	h.View = h.fleet.Cluster(Cluster)
 	h.Restart()
-	t.Cleanup(func() { h.stop() })
+	t.Cleanup(func() { h.stop(); h.checkReasons() })
 	return h
 }
 
