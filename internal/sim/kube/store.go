@@ -141,7 +141,14 @@ func (s *Server) put(content map[string]any) (*object, error) {
 
 func (s *Server) table(resource string) *table {
 	if s.tables[resource] == nil {
-		s.tables[resource] = &table{objects: map[string]*object{}}
+		t := &table{objects: map[string]*object{}}
+		// A typed client needs the kind even of an empty list.
+		for _, kind := range []string{"Node", "Service", "Pod", "Namespace", "ConfigMap", "Event"} {
+			if plural(kind) == resource {
+				t.apiVersion, t.kind = "v1", kind
+			}
+		}
+		s.tables[resource] = t
 	}
 	return s.tables[resource]
 }
