@@ -1,0 +1,124 @@
+package app_test
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/doctor"
+	"github.com/rollcall/rollcall/internal/sim/gce"
+	"github.com/rollcall/rollcall/internal/sim/kube"
+	"github.com/rollcall/rollcall/internal/sim/kubelet"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/streamtest"
+)
+
+type outcomes = map[string]doctor.Result
+
+// examine runs the doctor, and compares some of its checks. Whatever is not well
+// must come with a fix.
+func examine(t *testing.T, want outcomes, flags ...string) {
+	t.Helper()
+	cfg := config.New()
+	defaults := []string{"--data-dir", t.TempDir(), "--kubeconfig", filepath.Join(t.TempDir(), "absent")}
+	if err := cfg.Flags().Parse(append(defaults, flags...)); err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]doctor.Check{}
+	for _, check := range app.Doctor(t.Context(), cfg) {
+		got[check.Name] = check
+		if unwell := check.Result == doctor.Failed || check.Result == doctor.Warning; unwell != (check.Fix != "") || strings.Contains(check.Message, "s3cret") {
+			t.Errorf("%v: %+v", flags, check)
+		}
+	}
+	for name, result := range want {
+		if got[name].Result != result {
+			t.Errorf("%v: %s is %+v, want %s", flags, name, got[name], result)
+		}
+	}
+}
+
+func TestDoctorOnTheStream(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	examine(t, outcomes{"data folder": doctor.Failed, "kubeconfig": doctor.Failed, "notifications": doctor.Failed},
+		"--data-dir", filepath.Join(file, "below"), "--notify-slack", "hooks/s3cret")
+
+	plain, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, NoLog: true, NoSigs: true, Authorization: "right"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	go plain.Start()
+	t.Cleanup(plain.Shutdown)
+	if !plain.ReadyForConnections(time.Minute) {
+		t.Fatal("the server did not start")
+	}
+	examine(t, outcomes{"NATS": doctor.Failed}, "--nats-url", plain.ClientURL(), "--nats-token", "s3cret")
+	examine(t, outcomes{"NATS": doctor.OK, "JetStream": doctor.Failed}, "--nats-url", plain.ClientURL(), "--nats-token", "right")
+
+	url := streamtest.Server(t)
+	examine(t, outcomes{"JetStream": doctor.OK, "stream space": doctor.OK, "stream replicas": doctor.Failed}, "--nats-url", url, "--stream-replicas", "3")
+	s := streamtest.Connect(t, stream.Options{URL: url, MaxBytes: 100_000})
+	streamtest.Publish(t, s, events.Changed("test", "prod", events.Self, events.Cluster{DisplayName: strings.Repeat("x", 97_000)}))
+	examine(t, outcomes{"stream space": doctor.Failed, "stream replicas": doctor.OK}, "--nats-url", url)
+}
+
+func TestDoctorOnNodesAndCloud(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	api, err := kube.Start()
+	must(err)
+	t.Cleanup(api.Close)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	must(kube.WriteKubeconfig(kubeconfig, map[string]*kube.Server{"prod": api}))
+
+	var fleet kubelet.Fleet
+	t.Cleanup(fleet.Close)
+	var machines []*kubelet.Node
+	for _, name := range []string{"a", "b"} {
+		machine, err := fleet.Add(name)
+		must(err)
+		node := kube.Node(name, machine.Address())
+		node.Spec.ProviderID, node.Status.DaemonEndpoints.KubeletEndpoint.Port = "gce://shop/us-east1-b/"+name, int32(machine.Kubelet.Port()) //nolint:gosec // a port
+		must(api.Apply(node))
+		machines = append(machines, machine)
+	}
+	const route = "route to kubelets"
+	examine(t, outcomes{"kubeconfig": doctor.OK, route: doctor.Failed, "gce writes": doctor.Failed}, "--kubeconfig", kubeconfig, "--allow-write", "repair")
+	if machines[0].Kubelet.Connections() > 0 {
+		t.Error("an address that the guard refuses was dialled")
+	}
+
+	compute := gce.New()
+	endpoint := httptest.NewServer(compute)
+	t.Cleanup(endpoint.Close)
+	flags := []string{
+		"--kubeconfig", kubeconfig, "--probe-allow-cidr", "127.0.0.0/8", "--probe-timeout", "1m", "--proxy-port", fmt.Sprint(fleet.ProxyPort),
+		"--cloud", "gce", "--gce-endpoint", endpoint.URL + gce.Path,
+	}
+	examine(t, outcomes{route: doctor.OK, "route to kube-proxy": doctor.OK, "gce shop instance groups": doctor.OK, "gce shop firewall rules": doctor.OK}, flags...)
+
+	machines[0].Kill()
+	compute.Inject(gce.Always("firewalls", gce.Denied))
+	examine(t, outcomes{route: doctor.Warning, "gce shop healthChecks": doctor.OK, "gce shop firewall rules": doctor.Failed}, flags...)
+	machines[1].Kill()
+	examine(t, outcomes{route: doctor.Failed}, flags...)
+	if writes := compute.Writes(); len(writes) > 0 {
+		t.Errorf("the doctor wrote %v", writes)
+	}
+}
