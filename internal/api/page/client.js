@@ -49,7 +49,7 @@ export function follow(cluster, { change, pulse, lost }) {
     source.addEventListener("pulse", (event) => {
       expect();
       const { following, missed } = JSON.parse(event.data);
-      pulse(following, missed || first);
+      pulse({ following, missed, first });
       first = false;
     });
     expect();

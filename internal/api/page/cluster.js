@@ -30,7 +30,7 @@ export const cluster = {
           panel("Health checks", number(checks.items.length), checkList(checks.items))),
         h("div", {},
           panel("Groups and rollouts", number(groups.items.length), groupList(groups.items, status.time)),
-          panel("Latest changes", h("a", { href: toView("timeline", self.name) }, "Timeline"), changeList(changes.slice(-8))))),
+          panel("Latest changes", h("a", { href: toView("timeline", self.name) }, "Timeline"), changeList(changes, { most: 8 })))),
     ];
   },
 };

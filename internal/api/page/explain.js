@@ -30,6 +30,6 @@ function body(e) {
       s.table && table(s.table.headers.map((text) => text.toLowerCase()), s.table.rows.slice(0, 200).map((row) => row.map(cell))),
       s.table?.rows.length > 200 && empty(`And ${s.table.rows.length - 200} more.`),
       notes(s.notes))),
-    section("Recent changes", changeList(e.changes, false, true)),
+    section("Recent changes", changeList(e.changes, { inFull: true })),
   ];
 }

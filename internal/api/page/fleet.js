@@ -8,6 +8,8 @@ import { changeList } from "./timeline.js";
 // A card shows each node of a cluster up to tilesPerCard, in a fleet up to tilesPerFleet.
 const tilesPerCard = 120;
 const tilesPerFleet = 1500;
+// The worst clusters get a card, and the rest a chip, so that findings stay in sight.
+const mostCards = 8;
 
 export const fleet = {
   title: "Fleet",
@@ -21,12 +23,13 @@ export const fleet = {
     }
     const byCluster = Map.groupBy(nodes.items, (n) => n.cluster);
     return [
-      h("div.heading", {}, h("h1", {}, headline(status.clusters)), h("div.badges", {}, verdictCounts(status.nodes))),
+      h("div.heading", {}, h("h1", {}, headline(status.clusters)), h("div.badges.end", {}, h("span.dim", {}, count(total(status.nodes), "node")), verdictCounts(status.nodes))),
       controls(status),
-      h("ul.cards", { key: "cards" }, status.clusters.map((c) => card(c, byCluster.get(c.name)))),
+      h("ul.cards", { key: "cards" }, status.clusters.slice(0, mostCards).map((c) => card(c, byCluster.get(c.name)))),
+      status.clusters.length > mostCards && h("ul.badges", { key: "chips" }, status.clusters.slice(mostCards).map(chip)),
       h("div.columns", { key: "columns" },
         panel("Findings", number(status.findings.length), findingList(status.findings, status.time, true)),
-        panel("Latest changes", h("a", { href: toView("timeline") }, "Timeline"), changeList(changes.slice(-10), true))),
+        panel("Latest changes", h("a", { href: toView("timeline") }, "Timeline"), changeList(changes, { most: 10, withCluster: true }))),
     ];
   },
 };
@@ -63,6 +66,11 @@ function card(cluster, nodes) {
       share("nodes healthy", cluster.nodes, "healthy"),
       share("groups ready", cluster.groups, "Ready", "Empty"),
       share("checks in sync", cluster.healthChecks, "InSync")));
+}
+
+function chip(cluster) {
+  const name = cluster.displayName || cluster.name;
+  return h("li", { key: cluster.name }, h("a", { href: toView("cluster", cluster.name), "aria-label": `${name}: ${cluster.health}`, title: cluster.health }, badge(cluster.health, name)));
 }
 
 export const describe = (cluster) => [cluster.version, cluster.distribution, cluster.cloud, cluster.paused && "paused"].filter(Boolean).join(" · ");

@@ -21,7 +21,7 @@ const element = (id) => document.getElementById(id);
 let route = {};
 let shown; // {route, data, changes, time}: what the main part shows, which may lag behind route
 let detail; // the explanation, or an Error
-let history = { items: [] };
+let history = { items: [] }; // it has a total once it is loaded
 let connection = "connecting"; // or live, behind or lost
 let failure = "";
 let dragging = false;
@@ -71,7 +71,8 @@ const reloadDetail = refresher(async (signal) => {
 
 const reloadHistory = refresher(async (signal) => {
   const reply = await get("changes", { cluster: route.cluster, limit: keptChanges }, signal).catch(() => null);
-  if (!reply || signal.aborted) return;
+  if (signal.aborted) return;
+  if (!reply) return reloadHistory();
   const last = reply.items.at(-1);
   const newer = history.items.filter((c) => !last || (c.sequence > last.sequence && new Date(c.time) >= new Date(last.time)));
   history = { ...reply, items: [...reply.items, ...newer].slice(-keptChanges) };
@@ -94,12 +95,12 @@ function refollow() {
       history.items = [...history.items.slice(1 - keptChanges), change];
       reloadLive();
     },
-    pulse(following, missed) {
+    pulse({ following, missed, first }) {
       const before = connection;
       connection = following ? "live" : "behind";
-      if (missed) reloadHistory();
+      if (missed || first) reloadHistory(first);
       if (failure && before === "lost") reloadView();
-      if (missed || connection !== before || !shown || serverNow() - shown.time > quietReload) reloadLive();
+      if (missed || first || connection !== before || !shown || serverNow() - shown.time > quietReload) reloadLive();
       drawFrame();
     },
     lost() {
@@ -138,7 +139,7 @@ function draw() {
   drawFrame();
   // The data may be of an earlier moment than the URL, but the search and the open item are the URL's.
   render(element("main"), shown
-    ? h("div", { key: shown.route.view }, views.get(shown.route.view).show(shown.data, { ...route, at: shown.route.at }, shown.changes ?? history.items))
+    ? h("div", { key: shown.route.view }, views.get(shown.route.view).show(shown.data, { ...route, at: shown.route.at }, shown.changes ?? (history.total === undefined ? null : history.items)))
     : !failure && empty("Loading…"));
   element("detail").hidden = !route.open;
   render(element("detail"), route.open && explanation(route, detail));
@@ -156,11 +157,12 @@ function drawFrame() {
     h("nav", { "aria-label": "Views" }, [...views].map(([name, view]) => (view.title ? tab(name, view.title) : route.cluster && tab(name, route.cluster, route.cluster)))),
     h("span.end", { id: "connection", role: "status" }, connectionBadge()));
 
+  const past = shown?.route.at ? shown.data.status?.time ?? shown.route.at : route.at;
   const notes = new Set(Object.values(shown?.data ?? {}).flatMap((reply) => reply.notes ?? []));
   render(element("alerts"),
     connection === "lost" && h("p.bad", {}, h("strong", {}, "Disconnected. "), shown && !route.at && `This is how things stood at ${clock(shown.time)}. `, "Trying again…"),
     failure && connection !== "lost" && h("p.bad", {}, h("strong", {}, "Cannot load this view: "), failure),
-    route.at && h("p.info", {}, h("strong", {}, `Showing ${clock(shown?.route.at || route.at)}. `), h("a", { href: amended({ at: "" }) }, "Go live")),
+    past && h("p.info", {}, h("strong", {}, `Showing ${clock(past)}. `), h("a", { href: amended({ at: "" }) }, "Go live")),
     [...notes].slice(0, 3).map((note) => h("p.warning", {}, note)));
   if (!dragging) render(element("time"), timeBar(route, history, serverNow(), slide));
 }

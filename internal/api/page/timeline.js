@@ -8,7 +8,7 @@ export const timeline = {
   load: async () => ({}),
   show: (_, route, changes) => [
     h("div.heading", {}, h("h1", {}, route.cluster ? `Timeline of ${route.cluster}` : "Timeline")),
-    panel("Latest changes", "Choose a time to see the fleet as it was then", changeList(changes, !route.cluster, true)),
+    panel("Latest changes", "Choose a time to see the fleet as it was then", changeList(changes, { withCluster: !route.cluster, inFull: true })),
   ],
 };
 
@@ -24,10 +24,11 @@ function lookOfChange(change) {
   return state && look(state).sign !== "?" ? look(state) : { tone: "muted", sign: "·" };
 }
 
-// changeList shows changes newest first.
-export function changeList(changes, withCluster, inFull) {
+// changeList shows the latest changes, newest first. null means not loaded yet.
+export function changeList(changes, { most = Infinity, withCluster, inFull }) {
+  if (!changes) return empty("Loading…");
   if (!changes.length) return empty("No changes.");
-  return h("ol.rows.changes", { class: inFull && "full" }, changes.toReversed().map((c) => {
+  return h("ol.rows.changes", { class: inFull && "full" }, changes.slice(-most).reverse().map((c) => {
     const { tone, sign } = lookOfChange(c);
     const gone = c.action === "deleted" || c.kind === "finding" || c.kind === "write";
     const summary = (c.action === "changed" || c.summary === "resolved" ? "" : `${c.action} `) + c.summary.replaceAll(" -> ", " → ");
@@ -67,8 +68,9 @@ export function timeBar(route, history, now, slide) {
         oninput: (event) => slide(timeAt(event.target.value)),
       })),
     h("input", {
-      type: "datetime-local", step: 1, "aria-label": "Go to a moment", value: localInput(route.at),
-      onchange: (event) => replace({ at: event.target.value && new Date(event.target.value).toISOString() }),
+      id: "moment", type: "datetime-local", step: 1, "aria-label": "Go to a moment",
+      value: document.activeElement.id === "moment" ? document.activeElement.value : localInput(route.at || now),
+      onchange: (event) => event.target.value && slide(new Date(event.target.value).toISOString()),
     }),
     button("Now", "Go live", !route.at, ""),
   ];
