@@ -25,6 +25,7 @@ type Server struct {
 
 	conn     *Conn
 	listener net.Listener
+	url      string
 }
 
 // NewServer takes the port and the stream, and sets up the named roles, or all.
@@ -58,6 +59,10 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 	if len(cfg.Scope.Clusters) == 0 || cfg.NATS.URL == "" {
 		s.parts = append(s.parts, s.janitor())
 	}
+	// Serving fills in a TLSConfig for HTTP/2, so the scheme can only be told now.
+	if s.url = "http://" + s.listener.Addr().String(); s.HTTP.TLSConfig != nil {
+		s.url = "https://" + s.listener.Addr().String()
+	}
 	s.monitor()
 	s.parts = append(s.parts, part{run: s.serveHTTP, kinds: []events.Kind{}})
 	if cfg.Serve.Pprof != "" {
@@ -68,12 +73,7 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 }
 
 // URL returns the address of the page.
-func (s *Server) URL() string {
-	if s.HTTP.TLSConfig != nil {
-		return "https://" + s.listener.Addr().String()
-	}
-	return "http://" + s.listener.Addr().String()
-}
+func (s *Server) URL() string { return s.url }
 
 // Run runs the roles until ctx ends, and hands their leases over.
 func (s *Server) Run(ctx context.Context) error {
