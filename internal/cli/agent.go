@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"os"
+	"runtime"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/app"
@@ -20,9 +24,21 @@ runtime. Give it the cluster's name as rollcall run knows it.`,
 		Annotations: map[string]string{daemon: ""},
 		Args:        cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			beFrugal()
 			return app.RunAgent(cmd.Context(), c.cfg, cri.DefaultSockets())
 		},
 	}
 	c.settings(cmd, &c.cfg.Agent, &c.cfg.CRI, &c.cfg.Scope, &c.cfg.Kube, &c.cfg.NATS)
 	return cmd
+}
+
+// beFrugal keeps the process small on a machine with many cores, each of which
+// would get caches and a collector of its own. Go's own variables still win.
+func beFrugal() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }

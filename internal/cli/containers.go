@@ -14,14 +14,13 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cri"
 	"github.com/rollcall/rollcall/internal/kube/manifest"
-	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
 type containersFlags struct {
 	files, expect []string
 	kubelet       string
-	output        string
+	output        *choice
 	noHeaders     bool
 	// sockets are searched when there is neither a file nor an endpoint.
 	sockets []string
@@ -52,7 +51,7 @@ restart or stop, and exit with 1 if there are any.`,
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "read a `file` of crictl ps, pods, inspect or inspectp output, or - (repeatable)")
 	flags.StringArrayVar(&f.expect, "expect", nil, "compare with the Pods in a `file` or folder, or - (repeatable)")
 	flags.StringVar(&f.kubelet, "kubelet-version", "", "the `version` of the kubelet that --expect predicts (default: told from the hashes)")
-	flags.StringVarP(&f.output, "output", "o", "table", "`format`: table, wide, json, yaml or name")
+	f.output = outputFlag(cmd)
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "leave out the table's first line")
 	return cmd
 }
@@ -75,8 +74,6 @@ func (c *cli) runContainers(ctx context.Context, f containersFlags) error {
 		return errors.New("--kubelet-version needs --expect")
 	case slices.Contains(f.files, "-") && slices.Contains(f.expect, "-"):
 		return errors.New("only one of -f and --expect can read standard input")
-	case !slices.Contains([]string{"table", "wide", "json", "yaml", "name"}, f.output):
-		return fmt.Errorf("-o %q is not table, wide, json, yaml or name", f.output)
 	}
 	pods, err := c.readPods(f.expect)
 	if err != nil {
@@ -110,9 +107,9 @@ func (c *cli) runContainers(ctx context.Context, f containersFlags) error {
 			return fmt.Errorf("nothing to compare: no container belongs to the %s given (is this another node, or namespace?)", report.Count(len(pods), "Pod"))
 		}
 	}
-	out, notes := printer.New(c.stdout), printer.New(c.stderr)
+	out := c.printer()
 	printContainers(out, items, listing.Sandboxes, f)
-	noteContainers(notes, items, actions)
+	c.noteContainers(items, actions)
 	if changed := actions[cri.Restart] + actions[cri.Stop]; changed > 0 && out.Err() == nil {
 		return no("The kubelet would restart or stop %s.", report.Count(changed, "container"))
 	}
@@ -134,7 +131,7 @@ func (c *cli) readRuntime(ctx context.Context, sockets []string) (cri.Listing, e
 	}
 	// One wedged container can block its status. The list is still worth showing.
 	if err := client.Inspect(ctx, listing.Containers); err != nil {
-		printer.New(c.stderr).Linef("Some image names and exit codes are missing: %v.", err)
+		c.notef("Some image names and exit codes are missing: %v.", err)
 	}
 	return listing, nil
 }
@@ -183,7 +180,7 @@ func (c *cli) readPods(paths []string) ([]corev1.Pod, error) {
 	}
 	slices.Sort(others)
 	if others = slices.Compact(others); len(others) > 0 {
-		printer.New(c.stderr).Linef("Only Pods are compared; skipped: %s.", strings.Join(others, ", "))
+		c.notef("Only Pods are compared; skipped: %s.", strings.Join(others, ", "))
 	}
 	if pods == nil {
 		return nil, errors.New("--expect was given no Pod; try the output of kubectl get pods -A -o yaml")

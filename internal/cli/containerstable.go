@@ -23,12 +23,9 @@ func printContainers(out *printer.Printer, items []containerItem, sandboxes []cr
 		Items     []containerItem `json:"items"`
 		Sandboxes []cri.Sandbox   `json:"sandboxes,omitempty"`
 	}{items, sandboxes}
-	switch f.output {
-	case "json":
-		out.JSON(document)
-	case "yaml":
-		out.YAML(document)
-	case "name":
+	switch {
+	case encoded(out, f.output.value, document):
+	case f.output.value == formatName:
 		for _, c := range items {
 			out.Linef("%s", c.path())
 		}
@@ -43,7 +40,7 @@ func printContainers(out *printer.Printer, items []containerItem, sandboxes []cr
 }
 
 func containerTable(items []containerItem, f containersFlags) *report.Table {
-	wide, expect := f.output == "wide", f.expect != nil
+	wide, expect := f.output.value == formatWide, f.expect != nil
 	t := new(report.Table)
 	for i, c := range items {
 		outcome := ptr.Deref(c.Expect, cri.Outcome{})
@@ -97,24 +94,24 @@ func sandboxTable(sandboxes []cri.Sandbox) *report.Table {
 	return t
 }
 
-func noteContainers(notes *printer.Printer, items []containerItem, actions map[cri.Action]int) {
+func (c *cli) noteContainers(items []containerItem, actions map[cri.Action]int) {
 	foreign := 0
-	for _, c := range items {
-		if !c.Kubernetes {
+	for _, item := range items {
+		if !item.Kubernetes {
 			foreign++
 		}
-		for _, problem := range c.Problems {
-			notes.Linef("%s: %s is malformed: %s.", c.path(), problem.Key, problem.Message)
+		for _, problem := range item.Problems {
+			c.notef("%s: %s is malformed: %s.", item.path(), problem.Key, problem.Message)
 		}
 	}
 	if len(items) == 0 {
-		notes.Linef("No containers.")
+		c.notef("No containers.")
 	}
 	if foreign > 0 {
-		notes.Linef("Kubernetes did not start %s: without the label %s there is no pod to name.", report.Count(foreign, "container"), cri.KeyPodUID)
+		c.notef("Kubernetes did not start %s: without the label %s there is no pod to name.", report.Count(foreign, "container"), cri.KeyPodUID)
 	}
 	if actions[cri.Undecided] > 0 {
-		notes.Linef("Could not decide for %s; each says why.", report.Count(actions[cri.Undecided], "container"))
+		c.notef("Could not decide for %s; each says why.", report.Count(actions[cri.Undecided], "container"))
 	}
 }
 

@@ -37,9 +37,9 @@ type Client struct {
 	path    string
 	conn    *grpc.ClientConn
 	runtime reads
-	// decoded holds the last listing's containers by ID. Labels and annotations
-	// never change, so they are decoded once.
-	decoded map[string]Container
+	// These hold the last listing by ID, so that each entry is decoded once.
+	knownContainers map[string]Container
+	knownSandboxes  map[string]Sandbox
 }
 
 // NewClient returns a client for the socket at path.
@@ -117,17 +117,10 @@ func (c *Client) containers(ctx context.Context) ([]Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	containers := make([]Container, len(items))
-	decoded := make(map[string]Container, len(items))
+	containers := recall(&c.knownContainers, items, newContainer)
 	for i, item := range items {
-		container, known := c.decoded[item.GetId()]
-		if !known {
-			container = newContainer(item)
-		}
-		container.State = stateOf(item.GetState())
-		containers[i], decoded[container.ID] = container, container
+		containers[i].State = stateOf(item.GetState())
 	}
-	c.decoded = decoded
 	return containers, nil
 }
 
@@ -140,11 +133,31 @@ func (c *Client) sandboxes(ctx context.Context) ([]Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	sandboxes := make([]Sandbox, len(items))
+	sandboxes := recall(&c.knownSandboxes, items, newSandbox)
 	for i, item := range items {
-		sandboxes[i] = newSandbox(item)
+		sandboxes[i].Ready = item.GetState() == runtimeapi.PodSandboxState_SANDBOX_READY
 	}
 	return sandboxes, nil
+}
+
+// recall returns what is known of each item, decodes those that are new, and
+// forgets those that are gone.
+func recall[Item interface{ GetId() string }, T any](known *map[string]T, items []Item, decode func(Item) T) []T {
+	values := make([]T, len(items))
+	same := len(items) == len(*known)
+	for i, item := range items {
+		var ok bool
+		if values[i], ok = (*known)[item.GetId()]; !ok {
+			values[i], same = decode(item), false
+		}
+	}
+	if !same {
+		*known = make(map[string]T, len(items))
+		for i, item := range items {
+			(*known)[item.GetId()] = values[i]
+		}
+	}
+	return values
 }
 
 // streamed gets in pieces a list that was too large for one reply. If the
@@ -177,7 +190,7 @@ func (c *Client) call(ctx context.Context, do func() error) error {
 		conn, err := grpc.NewClient("passthrough:///localhost",
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, c.path) }),
 			grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxReplyBytes)))
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxReplyBytes), grpc.ForceCodecV2(newSkimmer(c))))
 		if err != nil {
 			return fmt.Errorf("connecting to %s: %w", c.path, err)
 		}

@@ -1,0 +1,109 @@
+package cri
+
+import (
+	"slices"
+
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// Field numbers of the CRI's messages.
+const (
+	fieldItems          = 1 // of both list replies
+	fieldID             = 1
+	fieldSandboxState   = 3
+	fieldContainerState = 6
+)
+
+// skimmer is a gRPC codec that decodes only the ID and state of a list's
+// entries that the client already knows. Nothing else about an entry ever
+// changes, and its labels and annotations are nearly all of the cost.
+type skimmer struct {
+	encoding.CodecV2
+	client *Client
+	buffer []byte
+}
+
+func newSkimmer(c *Client) *skimmer {
+	return &skimmer{CodecV2: encoding.GetCodecV2(grpcproto.Name), client: c}
+}
+
+func (s *skimmer) Unmarshal(data mem.BufferSlice, message any) (err error) {
+	switch reply := message.(type) {
+	case *runtimeapi.ListContainersResponse:
+		reply.Containers, err = skim(s.join(data), s.client.knownContainers, fieldContainerState, func(id string, state int32) *runtimeapi.Container {
+			return &runtimeapi.Container{Id: id, State: runtimeapi.ContainerState(state)}
+		})
+	case *runtimeapi.ListPodSandboxResponse:
+		reply.Items, err = skim(s.join(data), s.client.knownSandboxes, fieldSandboxState, func(id string, state int32) *runtimeapi.PodSandbox {
+			return &runtimeapi.PodSandbox{Id: id, State: runtimeapi.PodSandboxState(state)}
+		})
+	default:
+		err = s.CodecV2.Unmarshal(data, message)
+	}
+	return err
+}
+
+// join returns a message's bytes, which are valid until the next call.
+func (s *skimmer) join(data mem.BufferSlice) []byte {
+	s.buffer = slices.Grow(s.buffer[:0], data.Len())[:data.Len()]
+	data.CopyTo(s.buffer)
+	return s.buffer
+}
+
+// skim returns a list's entries: bare if they are known, and otherwise whole.
+func skim[Entry proto.Message, Known any](reply []byte, known map[string]Known, stateField protowire.Number, bare func(id string, state int32) Entry) ([]Entry, error) {
+	var entries []Entry
+	err := eachField(reply, func(number protowire.Number, _ uint64, encoded []byte) error {
+		if number != fieldItems || encoded == nil {
+			return nil
+		}
+		var id []byte
+		var state uint64
+		err := eachField(encoded, func(number protowire.Number, varint uint64, bytes []byte) error {
+			switch {
+			case number == fieldID && bytes != nil:
+				id = bytes
+			case number == stateField && bytes == nil:
+				state = varint
+			}
+			return nil
+		})
+		entry := bare(string(id), int32(state))
+		entries = append(entries, entry)
+		if _, ok := known[string(id)]; ok || err != nil {
+			return err
+		}
+		return proto.Unmarshal(encoded, entry)
+	})
+	return entries, err
+}
+
+// eachField visits a message's fields that hold a varint or bytes.
+func eachField(message []byte, visit func(number protowire.Number, varint uint64, bytes []byte) error) error {
+	for len(message) > 0 {
+		number, wireType, length := protowire.ConsumeField(message)
+		if length < 0 {
+			return protowire.ParseError(length)
+		}
+		_, _, tagLength := protowire.ConsumeTag(message)
+		var err error
+		switch value := message[tagLength:length]; wireType {
+		case protowire.VarintType:
+			varint, _ := protowire.ConsumeVarint(value)
+			err = visit(number, varint, nil)
+		case protowire.BytesType:
+			bytes, _ := protowire.ConsumeBytes(value)
+			err = visit(number, 0, bytes)
+		}
+		if err != nil {
+			return err
+		}
+		message = message[length:]
+	}
+	return nil
+}
