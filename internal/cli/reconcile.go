@@ -43,7 +43,7 @@ output. For a failure, the failing key is retried.`,
 		} else if name == "" {
 			return fmt.Errorf("name the %s to reconcile; rollcall replay reconciles everything", kind.Singular)
 		}
-		source, err := c.openFor(ctx, &sourceFlags{follow: true}, kind)
+		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{Follow: true})
 		if err != nil {
 			return err
 		}

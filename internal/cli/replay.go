@@ -38,7 +38,7 @@ run, and probes nodes and reads clouds as they allow.`,
 
 	cmd.RunE = func(cmd *cobra.Command, roles []string) error {
 		ctx := cmd.Context()
-		source, err := c.open(ctx, &sourceFlags{follow: !*dryRun})
+		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{Follow: !*dryRun})
 		if err != nil {
 			return err
 		}

@@ -72,6 +72,7 @@ func newScene(env *testscript.Env) error {
 	env.Defer(func() { stop(); s.running.Wait(); s.stream.Close(); s.server.Close() })
 	env.Values[sceneKey{}] = s
 	env.Setenv("ROLLCALL_DATA_DIR", s.dir)
+	env.Setenv("NATS", s.server.URL())
 	env.Setenv("TZ", "UTC")
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return s.stream.Ensure(ctx)

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/stream/streamtest"
+)
+
+func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	demo := &background{code: make(chan int, 1)}
+	go func() { demo.code <- Main(ctx, []string{"rollcall", "demo"}, nil, demo, demo) }()
+	defer func() { t.Log(demo) }()
+	streamtest.Eventually(t, "the story is told", func() bool { return strings.Contains(demo.String(), " resume --data-dir") })
+
+	for _, want := range []string{
+		`probe eu-web-b-2: healthy -> unhealthy`, `us-web-6: UpToDate -> NeedsUpdate`,
+		`shop-checkout: InSync -> Drifted`, `shop-web: Drifted -> InSync`,
+	} {
+		if !strings.Contains(demo.String(), want) {
+			t.Errorf("the story lacks %q", want)
+		}
+	}
+
+	// Each command that it suggests works, and the last one mends the drift.
+	dir := regexp.MustCompile(`--data-dir (\S+)`).FindStringSubmatch(demo.String())[1]
+	run := func(args string, want int) {
+		var out background
+		if code := Main(ctx, append([]string{"rollcall", "--data-dir=" + dir}, strings.Fields(args)...), nil, &out, &out); code != want {
+			t.Errorf("%s exits with %d, want %d:\n%s", args, code, want, &out)
+		}
+	}
+	for _, match := range regexp.MustCompile(`(?m)^  \S*(?:/\S+|go run \.) (.+) --data-dir`).FindAllStringSubmatch(demo.String(), -1) {
+		run(match[1], map[string]int{"plan": 1}[match[1]])
+	}
+	run("wait healthcheck shop-checkout --for InSync", 0)
+	run("reconcile node eu-web-b-2", 0)
+	run("reconcile service shop/web", 0)
+	run("reconcile group us-web", 0)
+	run("replay", 0)
+
+	interrupt()
+	if code := <-demo.code; code != 0 {
+		t.Errorf("the demo exits with %d", code)
+	}
+	if _, err := os.Stat(dir); err == nil {
+		t.Errorf("%s is left behind", dir)
+	}
+}
