@@ -8,7 +8,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/internal/config"
-	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/view"
 )
@@ -33,6 +32,8 @@ type Source struct {
 	Stream *stream.Stream
 	// At is the moment to look at, or zero for now.
 	At time.Time
+	// Partial says that a run in memory ran out of time.
+	Partial bool
 
 	oneOff bool
 	close  func()
@@ -69,39 +70,11 @@ func OpenSource(ctx context.Context, cfg *config.Config, opts SourceOptions) (*S
 	if !settled {
 		zerolog.Ctx(ctx).Warn().Stringer("timeout", opts.Timeout).Msg("not everything was ready within --timeout; showing what is known")
 	}
-	return &Source{Stream: run.Stream, At: opts.At, oneOff: true, close: run.Close}, nil
+	return &Source{Stream: run.Stream, At: opts.At, Partial: !settled, oneOff: true, close: run.Close}, nil
 }
 
 // Close releases the source.
 func (s *Source) Close() { s.close() }
-
-// Reading is the state of a source.
-type Reading struct {
-	View *view.View
-	// Roster and Usage are only known of the present.
-	Roster *view.Roster
-	Usage  stream.Usage
-	// Caveats say, in sentences, what a reading of the past may lack.
-	Caveats []string
-}
-
-// Read returns the state of the objects in scope.
-func (s *Source) Read(ctx context.Context, scope stream.Scope) (Reading, error) {
-	if !s.At.IsZero() {
-		past, err := s.Stream.SnapshotAt(ctx, scope, s.At)
-		return Reading{View: past.View, Caveats: caveats(past)}, err
-	}
-	state, err := s.Stream.Snapshot(ctx, scope)
-	if err != nil {
-		return Reading{}, err
-	}
-	roster, err := lease.ReadRoster(ctx, s.Stream, scope.Clusters)
-	if err != nil {
-		return Reading{}, err
-	}
-	usage, err := s.Stream.Usage(ctx)
-	return Reading{View: state, Roster: &roster, Usage: usage}, err
-}
 
 func caveats(past stream.Past) []string {
 	var list []string

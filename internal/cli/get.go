@@ -93,7 +93,7 @@ func filterFlags(cmd *cobra.Command) func() map[string][]string {
 	}
 	chosen := map[string]*[]string{}
 	for _, name := range names {
-		usage := fmt.Sprintf("only %s with this `%s`", strings.Join(kinds[name], ", "), name)
+		usage := fmt.Sprintf("filters %s by this `value`", strings.Join(kinds[name], ", "))
 		choices := slices.Compact(slices.Sorted(slices.Values(values[name])))
 		if len(choices) > 0 {
 			usage += ": " + strings.Join(choices, ", ")
@@ -191,5 +191,5 @@ func (g *getter) answer(ctx context.Context, source *app.Source, state *report.S
 			findings = append(findings, f)
 		}
 	}
-	return gate(g.failOn.value, findings)
+	return gate(source, g.failOn.value, findings)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
+
+	"github.com/rollcall/rollcall/internal/printer"
 )
 
 // daemon is the annotation of a command that runs until it is stopped. Its log
@@ -36,7 +37,7 @@ func (c *cli) withLogger(cmd *cobra.Command) context.Context {
 
 	out := c.stderr
 	if format := c.cfg.Global.LogFormat; format == "text" || format == "auto" && (isTerminal(out) || !isDaemon) {
-		out = zerolog.ConsoleWriter{Out: out, NoColor: !colorful(out), TimeFormat: time.TimeOnly}
+		out = zerolog.ConsoleWriter{Out: out, NoColor: !printer.New(out).Colour, TimeFormat: time.TimeOnly}
 	}
 	log := zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
 
@@ -53,11 +54,6 @@ func (c *cli) withLogger(cmd *cobra.Command) context.Context {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// colorful reports whether colour may be written to w.
-func colorful(w io.Writer) bool {
-	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 // printable spells out what a terminal would obey, but for line ends and tabs.

@@ -85,7 +85,7 @@ func failOnFlag(cmd *cobra.Command) *choice {
 }
 
 // gate is the answer to --fail-on.
-func gate(failOn string, findings []report.Finding) error {
+func gate(source *app.Source, failOn string, findings []report.Finding) error {
 	if failOn == "" {
 		return nil
 	}
@@ -93,6 +93,9 @@ func gate(failOn string, findings []report.Finding) error {
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Urgency() < least })
 	if len(findings) > 0 {
 		return no("%s at or above %s", report.Count(len(findings), "finding"), failOn)
+	}
+	if source.Partial {
+		return no("not everything was checked within --timeout")
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ named below the table; -o wide gives every row and finding in full.`,
 		case len(status.Clusters) == 0 && failOn.value != "":
 			return no("no cluster is known, so none is known to be well")
 		}
-		return gate(failOn.value, status.Findings)
+		return gate(source, failOn.value, status.Findings)
 	}
 	return cmd
 }

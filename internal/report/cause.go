@@ -20,10 +20,10 @@ func (c *scope) conclude(e *Explanation) {
 	switch {
 	case stale != nil && (len(e.Findings) == 0 || e.Findings[0].Covers == 0):
 		cause = "Its present state is not known. " + c.describe(stale)
-		next = []string{Finding{Meta: Meta{Cluster: c.Name}, OpenFinding: events.OpenFinding{Finding: events.Finding{Reason: stale.Reason}}}.Next()}
+		next = []string{nextFor(c.Name, events.Finding{Reason: stale.Reason})}
 	case len(e.Findings) > 0:
 		f := e.Findings[0]
-		cause = f.Reason + ": " + sentence(f.Message) + precursor(e.Changes, f.Since)
+		cause = f.Reason + ": " + sentence(f.Message) + e.precursor(f)
 		next = []string{f.Next()}
 	}
 	e.Cause = cmp.Or(e.Cause, cause)
@@ -47,11 +47,13 @@ func (c *scope) conclude(e *Explanation) {
 const precursorWindow = 15 * time.Minute
 
 // precursor names the last thing that someone else changed before a fault began.
-func precursor(changes []Change, began time.Time) string {
-	for _, change := range slices.Backward(changes) {
-		lead := began.Sub(change.Time)
-		outside := isInput(change.Kind) || change.Kind == events.KindWrite
-		if outside && change.Action == ActionChanged && 0 <= lead && lead <= precursorWindow {
+// Among all of a cluster's changes, only those of the object at fault count.
+func (e *Explanation) precursor(f Finding) string {
+	_, whole := e.Item.(Cluster)
+	for _, change := range slices.Backward(e.Changes) {
+		lead := f.Since.Sub(change.Time)
+		related := isInput(change.Kind) && (!whole || change.Name == f.Name)
+		if related && change.Action == ActionChanged && 0 <= lead && lead <= precursorWindow {
 			return fmt.Sprintf(" %s before it began, %s %s changed: %s.", Age(lead), change.Kind, change.Name, change.Summary)
 		}
 	}
@@ -67,8 +69,9 @@ func sentence(text string) string {
 }
 
 // Next returns the command that tells most about a finding.
-func (f Finding) Next() string {
-	cluster := f.Cluster
+func (f Finding) Next() string { return nextFor(f.Cluster, f.Finding) }
+
+func nextFor(cluster string, f events.Finding) string {
 	if cluster == events.Fleet {
 		cluster = ""
 	}
@@ -90,7 +93,7 @@ func (f Finding) Next() string {
 	case events.KindNode, events.KindProbe, events.KindRuntime:
 		return command(cluster, "explain", "node", f.Name)
 	case events.KindCluster, events.KindCapabilities, events.KindProber, events.KindSync:
-		return command("", "explain", "cluster", f.Cluster)
+		return command("", "explain", "cluster", cluster)
 	}
 	return command(cluster, "explain", string(f.Kind), f.Name)
 }

@@ -57,6 +57,16 @@ func (f FieldChange) String() string {
 	return f.Path + ": " + show(f.Old) + " -> " + show(f.New)
 }
 
+// brief is String with long values cut.
+func (f FieldChange) brief() string {
+	for _, value := range []*string{&f.Old, &f.New} {
+		if short := fmt.Sprintf("%.80s", *value); short != *value {
+			*value = short + "..."
+		}
+	}
+	return f.String()
+}
+
 // Timeline turns records, in the order of the stream, into changes. The zero
 // value is ready.
 type Timeline struct {
@@ -156,16 +166,16 @@ func summarize(fields []FieldChange) string {
 	var first, rest, echoes []string
 	for _, path := range headlines {
 		if i := slices.IndexFunc(fields, func(f FieldChange) bool { return f.Path == path }); i >= 0 {
-			first = append(first, fields[i].String())
+			first = append(first, fields[i].brief())
 		}
 	}
 	for _, f := range fields {
 		switch leaf := f.Path[strings.LastIndex(f.Path, ".")+1:]; {
 		case slices.Contains(headlines, f.Path):
 		case leaf == "since" || leaf == "message" || strings.HasPrefix(f.Path, "findings["):
-			echoes = append(echoes, f.String())
+			echoes = append(echoes, f.brief())
 		default:
-			rest = append(rest, f.String())
+			rest = append(rest, f.brief())
 		}
 	}
 	parts := slices.Concat(first, rest)

@@ -51,6 +51,8 @@ func (c *scope) unlisted(kind events.Kind) *Stale {
 		for _, sync := range workers.List[events.Sync](c) {
 			if sync.Err != nil || slices.Contains(sync.Value.Kinds, kind) {
 				stale = cmp.Or(stale, c.unsynced(sync))
+			} else if kind == events.KindService {
+				stale = cmp.Or(stale, incomplete(sync))
 			}
 		}
 		c.listings[kind] = stale
@@ -70,6 +72,17 @@ func (c *scope) unsynced(sync workers.Object[events.Sync]) *Stale {
 		}
 	case sync.Value.State == events.SyncWatched:
 		return c.unvouched(view.RoleWatch, events.Self)
+	}
+	return nil
+}
+
+// incomplete returns nil unless a watch goes on without its Services, as it does
+// when only they are denied.
+func incomplete(sync workers.Object[events.Sync]) *Stale {
+	for _, f := range sync.Value.Findings {
+		if f.Reason == "WatchIncomplete" {
+			return &Stale{Reason: triage.ReasonWatchBroken, Message: f.Message, Since: cmp.Or(f.Since, sync.Time)}
+		}
 	}
 	return nil
 }

@@ -223,14 +223,17 @@ func (fs findings) blindness(view workers.View) []*events.OpenFinding {
 // reasonProberBlind is nodeprobe's; workers share no code.
 const reasonProberBlind = "ProberBlind"
 
-// lostWatches returns the findings of the watches that get no answer. One that
-// is refused has an API server to refuse it.
+// accessFaults are the reasons of broken watches that say nothing against the
+// API server.
+var accessFaults = []string{"Forbidden", "Unauthorized", "Untrusted", "BadKubeconfig", "CredentialsFailed"}
+
+// lostWatches returns the findings of the watches that get no answer.
 func (fs findings) lostWatches(view workers.View) []*events.OpenFinding {
 	var lost []*events.OpenFinding
 	nodes := false
 	for _, sync := range workers.List[events.Sync](view) {
 		f := fs[Name(events.Finding{Kind: events.KindSync, Name: sync.Name, Reason: ReasonWatchBroken})]
-		if f == nil || sync.Value == nil || sync.Value.Reason == "Forbidden" || sync.Value.Reason == "Unauthorized" {
+		if f == nil || sync.Value == nil || slices.Contains(accessFaults, sync.Value.Reason) {
 			continue
 		}
 		lost = append(lost, f)
