@@ -36,7 +36,7 @@ func deploy(b *testing.B, flags ...string) deployment {
 		"run", "healthcheck", "--data-dir", d.dir, "--listen", "127.0.0.1:0", "--cloud", "gce", "--gce-endpoint", server.URL + gce.Path,
 		"--gce-project", "p", "--gce-qps", "1000", "--allow-write", "healthchecks", "--max-writes", "10000",
 	}, flags...)...)
-	run.WaitFor("listen")
+	run.WaitFor("running")
 	d.publish([]events.Event{events.Changed("bench", "c", events.Self, events.Cluster{UID: "uid", GCEClusterID: "0123456789abcdef"})})
 	proc.Eventually(b, func() error { return want(d.listings() > 0, "no listing yet") })
 	return d
