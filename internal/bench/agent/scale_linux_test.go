@@ -33,8 +33,7 @@ func must(b *testing.B, err error) {
 	}
 }
 
-// usage returns a process's processor time and its peak resident memory in MiB.
-func usage(b *testing.B, p *proc.Process) (cpu time.Duration, mib float64) {
+func cpuTime(b *testing.B, p *proc.Process) (cpu time.Duration) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Pid()))
 	must(b, err)
 	for _, thread := range threads {
@@ -45,20 +44,25 @@ func usage(b *testing.B, p *proc.Process) (cpu time.Duration, mib float64) {
 		must(b, err)
 		cpu += ran
 	}
+	return cpu
+}
+
+// memory returns a line of a process's status, such as VmHWM, in MiB.
+func memory(b *testing.B, p *proc.Process, name string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
 	must(b, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &mib)
+	var kib float64
+	_, value, _ := strings.Cut(string(status), name+":")
+	_, err = fmt.Sscan(value, &kib)
 	must(b, err)
-	return cpu, mib / 1024
+	return kib / 1024
 }
 
 // percentOfACore watches a process for a while.
 func percentOfACore(b *testing.B, p *proc.Process, period time.Duration) float64 {
-	before, _ := usage(b, p)
+	before := cpuTime(b, p)
 	time.Sleep(period)
-	after, _ := usage(b, p)
-	return 100 * float64(after-before) / float64(period)
+	return 100 * float64(cpuTime(b, p)-before) / float64(period)
 }
 
 // BenchmarkFootprint runs the built agent on a node of pods with two containers,
@@ -90,8 +94,8 @@ func BenchmarkFootprint(b *testing.B) {
 				return summary != nil && summary.Counts != nil && summary.Counts.Pods == pods && summary.Uncompared == ""
 			})
 			b.ReportMetric(percentOfACore(b, process, time.Minute), "%core")
-			_, mib := usage(b, process)
-			b.ReportMetric(mib, "peak-MiB")
+			b.ReportMetric(memory(b, process, "VmHWM"), "peak-MiB")
+			b.ReportMetric(memory(b, process, "RssAnon"), "private-MiB")
 		})
 	}
 }
@@ -167,6 +171,5 @@ func BenchmarkFleet(b *testing.B) {
 	wiped := time.Now()
 	awaitAll()
 	b.ReportMetric(time.Since(wiped).Seconds(), "refill-s")
-	_, mib := usage(b, server)
-	b.ReportMetric(mib, "server-peak-MiB")
+	b.ReportMetric(memory(b, server, "VmHWM"), "server-peak-MiB")
 }
