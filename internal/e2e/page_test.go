@@ -117,8 +117,14 @@ func TestPage(t *testing.T) {
 	t.Log("an update changes only its own tile, and keeps the focus")
 	page.Eval(`window.touched = new Set(); new MutationObserver((all) => all.forEach((m) => touched.add(m.target.dataset?.name)))
 		.observe(document.querySelector(".map"), {subtree: true, attributeFilter: ["class", "title"], childList: true})`)
-	put(0, "wide", "n4000", events.Probe{Verdict: events.VerdictDraining})
-	page.Await(verdictOf("n4000"), "draining")
+	const updates = 6
+	busy := page.Busy()
+	for i := range updates {
+		verdict := []events.Verdict{events.VerdictUnknown, events.VerdictDraining}[i%2]
+		put(0, "wide", "n4000", events.Probe{Verdict: verdict})
+		page.Await(verdictOf("n4000"), string(verdict))
+	}
+	t.Logf("with 5,000 nodes an update takes the page's thread %s", (page.Busy()-busy)/updates)
 	page.Await(`JSON.stringify([...touched])`, `["n4000"]`)
 	page.Await(pageFocus, "n2500")
 
@@ -135,7 +141,7 @@ func TestPage(t *testing.T) {
 	page.Await(verdictOf("n2500"), "unhealthy")
 
 	t.Log("links lead to every view")
-	for hash, want := range map[string]string{"#/capabilities": "30000-32767", "#/workers": "nodeprobe", "#/timeline": "verdict: healthy → draining"} {
+	for hash, want := range map[string]string{"#/capabilities": "30000-32767", "#/workers": "nodeprobe", "#/timeline": "verdict: unknown → draining"} {
 		page.Go(home + hash)
 		page.Await(pageMain, want)
 	}

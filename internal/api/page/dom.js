@@ -12,6 +12,9 @@ export function h(tag, attrs, ...children) {
   return { name, attrs, children: flatten(children) };
 }
 
+// memo is like h, but calls children only when version, a string, has changed.
+export const memo = (tag, version, children) => ({ ...h(tag, { version }), lazy: children });
+
 function flatten(children) {
   return children.flat(Infinity).filter((c) => c != null && c !== false && c !== "").map((c) => (typeof c === "object" ? c : String(c)));
 }
@@ -23,6 +26,7 @@ export function render(parent, ...children) {
 }
 
 function patchChildren(parent, children) {
+  if (!children.length && !parent.firstChild) return;
   const keyed = new Map();
   const loose = [];
   for (const node of parent.childNodes) {
@@ -61,12 +65,13 @@ function patch(node, child) {
   for (const name in before) if (!(name in child.attrs)) setAttribute(node, name, null);
   for (const name in child.attrs) if (child.attrs[name] !== before[name]) setAttribute(node, name, child.attrs[name]);
   rendered.set(node, child.attrs);
-  if (child.children.length || node.firstChild) patchChildren(node, child.children);
+  if (!child.lazy) patchChildren(node, child.children);
+  else if (child.attrs.version !== before.version) render(node, child.lazy());
   return node;
 }
 
 function setAttribute(node, name, value) {
-  if (name === "key") return;
+  if (name === "key" || name === "version") return;
   if (name.startsWith("--")) node.style.setProperty(name, value);
   else if (name.startsWith("on") || (name === "value" && node.localName === "input")) node[name] = value;
   else if (value == null || value === false) node.removeAttribute(name);

@@ -1,9 +1,9 @@
 // The map of nodes: one tile each, in a row for each pool and a column for each zone.
-import { h } from "./dom.js";
+import { h, memo } from "./dom.js";
 import { empty, look, number } from "./parts.js";
 import { toItem } from "./route.js";
 
-export const byName = new Intl.Collator("en", { numeric: true }).compare;
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 // Up to namedUpTo nodes, each tile shows its name; past smallFrom, tiles shrink.
 const namedUpTo = 48;
@@ -18,7 +18,8 @@ export function nodeMap(nodes, route) {
   const zones = [...new Set(shown.map((n) => n.zone ?? ""))].sort(byName);
   const size = shown.length <= namedUpTo ? "named" : shown.length < smallFrom ? "medium" : "small";
   // The map is one stop for the Tab key: the open node, or else the first in trouble.
-  const entry = shown.find((n) => route.open === `node/${n.name}`) ?? shown.find((n) => n.verdict !== "healthy") ?? shown[0];
+  const opened = shown.find((n) => route.open === `node/${n.name}`);
+  const entry = opened ?? shown.find((n) => n.verdict !== "healthy") ?? shown[0];
 
   return h("div.scroll", {}, h("table.map", { class: size, "--zones": zones.length, ...tileHandlers(route.cluster) },
     h("caption.hidden", {}, "Nodes by pool and zone. Arrow keys move, N goes to the next node in trouble, and Enter explains."),
@@ -27,9 +28,14 @@ export function nodeMap(nodes, route) {
       const inZone = Map.groupBy(pools.get(pool), (n) => n.zone ?? "");
       return h("tr", { key: pool },
         h("th", { scope: "row" }, pool || "no pool", h("div.dim", {}, number(pools.get(pool).length))),
-        zones.map((zone) => h("td", { key: zone }, h("div.tiles", {},
-          (inZone.get(zone) ?? []).sort((a, b) => byName(a.name, b.name)).map((n) => tile(n, size === "named", n === entry, route.open))))));
+        zones.map((zone) => h("td", { key: zone }, block(inZone.get(zone) ?? [], size === "named", entry, opened))));
     }))));
+}
+
+// block is the nodes of one pool in one zone. An update passes over the blocks that it leaves alone.
+function block(nodes, named, entry, opened) {
+  const version = JSON.stringify([nodes, named, nodes.indexOf(entry), nodes.indexOf(opened)]);
+  return memo("div.tiles", version, () => nodes.sort((a, b) => byName(a.name, b.name)).map((n) => tile(n, named, n === entry, n === opened)));
 }
 
 // strip is a cluster's nodes in one block, for its card.
@@ -38,12 +44,12 @@ export function strip(nodes) {
   return h("div.tiles.medium", tileHandlers(entry.cluster), nodes.map((n) => tile(n, false, n === entry)));
 }
 
-function tile(node, named, entry, open) {
+function tile(node, named, entry, opened) {
   const { tone, sign } = look(node.verdict);
   const label = `${node.name}: ${node.verdict}${node.reason ? `, ${node.reason}` : ""}`;
   return h("button.tile", {
     key: node.name, class: tone, title: label, tabindex: entry ? 0 : -1,
-    "aria-label": label, "aria-current": open === `node/${node.name}` && "true",
+    "aria-label": label, "aria-current": opened && "true",
     "data-name": node.name, "data-verdict": node.verdict, "data-sign": sign,
   }, named && h("span", {}, node.name));
 }

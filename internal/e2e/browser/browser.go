@@ -79,6 +79,7 @@ func Open(tb testing.TB) *Page {
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		p.Call(domain+".enable", nil, nil)
 	}
+	p.Call("Performance.enable", Params{"timeDomain": "threadTicks"}, nil)
 	p.Call("Emulation.setFocusEmulationEnabled", Params{"enabled": true}, nil)
 	p.Resize(1440, 900)
 	return p
@@ -206,6 +207,25 @@ func (p *Page) Press(key string) {
 	}
 	p.Call("Input.dispatchKeyEvent", Params{"type": "keyDown", "key": key, "windowsVirtualKeyCode": codes[key], "text": text}, nil)
 	p.Call("Input.dispatchKeyEvent", Params{"type": "keyUp", "key": key, "windowsVirtualKeyCode": codes[key]}, nil)
+}
+
+// Busy returns the processor time that the page's main thread has used.
+func (p *Page) Busy() time.Duration {
+	p.tb.Helper()
+	var reply struct {
+		Metrics []struct {
+			Name  string
+			Value float64
+		}
+	}
+	p.Call("Performance.getMetrics", nil, &reply)
+	for _, metric := range reply.Metrics {
+		if metric.Name == "TaskDuration" {
+			return time.Duration(metric.Value * float64(time.Second))
+		}
+	}
+	p.tb.Fatal("the browser gives no TaskDuration")
+	return 0
 }
 
 // Screenshot returns the viewport as a PNG.
