@@ -26,7 +26,7 @@ func Doctor(ctx context.Context, cfg *config.Config) []doctor.Check {
 		fleet.Add("notifications", doctor.OK, "", "%v are set; nothing was sent", destinations)
 	}
 
-	contexts, err := Contexts(cfg)
+	contexts, err := contextsWithRancher(cfg)
 	if err != nil {
 		// A process that runs only workers needs no cluster.
 		result := doctor.Failed

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/kube/client"
@@ -20,13 +21,19 @@ func Contexts(cfg *config.Config) ([]client.Context, error) {
 }
 
 func (a *App) watch(context.Context) (part, error) {
-	contexts, err := Contexts(a.Config)
+	contexts, err := contextsWithRancher(a.Config)
 	if errors.Is(err, client.ErrNoKubeconfig) && a.everything && !a.oneOff {
 		err = fmt.Errorf("%w; to run only workers, name their roles", err)
 	}
 	if err != nil {
 		return part{}, err
 	}
-	m := watch.New(a.Mirror, a.Leases, watch.Options{Name: a.Config.Serve.Member, LeaseTTL: a.Config.Serve.LeaseTTL, Contexts: contexts})
-	return a.withRancher(part{run: m.Run, kinds: watch.Kinds(), idle: m.Idle}, contexts), nil
+	parts := a.rancherWatchers(contexts)
+	only := a.Config.Scope.Clusters
+	direct := slices.DeleteFunc(contexts, func(c client.Context) bool { return len(only) > 0 && !slices.Contains(only, c.Name) })
+	if len(direct) > 0 {
+		m := watch.New(a.Mirror, a.Leases, watch.Options{Name: a.Config.Serve.Member, LeaseTTL: a.Config.Serve.LeaseTTL, Contexts: direct})
+		parts = append(parts, part{run: m.Run, idle: m.Idle})
+	}
+	return together(parts, watch.Kinds()), nil
 }
