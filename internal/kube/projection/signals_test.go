@@ -17,7 +17,7 @@ func signalsOf(t *testing.T, faults map[string]error, documents ...string) event
 	t.Helper()
 	state := NewState(signals(), nil)
 	for _, table := range state.Tables() {
-		if err := faults[table.API.String()]; err != nil {
+		if err := faults[table.String()]; err != nil {
 			table.Fail(err)
 		}
 		for _, document := range documents {

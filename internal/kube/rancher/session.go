@@ -134,7 +134,7 @@ func watchedSync(sinks []*sink) events.Sync {
 	for _, k := range sinks {
 		switch err := *k.outcome.Load(); {
 		case errors.Is(err, projection.ErrDenied):
-			denied = append(denied, k.API.String())
+			denied = append(denied, k.String())
 		case err == nil && k.Table == k.fleet.Nodes:
 			sync.Kinds = append(sync.Kinds, events.KindNode)
 		}

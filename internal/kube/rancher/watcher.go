@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
@@ -247,8 +248,7 @@ func (w *Watcher) retire(ctx context.Context, share *lease.Share) {
 		return nil
 	}
 	zerolog.Ctx(ctx).Info().Str("cluster", share.Cluster).Msg("removing a cluster that no longer comes from Rancher")
-	for delays := retry.Forever(100*time.Millisecond, 5*time.Second); remove() != nil && retry.Sleep(ctx, delays.NextBackOff()); {
-	}
+	_ = backoff.Retry(remove, backoff.WithContext(retry.Forever(100*time.Millisecond, 5*time.Second), ctx)) // it fails only when ctx ends
 	<-ctx.Done()
 }
 
