@@ -34,8 +34,8 @@ type evidence struct {
 	runtimeBlamed bool
 }
 
-// judge weighs the evidence. Unless that changes, or a node stops flapping or
-// starting, it returns the last verdict unchanged.
+// judge weighs the evidence. The clock matters only to a verdict that changes,
+// and to a node that is flapping or starting.
 func judge(e evidence, now time.Time) events.Probe {
 	p := events.Probe{
 		UID: e.target.uid, BootID: e.target.bootID, Address: e.target.address(),
@@ -51,6 +51,11 @@ func judge(e evidence, now time.Time) events.Probe {
 	p.Failures = countFailures(e.last, p.Verdict, now)
 	p.Findings = findings(e, p, now)
 	return p
+}
+
+// timeless reports whether a verdict stands for as long as its evidence does.
+func timeless(p *events.Probe) bool {
+	return p != nil && p.Failures < flapsAt && p.Reason != reasonNotReady
 }
 
 // judgeProxy blames kube-proxy only where one is known to belong, and only on a
@@ -167,7 +172,7 @@ func countFailures(last *events.Probe, verdict events.Verdict, now time.Time) in
 func findings(e evidence, p events.Probe, now time.Time) []events.Finding {
 	var all []events.Finding
 	add := func(reason string, severity events.Severity, message string, since time.Time) {
-		all = append(all, events.Finding{Reason: reason, Severity: severity, Message: message, Since: since})
+		all = append(all, events.Finding{Kind: events.KindNode, Reason: reason, Severity: severity, Message: message, Since: since})
 	}
 	switch {
 	case p.Failures >= flapsAt:

@@ -30,6 +30,8 @@ type monitor struct {
 	name   string
 	target target
 	parts  parts
+	// judged is the evidence behind the last verdict that was published.
+	judged evidence
 
 	kubelet, proxy Link // proxy is nil if it is not probed
 	proxyAddr      netip.AddrPort

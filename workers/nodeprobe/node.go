@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,41 +13,63 @@ import (
 )
 
 func (w *worker) reconcileNode(ctx context.Context, name string) error {
-	start := time.Now()
 	node := workers.Get[events.Node](w.View, name)
 	if !node.Exists() {
 		w.forget(name)
 		return w.Results.Delete(ctx, events.KindProbe, name)
 	}
-
 	t, refusal := aim(node.Value, w.Network)
-	e := evidence{target: t, parts: parts{kubelet: refusal}}
-	if t.kubelet.IsValid() {
-		m, first := w.monitor(name, t)
-		if workers.Requested(ctx) {
-			workers.Step(ctx, "Probing %s over new connections.", t.address())
-			m.close()
-		}
-		e.parts = m.probe(ctx, node.Value)
-		if err := ctx.Err(); err != nil {
-			m.close() // Run may have been here already
-			return err
-		}
-		w.Queue.AddAfter(nodeKey(name), w.pause(first, start))
-	} else {
+	if !t.kubelet.IsValid() {
 		w.forget(name)
 		workers.Step(ctx, "%s", refusal.Message)
+		return w.publish(ctx, name, w.gather(name, node.Value, t, parts{kubelet: refusal}))
 	}
+
+	start := time.Now()
+	m, first := w.monitor(name, t)
+	if workers.Requested(ctx) {
+		workers.Step(ctx, "Probing %s over new connections.", t.address())
+		m.close()
+	}
+	found := m.probe(ctx, node.Value)
+	if err := ctx.Err(); err != nil {
+		m.close() // Run may have been here already
+		return err
+	}
+	w.Queue.AddAfter(nodeKey(name), w.pause(first, start))
 
 	// The node may have moved on meanwhile, and then its key is queued again.
 	if now := workers.Get[events.Node](w.View, name); now.Value != node.Value {
-		if moved, _ := aim(now.Value, w.Network); moved != t || now.Value == nil {
+		if moved, _ := aim(now.Value, w.Network); moved != t {
 			return nil
 		}
 		node = now
 	}
-	e.node, e.last = node.Value, w.lastVerdict(name, t)
-	return w.publish(ctx, name, e)
+	e := w.gather(name, node.Value, t, found)
+	if e == m.judged && timeless(e.last) && !workers.Requested(ctx) {
+		return nil // as nearly always; judging and encoding would add a fifth to the cost
+	}
+	err := w.publish(ctx, name, e)
+	if err == nil {
+		m.judged = e
+	}
+	return err
+}
+
+// gather adds what the view holds to what a probe found.
+func (w *worker) gather(name string, node *events.Node, t target, found parts) evidence {
+	e := evidence{
+		parts: found, target: t, node: node, last: w.lastVerdict(name, t),
+		twin: w.index.twin(name), proxyServed: w.index.proxyServed(),
+	}
+	if runtime := workers.Get[events.Runtime](w.View, name).Value; runtime != nil {
+		e.runtimeBlamed = runtime.State == events.RuntimeDown || runtime.State == events.RuntimeHung
+	}
+	// A stale watch makes every Lease look stale, and so is no evidence.
+	if node != nil && (node.Lease == events.LeaseStale || e.kubelet.Outcome == events.OutcomeFail) && w.Complete(events.KindNode) == nil {
+		e.lease = node.Lease
+	}
+	return e
 }
 
 func (w *worker) lastVerdict(name string, t target) *events.Probe {
@@ -59,29 +80,13 @@ func (w *worker) lastVerdict(name string, t target) *events.Probe {
 }
 
 func (w *worker) publish(ctx context.Context, name string, e evidence) error {
-	e.twin, e.proxyServed = w.index.twin(name), w.index.proxyServed()
-	if runtime := workers.Get[events.Runtime](w.View, name).Value; runtime != nil {
-		e.runtimeBlamed = runtime.State == events.RuntimeDown || runtime.State == events.RuntimeHung
-	}
-	// A stale watch makes every Lease look stale, and so is no evidence.
-	if e.node != nil && (e.node.Lease == events.LeaseStale || e.kubelet.Outcome == events.OutcomeFail) && w.Complete(events.KindNode) == nil {
-		e.lease = e.node.Lease
-	}
-
 	probe := judge(e, time.Now())
-	workers.Step(ctx, "Verdict: %s (%s).", probe.Verdict, probe.Reason)
-	// Put would find that out too, by encoding it: a fifth of a probe's cost.
-	if reflect.DeepEqual(&probe, e.last) {
-		return nil
-	}
 	if err := w.Results.Put(ctx, name, probe); err != nil {
 		return fmt.Errorf("publishing the verdict: %w", err)
 	}
+	workers.Step(ctx, "Verdict: %s (%s).", probe.Verdict, probe.Reason)
 	if e.last == nil && probe.Verdict.Failing() || e.last != nil && e.last.Verdict != probe.Verdict {
 		zerolog.Ctx(ctx).Info().Str("node", name).Str("verdict", string(probe.Verdict)).Str("reason", probe.Reason).Msg("verdict changed")
-	}
-	if e.last == nil && w.Network.Shortage() != "" {
-		w.Queue.Add(proberKey)
 	}
 	return nil
 }

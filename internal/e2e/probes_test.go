@@ -1,0 +1,277 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/e2e/apiserver"
+	"github.com/rollcall/rollcall/internal/e2e/binary"
+	"github.com/rollcall/rollcall/internal/e2e/proc"
+	"github.com/rollcall/rollcall/internal/kube/client"
+	"github.com/rollcall/rollcall/internal/kube/conditions"
+	"github.com/rollcall/rollcall/internal/sim/kube"
+	"github.com/rollcall/rollcall/internal/sim/kubelet"
+)
+
+// probedCluster is a real API server whose Nodes n0, n1 and so on are simulated.
+type probedCluster struct {
+	*apiserver.Server
+	t     *testing.T
+	nodes []*kubelet.Node
+	// flags let rollcall probe the nodes, and stream finds its stream.
+	flags, stream []string
+}
+
+func startProbedCluster(t *testing.T, fleet *kubelet.Fleet, nodes int) probedCluster {
+	c := probedCluster{Server: apiserver.Start(t), t: t, stream: []string{"--data-dir", t.TempDir()}}
+	t.Cleanup(fleet.Close)
+	for i := range nodes {
+		node, err := fleet.Add(fmt.Sprint("n", i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		object := kube.Node(node.Name, node.Address())
+		object.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(node.Kubelet.Port())
+		c.Create("/api/v1/nodes", object)
+		c.nodes = append(c.nodes, node)
+	}
+	c.flags = []string{"--probe-allow-cidr", kubelet.Loopback, "--proxy-port", fmt.Sprint(fleet.ProxyPort), "--probe-interval", "500ms"}
+	return c
+}
+
+func (c probedCluster) run(args ...string) *proc.Process {
+	p := binary.Start(c.t, slices.Concat([]string{"run", "--listen", "127.0.0.1:0"}, args, c.flags, c.stream)...)
+	p.WaitFor(`"running"`)
+	return p
+}
+
+// expect runs a command on the stream, and returns all that it printed.
+func (c probedCluster) expect(code int, args ...string) string {
+	c.t.Helper()
+	r := binary.Run(c.t, append(args, c.stream...)...)
+	if r.Code != code {
+		c.t.Fatalf("%v: want exit %d: %+v", args, code, r)
+	}
+	return r.Stdout + r.Stderr
+}
+
+// awaitReasons waits for the reasons of the nodes' verdicts, in order.
+func (c probedCluster) awaitReasons(want string, flags ...string) {
+	c.t.Helper()
+	proc.Eventually(c.t, func() error {
+		items, err := binary.Items[struct{ Reason string }](c.t, slices.Concat([]string{"nodes"}, c.stream, flags)...)
+		var got []string
+		for _, item := range items {
+			got = append(got, item.Reason)
+		}
+		if err == nil && strings.Join(got, " ") != want {
+			err = fmt.Errorf("the reasons are %v; want %s", got, want)
+		}
+		return err
+	})
+}
+
+func (c probedCluster) condition(name string) corev1.NodeCondition {
+	var node corev1.Node
+	c.Get("/api/v1/nodes/"+name, &node)
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == events.ConditionKubeletUnreachable {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+func (c probedCluster) awaitCondition(name string, status corev1.ConditionStatus) corev1.NodeCondition {
+	c.t.Helper()
+	proc.Eventually(c.t, func() error {
+		if got := c.condition(name); got.Status != status {
+			return fmt.Errorf("the condition of %s is %+v; want %s", name, got, status)
+		}
+		return nil
+	})
+	return c.condition(name)
+}
+
+func TestNodeConditions(t *testing.T) {
+	c := startProbedCluster(t, new(kubelet.Fleet), 6)
+	prober := c.User("prober", apiserver.Allow("get,list", "", "nodes"), apiserver.Allow("patch", "", "nodes/status"), apiserver.Allow("create", "", "events"))
+	c.run("watch", "--kubeconfig", c.Kubeconfig)
+	member := func() *proc.Process {
+		return c.run("nodeprobe", "--kubeconfig", prober, "--allow-write", "node-conditions", "--grace", "5s")
+	}
+	url, err := os.ReadFile(filepath.Join(c.stream[1], "nats.url"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.stream = []string{"--nats-url", strings.TrimSpace(string(url))}
+	first, second := member(), member()
+	c.awaitReasons(strings.TrimSpace(strings.Repeat("KubeletServing ", 6)))
+
+	killed := time.Now()
+	c.nodes[0].Kubelet.Kill()
+	set := c.awaitCondition("n0", corev1.ConditionTrue)
+	if set.Reason != "KubeletDown" || set.LastTransitionTime.Sub(killed) < 5*time.Second {
+		t.Errorf("killed at %s, and the condition is %+v", killed, set)
+	}
+
+	first.Kill()
+	second.Kill()
+	first, second = member(), member()
+	c.nodes[1].Kubelet.Kill()
+	c.awaitCondition("n1", corev1.ConditionTrue)
+	if now := c.condition("n0"); now != set {
+		t.Errorf("new members changed %+v to %+v", set, now)
+	}
+
+	c.expect(0, "pause")
+	c.nodes[2].Kubelet.Kill() // the third of six trips the brake
+	proc.Eventually(t, func() error {
+		if out := c.expect(0, "get", "findings"); !strings.Contains(out, "ConditionsHeld") {
+			return fmt.Errorf("findings: %s", out)
+		}
+		return nil
+	})
+	if now := c.condition("n0"); now != set {
+		t.Errorf("while paused, %+v became %+v", set, now)
+	}
+	c.expect(0, "resume")
+	c.awaitCondition("n0", corev1.ConditionUnknown)
+	if err := c.nodes[0].Kubelet.Revive(); err != nil {
+		t.Fatal(err)
+	}
+	c.awaitCondition("n0", corev1.ConditionFalse)
+	proc.Eventually(t, func() error {
+		reasons := c.Kubectl("get", "events", "--field-selector=involvedObject.name=n0,source=rollcall", "--output=jsonpath={.items[*].reason}")
+		if reasons != "KubeletDown MassFailure KubeletServing" {
+			return fmt.Errorf("the Events are %s", reasons)
+		}
+		return nil
+	})
+	first.Stop()
+	second.Stop()
+
+	api, err := client.New(c.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	earlier := conditions.Marked{Name: "n0", UID: "an-earlier-node", Conditions: []events.Condition{{Type: events.ConditionKubeletUnreachable}}}
+	if err := (conditions.Nodes{Client: api}).Remove(t.Context(), earlier); err == nil {
+		t.Error("the server took a patch that was meant for another UID")
+	}
+	for _, args := range [][]string{{"--dry-run"}, nil} {
+		r := binary.Run(t, append([]string{"cleanup", "node-conditions", "--kubeconfig", prober}, args...)...)
+		if r.Code != 0 || !strings.Contains(r.Stdout, "lab/n0: ") {
+			t.Errorf("cleanup %v: %+v", args, r)
+		}
+	}
+	if left := c.Kubectl("get", "nodes", "--output=jsonpath={.items[*].status.conditions[*].type}"); left != "Ready Ready Ready Ready Ready Ready" {
+		t.Errorf("the conditions left are %s", left)
+	}
+}
+
+func TestProbeLadder(t *testing.T) {
+	ca, err := kubelet.NewAuthority()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := startProbedCluster(t, &kubelet.Fleet{Authority: ca, Token: "secret"}, 4)
+	c.nodes[1].Kubelet.Fail(true)
+	c.nodes[2].Proxy.Kill()
+	c.nodes[3].Freeze()
+	once := func(kubeconfig string, flags ...string) []string {
+		return slices.Concat([]string{"--once", "--kubeconfig", kubeconfig}, c.flags, flags)
+	}
+	file := func(content []byte) string {
+		path := filepath.Join(t.TempDir(), "file")
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	token := file([]byte("secret"))
+
+	c.awaitReasons("KubeletServing KubeletServing ProxyDown KubeletUnreachable", once(c.Kubeconfig)...)
+	c.awaitReasons("TokenWithheld TokenWithheld ProxyDown KubeletUnreachable", once(c.Kubeconfig, "--probe-token-file", token)...)
+	if sent := c.nodes[0].Credentials(); sent != 0 {
+		t.Errorf("%d credentials went to a kubelet that the cluster's CA has not signed", sent)
+	}
+	c.awaitReasons("KubeletHealthy KubeletCheckFailed ProxyDown KubeletUnreachable",
+		once(c.Kubeconfig, "--probe-token-file", token, "--probe-ca-file", file(ca.PEM()))...)
+
+	// The simulated kubelets do not know the API server's client certificate.
+	c.awaitReasons("TokenRefused TokenRefused ProxyDown KubeletUnreachable", once(c.Kubeconfig, "--probe-via", "apiserver")...)
+	reader := c.User("reader", apiserver.Allow("get,list,watch", "*", "nodes,services,namespaces"))
+	c.awaitReasons("ProbeNotSent ProbeNotSent ProbeNotSent ProbeNotSent", once(reader, "--probe-via", "apiserver")...)
+}
+
+func TestHealthyNodeRegistry(t *testing.T) {
+	fleet := new(kubelet.Fleet)
+	c := startProbedCluster(t, fleet, 3)
+	c.Patch("/api/v1/nodes/n2/status", `{"status": {"addresses": [{"type": "Hostname", "address": "n2"}]}}`)
+	c.nodes[1].Kubelet.Kill()
+	run := c.run("--kubeconfig", c.Kubeconfig)
+	c.awaitReasons("KubeletServing KubeletDown NoAddress")
+
+	says := func(out string, phrases ...string) {
+		t.Helper()
+		for _, phrase := range phrases {
+			if !strings.Contains(out, phrase) {
+				t.Errorf("%q is missing from:\n%s", phrase, out)
+			}
+		}
+	}
+	list := c.expect(0, "get", "nodes", "--verdict", "healthy", "-o", "name")
+	if says(list, "n0\n", "1 node", "unknown"); strings.Contains(list, "n1\n") {
+		t.Errorf("a dead node is listed:\n%s", list)
+	}
+	c.expect(0, "get", "nodes", "n0", "--verdict", "healthy")
+	c.expect(1, "get", "nodes", "n1", "--verdict", "healthy")
+	says(c.expect(1, "get", "nodes", "n2", "--verdict", "healthy"), "unknown")
+	says(c.expect(0, "reconcile", "node", "n0"), "new connections", "is serving", "kube-proxy", "Verdict: healthy")
+
+	outside, err := fleet.Add("outside")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifest := filepath.Join(t.TempDir(), "node.yaml")
+	text := fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: outside}, status: {addresses: [{type: InternalIP, address: %s}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`,
+		outside.Address(), outside.Kubelet.Port())
+	if err := os.WriteFile(manifest, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c.expect(0, "publish", "-f", manifest, "--cluster", "lab")
+	c.awaitReasons("KubeletServing KubeletDown NoAddress NotProbed")
+	if outside.Kubelet.Connections() != 0 {
+		t.Error("a node from a file was probed without --probe")
+	}
+	c.expect(0, "publish", "-f", manifest, "--cluster", "lab", "--probe")
+	c.awaitReasons("KubeletServing KubeletDown NoAddress KubeletServing")
+	c.expect(0, "delete", "node", "outside", "--cluster", "lab")
+	c.awaitReasons("KubeletServing KubeletDown NoAddress")
+
+	since := func() []struct{ Since string } {
+		items, err := binary.Items[struct{ Since string }](t, append([]string{"nodes"}, c.stream...)...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return items
+	}
+	before := since()
+	run.Stop()
+	c.run("--kubeconfig", c.Kubeconfig)
+	c.expect(0, "replay", "nodeprobe")
+	if after := since(); !slices.Equal(before, after) {
+		t.Errorf("a restart moved the verdicts' times from %v to %v", before, after)
+	}
+}
