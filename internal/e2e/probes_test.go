@@ -209,10 +209,14 @@ func TestProbeLadder(t *testing.T) {
 	c.awaitReasons("KubeletHealthy KubeletCheckFailed ProxyDown KubeletUnreachable",
 		once(c.Kubeconfig, "--probe-token-file", token, "--probe-ca-file", file(ca.PEM()))...)
 
-	// The simulated kubelets do not know the API server's client certificate.
-	c.awaitReasons("TokenRefused TokenRefused ProxyDown KubeletUnreachable", once(c.Kubeconfig, "--probe-via", "apiserver")...)
+	// An API server relays nothing to loopback; the lab's test has it relay.
 	reader := c.User("reader", apiserver.Allow("get,list,watch", "*", "nodes,services,namespaces"))
-	c.awaitReasons("ProbeNotSent ProbeNotSent ProbeNotSent ProbeNotSent", once(reader, "--probe-via", "apiserver")...)
+	for kubeconfig, why := range map[string]string{c.Kubeconfig: "does not proxy to", reader: "needs get on nodes/proxy"} {
+		items, err := binary.Items[struct{ Verdict, Message string }](t, append(once(kubeconfig, "--probe-via", "apiserver"), "nodes")...)
+		if err != nil || len(items) != 4 || items[0].Verdict != "unknown" || !strings.Contains(items[0].Message, why) {
+			t.Errorf("got %v, %v; want unknown, as it %s", items, err, why)
+		}
+	}
 }
 
 func TestHealthyNodeRegistry(t *testing.T) {

@@ -155,6 +155,8 @@ func (l relayLink) refusal(reply nodeprobe.Reply) error {
 		return l.silence()
 	case proxied:
 		return errors.New("the API server cannot talk to the node")
+	case status.Message == "address not allowed":
+		return fmt.Errorf("%w: the API server does not proxy to the node's address", nodeprobe.ErrNotSent)
 	case reply.Status == http.StatusForbidden:
 		return fmt.Errorf("%w: the API server denies it; --probe-via apiserver needs get on nodes/proxy", nodeprobe.ErrNotSent)
 	}
