@@ -15,6 +15,9 @@ type Machine struct {
 	Kind string `json:"kind"`
 	// Name is the object's name.
 	Name string `json:"name"`
+	// Cluster is namespace/name of a Machine's cluster, which in a management
+	// cluster is mostly another one.
+	Cluster string `json:"cluster,omitempty"`
 	// Pool is its NodePool, MachineDeployment, machine pool or control plane.
 	Pool string `json:"pool,omitempty"`
 	// ProviderID is unparsed, and absent until the machine is launched.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cloud/aws"
+	"github.com/rollcall/rollcall/internal/cloud/azure"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/workers/instancegroup"
 )
@@ -31,6 +33,12 @@ func (a *App) groupSources(cluster string) []instancegroup.Source {
 	}
 	if cfg.Cloud.Has(providerid.GCE) {
 		add(providerid.GCE, cfg.GCE.Project, a.gceClient(cluster).Groups())
+	}
+	if cfg.Cloud.Has(providerid.AWS) {
+		add(providerid.AWS, cfg.AWS.Region, aws.New(aws.Config{Endpoint: cfg.AWS.Endpoint, Role: cfg.AWS.Role, Meter: a.cloudMeter}))
+	}
+	if cfg.Cloud.Has(providerid.Azure) {
+		add(providerid.Azure, cfg.Azure.Scope(), azure.New(azure.Config{Endpoint: cfg.Azure.Endpoint, Tenant: cfg.Azure.Tenant, Meter: a.cloudMeter}))
 	}
 	return sources
 }

@@ -28,6 +28,8 @@ type Settings struct {
 	GCE    GCE
 	Checks Checks
 	Groups Groups
+	AWS    AWS
+	Azure  Azure
 
 	Probe      Probe
 	Capability Capability

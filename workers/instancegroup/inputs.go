@@ -1,7 +1,6 @@
 package instancegroup
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -99,15 +98,6 @@ func byName[T events.Payload](view workers.View) map[string]*T {
 		values[object.Name] = object.Value
 	}
 	return values
-}
-
-// pool prefers the Machine's word: a Cluster API Node names only its MachineSet,
-// which each rollout replaces.
-func (n *node) pool() string {
-	if n.Machine != nil {
-		return cmp.Or(n.Machine.Pool, n.Pool)
-	}
-	return n.Pool
 }
 
 func (n *node) tainted(keys ...string) bool {

@@ -63,7 +63,7 @@ func (m *member) node() *node {
 
 func (m *member) pool() string {
 	if n := m.node(); n != nil {
-		return n.pool()
+		return n.Pool
 	}
 	if m.claim != nil {
 		return m.claim.Pool
@@ -86,10 +86,18 @@ func call(in *inputs) *roll {
 			r.recall(l)
 		}
 	}
+	// A management cluster also holds the Machines of the clusters it manages.
+	own := map[string]bool{"": true}
 	for _, n := range in.nodes {
 		r.addNode(n)
+		if n.Machine != nil {
+			own[n.Machine.Cluster] = true
+		}
 	}
 	for i, claim := range in.cluster.PendingMachines {
+		if !own[claim.Cluster] {
+			continue
+		}
 		name := cmp.Or(providerid.Key(claim.ProviderID), pendingName(poolLocation+claim.Pool, claim.Name))
 		if m := r.member(name); m.claim == nil {
 			m.claim = &in.cluster.PendingMachines[i]

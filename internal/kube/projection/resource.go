@@ -203,6 +203,7 @@ func Resources() []*Resource {
 	return slices.Concat(
 		[]*Resource{nodes(), leases(), services(), endpointSlices()},
 		identity(),
+		rollouts(),
 		signals(),
 	)
 }

@@ -1,0 +1,176 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
+	"github.com/rollcall/rollcall/workers/instancegroup"
+)
+
+// scaleSet is a scale set on its way to becoming a Group.
+type scaleSet struct {
+	api           *armcompute.VirtualMachineScaleSet
+	resourceGroup string
+}
+
+// List implements [instancegroup.Cloud].
+func (c *Client) List(ctx context.Context, q instancegroup.Query) (instancegroup.Listing, error) {
+	var listing instancegroup.Listing
+	subscription, resourceGroup, _ := strings.Cut(q.Scope, "/")
+	clients, err := c.connect(subscription)
+	if err != nil {
+		return listing, err
+	}
+	all, err := scaleSets(ctx, clients.NewVirtualMachineScaleSetsClient(), resourceGroup)
+	if err != nil {
+		return listing, err
+	}
+
+	// joined holds the lower-case names of the sets that hold a Node. Only the
+	// ID of a Uniform set's member names its set.
+	joined := map[string]bool{}
+	plain := false
+	for key := range q.Machines {
+		id, _ := providerid.Parse(key)
+		joined[id.ScaleSet] = true
+		plain = plain || id.ScaleSet == ""
+	}
+	if plain {
+		var vms []*armcompute.VirtualMachine
+		vms, err = listVMs(ctx, clients, resourceGroup, nil)
+		for _, vm := range vms {
+			if m := fromVM(vm); q.Machines[providerid.Key(m.ProviderID)] {
+				listing.Others = append(listing.Others, m)
+				set := value(value(value(vm.Properties).VirtualMachineScaleSet).ID)
+				joined[strings.ToLower(set[strings.LastIndex(set, "/")+1:])] = true
+			}
+		}
+	}
+
+	var groups []*instancegroup.Group
+	sets := map[*instancegroup.Group]scaleSet{}
+	for _, api := range all {
+		set := scaleSet{api: api, resourceGroup: resourceGroup}
+		if id, err := arm.ParseResourceID(value(api.ID)); err == nil {
+			set.resourceGroup = id.ResourceGroupName
+		}
+		g := set.outline()
+		g.Joined = g.Name != "" && joined[strings.ToLower(g.Name)]
+		groups, sets[g] = append(groups, g), set
+	}
+	listing.Groups = q.Select(groups)
+	for _, g := range listing.Groups {
+		g.Err = sets[g].fill(ctx, clients, g)
+		err = cmp.Or(err, g.Err)
+	}
+	return listing, err
+}
+
+// scaleSets returns those of a resource group, or with none, of the subscription.
+func scaleSets(ctx context.Context, client *armcompute.VirtualMachineScaleSetsClient, resourceGroup string) ([]*armcompute.VirtualMachineScaleSet, error) {
+	if resourceGroup == "" {
+		return collect(ctx, client.NewListAllPager(nil),
+			func(p armcompute.VirtualMachineScaleSetsClientListAllResponse) []*armcompute.VirtualMachineScaleSet {
+				return p.Value
+			})
+	}
+	return collect(ctx, client.NewListPager(resourceGroup, nil),
+		func(p armcompute.VirtualMachineScaleSetsClientListResponse) []*armcompute.VirtualMachineScaleSet {
+			return p.Value
+		})
+}
+
+func listVMs(ctx context.Context, clients *armcompute.ClientFactory, resourceGroup string, options *armcompute.VirtualMachinesClientListOptions) ([]*armcompute.VirtualMachine, error) {
+	return collect(ctx, clients.NewVirtualMachinesClient().NewListPager(resourceGroup, options),
+		func(p armcompute.VirtualMachinesClientListResponse) []*armcompute.VirtualMachine { return p.Value })
+}
+
+// outline returns all of a group that takes no further call.
+func (s scaleSet) outline() *instancegroup.Group {
+	tags := map[string]string{}
+	for key, v := range s.api.Tags {
+		tags[strings.ToLower(key)] = value(v) // Azure ignores the case of a tag's name
+	}
+	g := &instancegroup.Group{
+		Location: strings.ToLower(value(s.api.Location)), Name: value(s.api.Name),
+		Target: int(value(value(s.api.SKU).Capacity)),
+		Owner:  events.GroupOwner{Name: tags["kubernetescluster"]},
+		Pool:   cmp.Or(tags["aks-managed-poolname"], tags["poolname"], tags["kops.k8s.io_instancegroup"]),
+		Wanted: image(value(value(value(s.api.Properties).VirtualMachineProfile).StorageProfile).ImageReference),
+	}
+	// AKS gives each cluster's machines a resource group of their own.
+	if name := tags["aks-managed-cluster-name"]; g.Owner.Name == "" && name+tags["aks-managed-poolname"]+tags["poolname"] != "" {
+		g.Owner = events.GroupOwner{Name: name, UID: strings.ToLower(s.resourceGroup)}
+	}
+	for key := range tags {
+		if role, ok := strings.CutPrefix(key, "k8s.io_role_"); ok {
+			g.Roles = append(g.Roles, role)
+		}
+	}
+	slices.Sort(g.Roles)
+
+	// A scale set has no limits of its own; these tags are the autoscaler's.
+	g.Min, g.Max = g.Target, g.Target
+	least, minErr := strconv.Atoi(tags["min"])
+	most, maxErr := strconv.Atoi(tags["max"])
+	if minErr == nil && maxErr == nil {
+		g.Min, g.Max = least, most
+	}
+	return g
+}
+
+// fill adds a group's members, and why its last change failed.
+func (s scaleSet) fill(ctx context.Context, clients *armcompute.ClientFactory, g *instancegroup.Group) error {
+	properties := value(s.api.Properties)
+	if value(properties.OrchestrationMode) == armcompute.OrchestrationModeFlexible {
+		return s.fillFlexible(ctx, clients, g)
+	}
+	pager := clients.NewVirtualMachineScaleSetVMsClient().NewListPager(s.resourceGroup, g.Name,
+		&armcompute.VirtualMachineScaleSetVMsClientListOptions{Expand: new("instanceView")})
+	vms, err := collect(ctx, pager, func(p armcompute.VirtualMachineScaleSetVMsClientListResponse) []*armcompute.VirtualMachineScaleSetVM {
+		return p.Value
+	})
+	if err != nil {
+		return err
+	}
+	for _, vm := range vms {
+		g.Machines = append(g.Machines, s.fromMember(vm, g.Wanted))
+	}
+	if value(properties.ProvisioningState) != "Failed" {
+		return nil
+	}
+	view, err := clients.NewVirtualMachineScaleSetsClient().GetInstanceView(ctx, s.resourceGroup, g.Name, nil)
+	g.Problem = problem(view.Statuses)
+	return err
+}
+
+// fillFlexible reads a set whose members are plain virtual machines.
+func (s scaleSet) fillFlexible(ctx context.Context, clients *armcompute.ClientFactory, g *instancegroup.Group) error {
+	vms, err := listVMs(ctx, clients, s.resourceGroup, &armcompute.VirtualMachinesClientListOptions{
+		Filter: new("'virtualMachineScaleSet/id' eq '" + value(s.api.ID) + "'"),
+		Expand: new(armcompute.ExpandTypeForListVMsInstanceView),
+	})
+	for _, vm := range vms {
+		if !strings.EqualFold(value(value(value(vm.Properties).VirtualMachineScaleSet).ID), value(s.api.ID)) {
+			continue
+		}
+		m := fromVM(vm)
+		m.Judgement = instancegroup.Unknown("ModelUnknown", "Azure does not say whether a member of a Flexible scale set has its latest model.")
+		g.Machines = append(g.Machines, m)
+	}
+	if value(s.api.SKU).Capacity == nil { // it has no profile, so VMs are added by hand
+		g.Min, g.Target, g.Max = len(g.Machines), len(g.Machines), len(g.Machines)
+	}
+	if value(value(s.api.Properties).ProvisioningState) == "Failed" {
+		g.Problem = "its last operation failed; the activity log says why"
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/cloud/call"
+)
+
+// AWS says how Amazon Web Services is reached.
+type AWS struct {
+	Region   string
+	Role     string
+	Endpoint string
+}
+
+// Register implements [Group].
+func (a *AWS) Register(flags *pflag.FlagSet) {
+	flags.StringVar(&a.Region, "aws-region", "", "the cluster's `region` (default: from the nodes' zones)")
+	flags.StringVar(&a.Role, "aws-role", "", "`ARN` of a role to assume (default: the SDK's own credentials)")
+	flags.StringVar(&a.Endpoint, "aws-endpoint", "", "`URL` that serves Auto Scaling, EC2 and STS; a loopback one is sent no credentials")
+	perCluster(flags, "aws-region", "aws-role", "aws-endpoint")
+}
+
+var (
+	awsRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
+	awsRole   = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/\S+$`)
+)
+
+// Validate checks the choices.
+func (a *AWS) Validate() error {
+	switch {
+	case a.Region != "" && !awsRegion.MatchString(a.Region):
+		return fmt.Errorf("--aws-region %q is not a region, such as eu-west-1", a.Region)
+	case a.Role != "" && !awsRole.MatchString(a.Role):
+		return fmt.Errorf("--aws-role %q is not a role's ARN, such as arn:aws:iam::123456789012:role/rollcall", a.Role)
+	}
+	return validateEndpoint("aws-endpoint", a.Endpoint)
+}
+
+// validateEndpoint checks a URL that credentials may be sent to.
+func validateEndpoint(flag, endpoint string) error {
+	switch u, err := url.Parse(endpoint); {
+	case endpoint == "":
+	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "":
+		return fmt.Errorf("--%s must be a URL with no user or query, such as https://cloud.example.com", flag)
+	case u.Scheme != "https" && (u.Scheme != "http" || !call.IsLoopback(endpoint)):
+		return fmt.Errorf("--%s must use https unless it is on loopback, since it is sent credentials", flag)
+	}
+	return nil
+}
