@@ -16,7 +16,11 @@ import (
 	"github.com/rollcall/rollcall/internal/report"
 )
 
-const stateDeleted = "deleted"
+const (
+	stateDeleted = "deleted"
+	// stateSettled is a Ready group that is at its target, with every member joined.
+	stateSettled = "Settled"
+)
 
 // waiter is one run of wait.
 type waiter struct {
@@ -41,7 +45,8 @@ func (c *cli) wait() *cobra.Command {
 		Long: `Wait until every item that goes by NAME, or that -l or --all chooses, is in a
 state: a node's verdict, a group's or an instance's status, a health check's state,
 a cluster's health, or "deleted". An item that does not exist yet is waited for.
-A stale one is unknown. Exit with 1 if the time runs out.`,
+A stale one is unknown. A group is "Settled" when it is Ready, at its target, and
+all its machines have joined. Exit with 1 if the time runs out.`,
 		Example: `  rollcall wait node web-3 --for healthy --timeout 5m
   rollcall wait group workers --for Ready --timeout 30m
   rollcall wait healthcheck shop/web --for InSync    # by its Service, or by its name
@@ -93,6 +98,9 @@ func goals(kind report.Kind) []string {
 	if kind.Event == events.KindNode {
 		states = append(states, "Ready")
 	}
+	if kind.Event == events.KindGroup {
+		states = append(states, stateSettled)
+	}
 	return append(states, stateDeleted)
 }
 
@@ -110,6 +118,8 @@ func parseGoal(kind report.Kind, goal string) (map[string][]string, error) {
 		return nil, fmt.Errorf("--for: %w", err)
 	case state == stateDeleted:
 		return nil, nil
+	case state == stateSettled:
+		return map[string][]string{filter.Name: {string(events.GroupReady)}, "reason": {"Current", "PartlyKnown"}}, nil
 	case state == "Ready" && kind.Event == events.KindNode:
 		return map[string][]string{"ready": {string(events.StatusTrue)}}, nil
 	default:

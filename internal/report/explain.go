@@ -82,6 +82,8 @@ type explainer func(*scope, context.Context, *Explanation)
 // explainers are by singular kind. Any other kind gets explainItem.
 var explainers = map[string]explainer{
 	"node":       (*scope).explainNode,
+	"group":      (*scope).explainGroup,
+	"instance":   (*scope).explainInstance,
 	"service":    (*scope).explainService,
 	"cluster":    (*scope).explainCluster,
 	"capability": (*scope).explainCapabilities,

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 
 	"github.com/rollcall/rollcall/events"
@@ -20,7 +21,7 @@ func groupKind() Kind {
 		Reads: []events.Kind{events.KindGroup, events.KindSync},
 		lister: spec[Group]{
 			items: (*scope).groups,
-			names: func(g Group) []string { return []string{path.Base(g.Name)} },
+			names: func(g Group) []string { return []string{path.Base(g.Name), g.Pool} },
 			filters: []filter[Group]{
 				by("status", func(g Group) events.GroupStatus { return g.Status },
 					events.GroupReady, events.GroupNeedsUpdate, events.GroupEmpty, events.GroupUnknown),
@@ -38,9 +39,25 @@ func groupKind() Kind {
 				col("NODES", func(g Group) Cell { return number(g.Nodes) }),
 				col("REASON", func(g Group) Cell { return text(g.Reason) }),
 				wideCol("POOL", func(g Group) Cell { return text(g.Pool) }),
+				wideCol("CLOUD", func(g Group) Cell { return text(g.Cloud) }),
+				wideCol("ROLLOUT", func(g Group) Cell { return g.rolloutCell() }),
 				wideCol("MESSAGE", func(g Group) Cell { return text(g.Message) }),
 			},
 		},
+	}
+}
+
+// rolloutCell says in a few words how far the group's rollout has come.
+func (g Group) rolloutCell() Cell {
+	switch r := g.Rollout; {
+	case r == nil:
+		return Cell{}
+	case r.Began.IsZero():
+		return text("not begun")
+	case r.Stalled:
+		return Cell{Text: fmt.Sprintf("stalled at %d of %d", r.Total-g.NeedUpdate, r.Total), Tone: ToneBad}
+	default:
+		return textf("%d of %d done", r.Total-g.NeedUpdate, r.Total)
 	}
 }
 

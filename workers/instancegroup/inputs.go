@@ -81,14 +81,14 @@ func (in *inputs) recallNodes(invalid map[string]*node) {
 			continue
 		}
 		n := invalid[instance.Node]
-		delete(invalid, n.name)
 		n.UID, n.ProviderID, n.Zone, n.Unschedulable = instance.NodeUID, providerid.Key(name), instance.Zone, instance.Cordoned
 		if group := in.groups[instance.Group]; group != nil {
 			n.Pool = group.Pool
 		}
 	}
-	// One that was never read could be any machine's.
-	in.allNodes = in.allNodes && len(invalid) == 0
+	for _, n := range invalid {
+		in.allNodes = in.allNodes && n.ProviderID != "" // or else it could be any machine's
+	}
 }
 
 func byName[T events.Payload](view workers.View) map[string]*T {

@@ -64,7 +64,9 @@ func judge(m *member) (Judgement, string) {
 func whyUnknown(m *member) Judgement {
 	n := m.node()
 	switch {
-	case m.machine != nil && m.machine.Reason != "":
+	case m.machine != nil && m.machine.key() == "" && m.machine.State != events.StateCreating:
+		return Unknown("NoInstanceID", "The cloud lists it without a usable id, so it cannot be matched with a Node.")
+	case m.machine != nil && m.machine.Status == events.InstanceUnknown:
 		return m.machine.Judgement
 	case n == nil:
 		return Unknown("NotJoined", "It has no Node yet.")
@@ -85,7 +87,7 @@ func whyUnknown(m *member) Judgement {
 func byCloud(m *member) Judgement {
 	machine := m.machine
 	switch {
-	case machine == nil || m.unread != nil:
+	case machine == nil || m.unread != nil || machine.key() == "":
 		return Judgement{}
 	case machine.known() || m.before.Status != events.InstanceNeedsUpdate || m.before.Signal != m.cloud:
 		return machine.Judgement

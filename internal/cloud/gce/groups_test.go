@@ -102,8 +102,8 @@ func TestGroupMembersThatAreOdd(t *testing.T) {
 		sim.Object{"name": "web-a", "instance": link + "zones/us-east1-b/instances/web-a", "instanceStatus": "RUNNING", "version": version},
 		sim.Object{"name": "web-b", "instance": link + "zones/us-east1-b/instances/web-b", "instanceStatus": "RUNNING"},
 		sim.Object{"name": "web-c", "instance": link + "zones/us-east1-b/instances/web-c", "instanceStatus": "TERMINATED", "targetStatus": "STOPPED", "version": version})
-	r.expect("us-east1-b/web 1 1 1", "nowhere Creating Unknown Creating", "web-a Running UpToDate Current web-v2",
-		"web-b Running NeedsUpdate TemplateMissing", "web-c WarmPool UpToDate Current web-v2")
+	r.expect("us-east1-b/web 1 1 1", "web-a Running UpToDate Current web-v2",
+		"web-b Running NeedsUpdate TemplateMissing", "web-c WarmPool UpToDate Current web-v2", "nowhere Creating Unknown Creating")
 
 	r.PutGroup(web)
 	r.Patch(web.Path(), sim.Object{"status": sim.Object{"allInstancesConfig": sim.Object{"currentRevision": "2", "effective": false}}})
