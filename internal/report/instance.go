@@ -2,8 +2,10 @@ package report
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -21,9 +23,10 @@ func instanceKind() Kind {
 		Plural: "instances", Singular: "instance", Aliases: []string{"inst", "vm", "vms"}, Event: events.KindInstance,
 		Reads: []events.Kind{events.KindInstance, events.KindNode, events.KindSync},
 		lister: spec[Instance]{
-			items:  (*scope).instances,
-			names:  func(i Instance) []string { return []string{i.ID, i.Node} },
-			labels: func(i Instance) map[string]string { return i.labels() },
+			items:   (*scope).instances,
+			names:   func(i Instance) []string { return []string{i.ID, i.Node} },
+			spelled: Instance.spelled,
+			labels:  func(i Instance) map[string]string { return i.labels() },
 			filters: []filter[Instance]{
 				by("status", func(i Instance) events.InstanceStatus { return i.Status },
 					events.InstanceUpToDate, events.InstanceNeedsUpdate, events.InstanceUnknown),
@@ -50,6 +53,11 @@ func instanceKind() Kind {
 			},
 		},
 	}
+}
+
+// spelled accepts any form of the provider ID, and Azure's short name in any case.
+func (i Instance) spelled(name string) bool {
+	return providerid.Key(name) == i.Name || strings.HasPrefix(i.Name, providerid.Azure+":") && strings.EqualFold(name, i.ID)
 }
 
 // instances returns all of the cluster's instances.

@@ -97,6 +97,8 @@ type spec[T Item] struct {
 	items func(c *scope, name string) []T
 	// names returns what an item is called besides its name. It may be nil.
 	names func(T) []string
+	// spelled, if set, reports whether a name is another spelling of the item's.
+	spelled func(T, string) bool
 	// labels serves selectors. Nil means that the kind has no labels.
 	labels func(T) map[string]string
 	// hidden says which items only [Query.All] shows. It may be nil.

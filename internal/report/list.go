@@ -128,7 +128,8 @@ func (s *State) clusters(chosen []string, p place) []string {
 
 func (sp spec[T]) named(item T, name string) bool {
 	meta := item.Metadata()
-	return name == "" || name == meta.Name || name == meta.id || sp.names != nil && slices.Contains(sp.names(item), name)
+	return name == "" || name == meta.Name || name == meta.id || sp.names != nil && slices.Contains(sp.names(item), name) ||
+		sp.spelled != nil && sp.spelled(item, name)
 }
 
 type outcome int

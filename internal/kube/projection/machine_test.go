@@ -1,0 +1,54 @@
+package projection
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+func TestMachinesFoldIntoTheirNodes(t *testing.T) {
+	const (
+		node = `{kind: Node, metadata: {name: one, annotations: {cluster.x-k8s.io/owner-name: web-x7}}, spec: {providerID: "aws:///z/i-1"}}`
+		capi = `{kind: Machine, metadata: {name: m, namespace: ns, labels: {cluster.x-k8s.io/deployment-name: web}}, spec: {clusterName: c, providerID: "aws:////%s"},
+  status: {nodeRef: {name: one}, %s}}`
+		claim = `{kind: NodeClaim, metadata: {name: m, labels: {karpenter.sh/nodepool: spot}}, status: {nodeName: one, providerID: "aws:///z/i-1", conditions: [%s]}}`
+	)
+	for want, object := range map[string]string{
+		"spot True AMIDrift": fmt.Sprintf(claim, `{type: Drifted, status: "True", reason: AMIDrift}`),
+		"spot False ":        fmt.Sprintf(claim, ``),
+		"spot  ":             fmt.Sprintf(claim, `{type: Drifted, status: Unknown}`),
+		"web True Old":       fmt.Sprintf(capi, "i-1", `conditions: [{type: UpToDate, status: "False", reason: Old}]`),
+		"web False ":         fmt.Sprintf(capi, "i-1", `v1beta2: {conditions: [{type: UpToDate, status: "True"}]}`),
+		"web  ":              fmt.Sprintf(capi, "i-1", `conditions: []`),
+		"web-x7":             fmt.Sprintf(capi, "i-2", `conditions: []`), // another cluster's Node of the same name
+	} {
+		payload, _ := stateOf(t, nil, node, object).Payload(events.KindNode, "one")
+		n := payload.(*events.Node)
+		got := n.Pool
+		if n.Machine != nil {
+			got += fmt.Sprint(" ", n.Machine.Outdated, " ", n.Machine.Reason)
+		}
+		if got != want {
+			t.Errorf("got %q, want %q, from %s", got, want, object)
+		}
+	}
+}
+
+func TestPendingMachinesAndBudgetsFoldIntoTheCluster(t *testing.T) {
+	payload, _ := stateOf(t, nil,
+		`{kind: NodeClaim, metadata: {name: stuck}, status: {conditions: [{type: Launched, status: Unknown, message: no capacity}]}}`,
+		`{kind: NodeClaim, metadata: {name: joined}, status: {nodeName: one}}`,
+		`{kind: NodeClaim, metadata: {name: leaving, deletionTimestamp: "2026-01-01T00:00:00Z"}}`,
+		`{kind: PodDisruptionBudget, metadata: {name: db, namespace: shop}, status: {expectedPods: 1}}`,
+		`{kind: PodDisruptionBudget, metadata: {name: web, namespace: shop}, status: {expectedPods: 3, disruptionsAllowed: 1}}`,
+		`{kind: PodDisruptionBudget, metadata: {name: unused, namespace: shop}}`,
+	).Payload(events.KindCluster, events.Self)
+	c := payload.(*events.Cluster)
+	if diff := cmp.Diff([]events.Machine{{Kind: "NodeClaim", Name: "stuck", Problem: "no capacity"}}, c.PendingMachines) +
+		cmp.Diff([]string{"shop/db"}, c.BlockingBudgets); diff != "" {
+		t.Error(diff)
+	}
+}
