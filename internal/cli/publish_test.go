@@ -143,11 +143,12 @@ func TestPublishComplete(t *testing.T) {
 func TestPublishRefusals(t *testing.T) {
 	f := newFeeding(t)
 	for input, want := range map[string]string{
-		"":                                 "the input is empty",
-		"NAME  STATUS\na  Ready\n":         `begins "NAME  STATUS"`,
-		podDoc:                             "only 1 Pod",
-		nodeDocs("a") + nodeDocs(""):       "stdin:2: Node: metadata.name is missing",
-		nodeDocs(strings.Repeat("n", 513)): "the limit is 512",
+		"":                                  "the input is empty",
+		"NAME  STATUS\na  Ready\n":          `begins "NAME  STATUS"`,
+		`{"apiVersion":"v1","kind":"node"}`: `should be "Node"`,
+		podDoc:                              "only 1 Pod",
+		nodeDocs("a") + nodeDocs(""):        "stdin:2: Node: metadata.name is missing",
+		nodeDocs(strings.Repeat("n", 513)):  "the limit is 512",
 		nodeDocs("a#" + strings.Repeat("u", 3e5)): "the limit is 256 KiB",
 		nodeDocs("a") + `{"specversion":"1.0"}`:   "stdin:2: invalid event",
 		`{"kind":"Node","spec":{"taints":5}}`:     "spec.taints cannot be a JSON number",

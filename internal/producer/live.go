@@ -1,7 +1,9 @@
 package producer
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,6 +51,8 @@ type Live struct {
 	dirty   map[workers.Key]bool
 	all     bool
 	refused map[workers.Key]error // objects that make no valid event
+	// sending has the id of each event on its way. Its echo needs no comparing.
+	sending map[workers.Key]string
 }
 
 // NewLive returns a producer that has nothing to say until [Live.Offer]. After
@@ -56,7 +60,7 @@ type Live struct {
 func NewLive(feed Feed, cluster, source string, current func(bool)) *Live {
 	return &Live{
 		feed: feed, cluster: cluster, source: source, current: current, wake: make(chan struct{}, 1),
-		dirty: map[workers.Key]bool{}, refused: map[workers.Key]error{},
+		dirty: map[workers.Key]bool{}, refused: map[workers.Key]error{}, sending: map[workers.Key]string{},
 	}
 }
 
@@ -91,7 +95,7 @@ func (l *Live) Run(ctx context.Context) {
 			case c.Cluster != l.cluster:
 			case c.Kind == events.KindSync:
 				l.update(func() {})
-			case slices.Contains(liveKinds, c.Kind):
+			case slices.Contains(liveKinds, c.Kind) && !l.echoes(c):
 				l.Changed(c.Kind, c.Name)
 			}
 		},
@@ -123,6 +127,14 @@ func (l *Live) Run(ctx context.Context) {
 		retry.Sleep(ctx, delays.NextBackOff())
 		l.update(func() {})
 	}
+}
+
+// echoes reports whether a change is the event that is being sent for its object.
+func (l *Live) echoes(c workers.Change) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	id, sending := l.sending[workers.Key{Kind: c.Kind, Name: c.Name}]
+	return sending && c.New != nil && bytes.Contains(c.New.Body, []byte(id))
 }
 
 // round publishes what is dirty, and then the sync. What fails stays dirty.
@@ -177,24 +189,28 @@ func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error 
 	if !known {
 		return nil
 	}
-	event := events.Event{Ref: events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}, Source: l.source, Data: payload}
+	event := events.Event{Ref: events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}, ID: rand.Text(), Source: l.source, Data: payload}
+	l.mu.Lock()
+	l.sending[key] = event.ID
+	l.mu.Unlock()
 	effect, err := Put(ctx, l.feed, event)
 
 	var invalid error
 	if err != nil {
 		// No retry mends an object that is too large, and it must not hold up the rest.
-		if _, invalid = event.MarshalJSON(); invalid == nil {
-			return err
+		if _, invalid = event.MarshalJSON(); invalid != nil {
+			err = nil
 		}
 	} else if effect != Unchanged {
 		zerolog.Ctx(ctx).Debug().Stringer("object", key).Str("effect", string(effect)).Msg("published")
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	delete(l.sending, key)
 	if delete(l.refused, key); invalid != nil {
 		l.refused[key] = invalid
 	}
-	return nil
+	return err
 }
 
 // qualify takes the kinds of refused objects out of a sync, and says why.

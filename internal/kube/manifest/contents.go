@@ -78,7 +78,10 @@ func NewContents() *Contents {
 		}
 	}
 	for _, t := range c.rancher.Tables() {
-		c.readers = append(c.readers, reader{API: t.API, trim: t.Trim, put: t.Put, list: func() { c.fromRancher = true }})
+		c.readers = append(c.readers, reader{API: t.API, trim: t.Trim, put: t.Put, list: func() {
+			c.fromRancher = true
+			t.SetListed(t != c.rancher.Clusters) // nodes count even without their Cluster
+		}})
 	}
 	return c
 }
@@ -103,12 +106,20 @@ func (c *Contents) Add(o Object) error {
 }
 
 func (c *Contents) addObject(o Object) error {
-	used := false
+	var used, decoded bool
+	var meta projection.Meta
 	for _, r := range c.readers {
-		if !r.reads(o) {
+		// Skipping a misspelt Node would let a complete listing delete it.
+		if r.makes != "" && o.Kind != r.Kind && o.APIVersion == "v1" && strings.EqualFold(strings.Trim(o.Kind, " .s"), r.Kind) {
+			return fmt.Errorf("the kind %q should be %q", o.Kind, r.Kind)
+		}
+		if !r.reads(o) || decoded && !r.Selects(meta) {
 			continue
 		}
-		meta, item, err := r.trim(o.JSON)
+		var item projection.Item
+		var err error
+		meta, item, err = r.trim(o.JSON)
+		decoded = true
 		if err == nil && r.makes != "" {
 			err = publishable(r.makes, meta, item)
 		}

@@ -149,15 +149,17 @@ func (c *jsonCutter) endItem(emptyList bool) {
 	}
 	if !emptyList {
 		text := bytes.TrimLeft(c.item, " \t\r\n")
-		c.check(item, bytes.Clone(text), c.itemLine+lines(c.item[:len(c.item)-len(text)]))
+		c.check(item, text, c.itemLine+lines(c.item[:len(c.item)-len(text)]))
 	}
 	c.item = c.item[:0]
 }
 
 // check emits text if it is valid, and otherwise says where it is not.
 func (c *jsonCutter) check(role role, text []byte, line int) {
-	if json.Valid(text) {
-		c.emit(part{role: role, Document: Document{JSON: text}}, line)
+	// Half of kubectl's output is indentation, which each later pass would read again.
+	var compact bytes.Buffer
+	if json.Compact(&compact, text) == nil {
+		c.emit(part{role: role, Document: Document{JSON: compact.Bytes()}}, line)
 		return
 	}
 	err := json.Unmarshal(text, new(struct{}))

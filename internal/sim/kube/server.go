@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"slices"
@@ -39,13 +40,21 @@ type Server struct {
 // loopback port, until [Server.Close].
 func Start() (*Server, error) {
 	s := &Server{
-		address: "127.0.0.1:0", version: "v1.34.3", wake: make(chan struct{}),
+		version: "v1.34.3", wake: make(chan struct{}),
 		tables: map[string]*table{}, failing: map[string]int{}, requests: map[string]int{},
 	}
 	if err := s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}`); err != nil {
 		return nil, err
 	}
-	return s, s.Restart()
+	// Below the ephemeral range, no outgoing connection takes the port during an outage.
+	var err error
+	for range 100 {
+		s.address = fmt.Sprint("127.0.0.1:", 12000+rand.IntN(18000)) //nolint:gosec // a port is no secret
+		if err = s.Restart(); err == nil {
+			return s, nil
+		}
+	}
+	return nil, err
 }
 
 // Close drops every connection and refuses new ones, as a killed server does.
@@ -71,7 +80,6 @@ func (s *Server) Restart() error {
 	if err != nil {
 		return fmt.Errorf("starting a simulated API server: %w", err)
 	}
-	s.address = listener.Addr().String()
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
 	go s.http.Serve(listener) //nolint:errcheck // ends with Close
 	return nil
