@@ -34,6 +34,10 @@ tasks:
     desc: Run the tests on a real API server and other installed programs
     cmd: go test -tags e2e -count 1 -p 1 -timeout 40m {{.CLI_ARGS}} ./internal/e2e/...
 
+  chaos:
+    desc: Run the long chaos test, and try its checker on broken products (task chaos -- -seed 7)
+    cmd: go test -tags e2e -count 1 -v -timeout 90m ./internal/e2e/chaos -faults 204 -mutants {{.CLI_ARGS}}
+
   test:lab:
     desc: Run the tests on real kubelets (needs root and cgroup v1)
     cmd: go test -tags lab -count 1 -p 1 -timeout 60m {{.CLI_ARGS}} ./internal/e2e/...

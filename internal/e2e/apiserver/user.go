@@ -3,6 +3,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -103,8 +104,8 @@ func Merge(tb testing.TB, paths map[string]string) string {
 			tb.Fatal(err)
 		}
 		merged.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
-		merged.Clusters[name] = config.Clusters[Context]
-		merged.AuthInfos[name] = config.AuthInfos[Context]
+		merged.Clusters[name] = config.Clusters[config.Contexts[config.CurrentContext].Cluster]
+		merged.AuthInfos[name] = cmp.Or(config.AuthInfos[config.Contexts[config.CurrentContext].AuthInfo], clientcmdapi.NewAuthInfo())
 	}
 	return writeKubeconfig(tb, *merged)
 }
