@@ -55,9 +55,9 @@ func TestProbingRealNodes(t *testing.T) {
 
 	await("True/healthy/KubeletHealthy True/healthy/KubeletHealthy", "--once", "--probe-via", "apiserver")
 
-	c.Kubectl("taint", "node/node2", "ToBeDeletedByClusterAutoscaler=1:NoSchedule")
+	c.Kubectl("taint", "node", "node2", "ToBeDeletedByClusterAutoscaler=1:NoSchedule")
 	await(well + " True/draining/NodeDraining")
-	c.Kubectl("taint", "node/node2", "ToBeDeletedByClusterAutoscaler-")
+	c.Kubectl("taint", "node", "node2", "ToBeDeletedByClusterAutoscaler-")
 	await(well + " " + well)
 
 	// firewall drops packets to a host's port until lift is called.

@@ -138,7 +138,6 @@ func (w *worker) Run(ctx context.Context) {
 	for _, m := range monitors {
 		m.close()
 	}
-	w.sight.trying.Wait()
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -79,10 +79,11 @@ var sharedCauses = []struct {
 	{reasonTokenWithheld, events.SeverityWarning, "Some kubelets are sent no token. Set serverTLSBootstrap on them and approve their requests, or name their CA with --probe-ca-file."},
 }
 
-const blindAdvice = "No kubelet answers the prober, so the nodes' health is unknown. " +
-	"Most likely this machine has no route to them, as is usual on a laptop; otherwise the whole cluster is down. " +
-	"Run rollcall inside the cluster's network (one `rollcall run nodeprobe --cluster NAME` there is enough), " +
-	"or open the kubelet's port to this machine, or pass --probe-via apiserver, which needs get on nodes/proxy."
+// blindAdvice begins with the ways out, as a table shows only its first line.
+const blindAdvice = "No kubelet answers. On a laptop, pass --probe-via apiserver or run rollcall in the nodes' network. " +
+	"Most likely this machine has no route to them; otherwise the whole cluster is down. Their health is unknown until one answers. " +
+	"Going through the API server needs get on nodes/proxy. In the nodes' network, one `rollcall run nodeprobe --cluster NAME` " +
+	"on the same NATS is enough. Or open the kubelet's port to this machine."
 
 // survey sums up a cluster's verdicts.
 func survey(all []standing, proxyPort uint16) events.Prober {

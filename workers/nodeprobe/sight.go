@@ -21,9 +21,8 @@ const witnessesOfEachSort = 3
 // sight tells a dead node from a blind prober. All the nodes that time out at
 // about the same moment share one trial.
 type sight struct {
-	mu     sync.Mutex
-	trial  *trial
-	trying sync.WaitGroup
+	mu    sync.Mutex
+	trial *trial
 }
 
 type trial struct {
@@ -61,15 +60,16 @@ func (w *worker) try(ctx context.Context) string {
 	endpoints := w.witnesses()
 	answers := make(chan string, len(endpoints))
 	// The rest are left to finish, as a kubelet logs every broken handshake.
+	// They end with ctx, or within the network's timeout.
 	for _, endpoint := range endpoints {
-		w.sight.trying.Go(func() {
+		go func() {
 			link := w.Network.Link(endpoint, nil)
 			defer link.Close()
 			if _, err := link.Get(ctx, "/healthz"); errors.Is(err, ErrSilent) || errors.Is(err, ErrNotSent) {
 				endpoint.Node = ""
 			}
 			answers <- endpoint.Node
-		})
+		}()
 	}
 	for range endpoints {
 		if name := <-answers; name != "" {
