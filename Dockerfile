@@ -8,13 +8,14 @@ COPY . .
 ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/rollcall . && \
-    mkdir /out/data
+    mkdir /out/empty
 
 FROM scratch
 LABEL org.opencontainers.image.title=rollcall org.opencontainers.image.licenses=Apache-2.0
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/rollcall /bin/
-COPY --from=build --chown=65532:65532 /out/data /data
+COPY --from=build --chown=65532:65532 /out/empty /data
+COPY --from=build --chown=65532:65532 /out/empty /tmp
 ENV PATH=/bin HOME=/data
 USER 65532:65532
 ENTRYPOINT ["/bin/rollcall"]

@@ -79,6 +79,8 @@ persistence:
   size: 2Gi
   storageClass: ""
   existingClaim: ""
+  # The data folder on that volume. Change it to switch to a restored one.
+  folder: rollcall
 
 api:
   # A Secret whose key "token" guards the page and the API. If empty, the chart

@@ -52,6 +52,16 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
 {{- end }}
 {{- end -}}
 
+{{/*
+Takes a memory limit, and gives 80% of it in Go's notation. The heap grows right
+up to GOMEMLIMIT, so the limit itself would leave no room for anything else.
+*/}}
+{{- define "rollcall.goMemoryLimit" -}}
+{{- $unit := regexFind "[kKMGT]i?$" (toString .) -}}
+{{- $bytes := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- divf (mulf (toString . | trimSuffix $unit) (get $bytes $unit) 0.8) 1048576 | int }}MiB
+{{- end -}}
+
 {{/* What every container gives up. */}}
 {{- define "rollcall.containerSecurity" -}}
 allowPrivilegeEscalation: false

@@ -121,7 +121,7 @@ spec:
           env:
             {{- if $embedded }}
             - name: ROLLCALL_DATA_DIR
-              value: /data/rollcall
+              value: /data/{{ $v.persistence.folder }}
             {{- else }}
             {{- include "rollcall.natsEnv" (list $ $natsSecret) | nindent 12 }}
             {{- end }}
@@ -129,10 +129,9 @@ spec:
             - name: ROLLCALL_CONFIG
               value: /etc/rollcall/config/rollcall.yaml
             {{- end }}
-            {{- if dig "limits" "memory" "" $w.resources }}
+            {{- with dig "limits" "memory" "" $w.resources }}
             - name: GOMEMLIMIT
-              valueFrom:
-                resourceFieldRef: {resource: limits.memory}
+              value: {{ include "rollcall.goMemoryLimit" . }}
             {{- end }}
             {{- with $w.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- if has "notify" $w.roles }}
@@ -158,6 +157,7 @@ spec:
             {{- include "rollcall.containerSecurity" $ | nindent 12 }}
           {{- $secrets := dict "nats" $natsSecret "kube" $kubeconfig "api" (and $api (include "rollcall.tokenSecret" $)) }}
           volumeMounts:
+            - {name: tmp, mountPath: /tmp} # for restore, --once and dry runs
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
@@ -171,6 +171,8 @@ spec:
             {{- end }}
             {{- with $w.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
+        - name: tmp
+          emptyDir: {}
         {{- if $embedded }}
         - name: data
           persistentVolumeClaim: {claimName: {{ $v.persistence.existingClaim | default $name | quote }}}

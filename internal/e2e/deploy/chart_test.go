@@ -137,6 +137,15 @@ func TestChartGivesEachRoleItsOwnSettings(t *testing.T) {
 	}
 }
 
+func TestChartLeavesRoomAboveTheHeap(t *testing.T) {
+	for limit, want := range map[string]string{"1Gi": "819MiB", "1.5Gi": "1228MiB", "500M": "381MiB", "268435456": "204MiB"} {
+		env := render(t, "ns", "--set=defaults.resources.limits.memory="+limit).all("Deployment")[0].pod(t).Spec.Containers[0].Env
+		if !slices.Contains(env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: want}) {
+			t.Errorf("a limit of %s gives %v, want GOMEMLIMIT=%s", limit, env, want)
+		}
+	}
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	for values, want := range map[string]string{
 		"image.repository=":                      "image.repository is required",

@@ -78,6 +78,19 @@ func singleInLab(t *testing.T, in installation) {
 	check(t, in.Host("node2").Signal("kubelet", syscall.SIGCONT))
 	awaitItems(t, get("nodes"), verdict, "in-cluster/node1 healthy", "in-cluster/node2 healthy")
 
+	// The way that docs/operations.md gives.
+	restore := in.KubectlCommand("--namespace=single", "exec", "-i", "deploy/rollcall", "--", "rollcall", "restore", "-", "--data-dir=/data/restored")
+	oldHistory = history()
+	restore.Stdin = strings.NewReader(in.kubectl("exec", "deploy/rollcall", "--", "rollcall", "backup", "-"))
+	proc.Output(t, restore)
+	in.upgrade("--reuse-values", "--set=persistence.folder=restored")
+	if pauses := in.kubectl("exec", "deploy/rollcall", "--", "rollcall", "events", "--kind=pause", "--output=json"); pauses == "" {
+		t.Error("the restored stream is not paused")
+	}
+	if got := history(); !strings.HasPrefix(got, oldHistory) {
+		t.Errorf("the restored history is\n%s\nwant it to begin with\n%s", got, oldHistory)
+	}
+
 	in.helm("uninstall", "rollcall", "--wait")
 	in.kubectl("get", "persistentvolumeclaim/rollcall")
 }

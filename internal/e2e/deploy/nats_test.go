@@ -106,6 +106,24 @@ func TestNATSConfinesEachUser(t *testing.T) {
 		}
 	})
 
+	t.Run("a reader can serve the API and take a backup", func(t *testing.T) {
+		api := serve(t, nil, h.as("reader", "api")...)
+		proc.Output(t, binary.Command(t, h.as("reader", "backup", h.path("backup.gz"))...))
+		proc.Eventually(t, func() error {
+			resp, err := http.Get(api.url + "/readyz")
+			if err == nil && resp.StatusCode != http.StatusOK {
+				err = errors.New(resp.Status)
+			}
+			return err
+		})
+		if body := fetch(t, api.url+"/api/v1/nodes", http.StatusOK); !strings.Contains(body, "uid-a") {
+			t.Errorf("the API lists %s", body)
+		}
+		if r := api.Stop(); r.Code != 0 || strings.Contains(strings.ToLower(r.Stderr), "permission") {
+			t.Errorf("exit code %d:\n%s", r.Code, r.Stderr)
+		}
+	})
+
 	awaitItems(t, h.get("nodes"), name, "other/a", "other/b")
 }
 

@@ -81,6 +81,7 @@ func (p program) image(name string, roots []byte) oci.Image {
 			{Path: "etc/ssl", Mode: folder},
 			{Path: "etc/ssl/certs", Mode: folder},
 			{Path: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644, Data: roots},
+			{Path: "tmp", Mode: folder, Owner: nonRoot},
 		},
 	}
 }

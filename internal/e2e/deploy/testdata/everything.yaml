@@ -14,7 +14,7 @@ defaults:
   podAnnotations: {example.com/team: platform}
   extraEnv: [{name: TZ, value: UTC}]
   extraVolumes: [{name: scratch, emptyDir: {}}]
-  extraVolumeMounts: [{name: scratch, mountPath: /tmp}]
+  extraVolumeMounts: [{name: scratch, mountPath: /scratch}]
 roles:
   instancegroup:
     serviceAccountAnnotations: {iam.gke.io/gcp-service-account: reader@example.iam.gserviceaccount.com}
