@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -56,7 +57,8 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 		return nil, err
 	}
 	// A member that names its clusters may be a spoke, which cannot read the others.
-	if len(cfg.Scope.Clusters) == 0 || cfg.NATS.URL == "" {
+	// One that only serves the API may have a read-only NATS user.
+	if cfg.NATS.URL == "" || len(cfg.Scope.Clusters) == 0 && !slices.Equal(names, []string{"api"}) {
 		s.parts = append(s.parts, s.janitor())
 	}
 	// Serving fills in a TLSConfig for HTTP/2, so the scheme can only be told now.
