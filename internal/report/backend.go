@@ -125,36 +125,50 @@ func (b *backend) judge(service Service, port int) {
 	if b.answer != nil {
 		answer = *b.answer
 	}
-	local := service.ExternalTrafficPolicy == "Local"
-	podless := local && (b.holdsPod != nil && !*b.holdsPod || b.holdsPod == nil && answer.LocalEndpoints != nil && *answer.LocalEndpoints == 0)
-	switch {
+	local, passes := service.ExternalTrafficPolicy == "Local", answer.Status == http.StatusOK
+	seesNoPod := answer.LocalEndpoints != nil && *answer.LocalEndpoints == 0
+	podless := seesNoPod
+	if b.holdsPod != nil {
+		podless = !*b.holdsPod
+	}
+	switch b.fault = proxyFault(answer, service.Name, port); {
 	case b.Verdict == events.VerdictUnreachable:
 		b.fault = fmt.Sprintf("is unreachable (%s)", b.Reason)
-	case answer.Refused:
-		b.fault = fmt.Sprintf("refuses port %d: kube-proxy is down, or what replaces it does not serve that port", port)
-	case answer.TimedOut:
-		b.fault = fmt.Sprintf("does not answer on port %d", port)
-	case answer.Service != "" && answer.Service != service.Name:
-		b.fault = fmt.Sprintf("answers on port %d for another Service, %s", port, answer.Service)
-	case answer.ProxyHealthy != nil && !*answer.ProxyHealthy:
-		b.fault = "fails the check because kube-proxy calls itself unhealthy"
-	case podless && answer.Status == http.StatusOK:
+	case b.fault != "":
+	case local && podless && passes:
 		b.fault = "passes the check but holds no ready pod: kube-proxy is behind"
-	case podless:
+	case local && podless:
 		b.idle = true
-	case b.Verdict == events.VerdictDraining && answer.Status != http.StatusOK:
+	case b.Verdict == events.VerdictDraining && !passes:
 		// It fails the check so that traffic leaves it.
-	case local && answer.LocalEndpoints != nil && *answer.LocalEndpoints == 0:
+	case local && seesNoPod:
 		b.fault = fmt.Sprintf("holds a ready pod but answers %d: kube-proxy has not seen the pod", answer.Status)
-	case answer.Status != 0 && answer.Status != http.StatusOK:
-		b.fault = fmt.Sprintf("answers %d on port %d", answer.Status, port)
-	case b.google == events.VerdictUnhealthy && answer.Status == http.StatusOK:
+	case passes && b.google == events.VerdictUnhealthy:
 		b.fault = "answers 200 on its own address, yet Google calls it unhealthy. Google sends its probes to the load balancer's address, " +
 			"so look at firewall policies, and at whether the node's network plugin and guest agent accept that address"
+	case passes:
+	case answer.Status != 0:
+		b.fault = fmt.Sprintf("answers %d on port %d", answer.Status, port)
+	case b.Verdict == events.VerdictUnhealthy:
+		b.fault = fmt.Sprintf("is unhealthy (%s)", b.Reason)
 	case b.google == events.VerdictUnhealthy && (!local || b.holdsPod != nil):
 		b.fault = "is unhealthy to Google, and rollcall could not probe it"
-	case b.Verdict == events.VerdictUnhealthy && answer.Status == 0:
-		b.fault = fmt.Sprintf("is unhealthy (%s)", b.Reason)
+	}
+}
+
+// proxyFault returns what is wrong with an answer wherever the pods are.
+func proxyFault(answer events.PortAnswer, service string, port int) string {
+	switch {
+	case answer.Refused:
+		return fmt.Sprintf("refuses port %d: kube-proxy is down, or what replaces it does not serve that port", port)
+	case answer.TimedOut:
+		return fmt.Sprintf("does not answer on port %d", port)
+	case answer.Service != "" && answer.Service != service:
+		return fmt.Sprintf("answers on port %d for another Service, %s", port, answer.Service)
+	case answer.ProxyHealthy != nil && !*answer.ProxyHealthy:
+		return "fails the check because kube-proxy calls itself unhealthy"
+	default:
+		return ""
 	}
 }
 

@@ -38,7 +38,7 @@ func (d *decision) audit(e evidence, claims []dated) {
 		switch {
 		case c.version > e.listing.version:
 			d.relist = true
-		case !c.balancer.busy && (!c.balancer.presumed || e.listing.balancer(c.balancer) != nil):
+		case e.stands(c.balancer):
 			built = append(built, c)
 		}
 	}
@@ -49,6 +49,18 @@ func (d *decision) audit(e evidence, claims []dated) {
 	d.compare(e, lead.claim)
 	d.auditAttachments(e, built)
 	d.auditFirewalls(e, lead.values.Port, built)
+}
+
+// stands reports whether enough of a load balancer exists to find fault with it.
+func (e evidence) stands(b *expectation) bool {
+	switch {
+	case b.deleting:
+		return false
+	case e.listing.balancer(b) != nil:
+		return true
+	default:
+		return !b.presumed && (!b.pending || e.actual != nil)
+	}
 }
 
 func serviceNames(claims []dated) (names []string, more int) {
@@ -76,7 +88,7 @@ func (d *decision) unbuilt(e evidence, c claim) *verdict {
 		return verdictf(events.CheckMissing, reasonProvisioning, "The health check does not exist, but the load balancer is still being built or is being removed.")
 	default:
 		d.result.Diff = diff(e.actual.Values, controllerValues(e.actual.Values, c.values))
-		return verdictf(events.CheckDrifted, reasonProvisioning, "The health check differs, but the load balancer is still being built or is being removed.")
+		return verdictf(events.CheckDrifted, reasonProvisioning, "The health check differs, but the load balancer is being removed.")
 	}
 }
 

@@ -239,6 +239,11 @@ func TestControllerAtWorkRaisesNoFinding(t *testing.T) {
 		w.stand("external local")
 		w.Settle()
 		w.inSync(b.check)
+		deleting := b.service()
+		deleting.Deleting = true
+		w.Put("shop/web", deleting)
+		w.cloud.Remove(firewall(b.rule))
+		w.Advance(resync)
 		w.cloud.Remove(at(b.check))
 		w.Delete(events.KindService, "shop/web")
 		w.Settle()
@@ -248,6 +253,18 @@ func TestControllerAtWorkRaisesNoFinding(t *testing.T) {
 				w.t.Errorf("%+v", event.Findings())
 			}
 		}
+	})
+}
+
+func TestBalancerWithoutAnAddressIsAuditedOnceItExists(t *testing.T) {
+	scenario(t, func(w *world) {
+		b := w.stand("internal")
+		stuck := b.service()
+		stuck.Ingress = nil
+		w.Put("shop/web", stuck)
+		w.cloud.Remove(firewall(b.rule))
+		w.Settle()
+		w.expect(b.check, events.CheckInSync, "FirewallMissing")
 	})
 }
 

@@ -122,8 +122,8 @@ func (w *worker) ensureListing(ctx context.Context, s site, willDo func(*listing
 	workers.Step(ctx, "listed the health checks of project %s", s.project)
 
 	failures := l.failures()
-	for _, err := range failures {
-		zerolog.Ctx(ctx).Warn().Err(err).Str("project", s.project).Msg("part of a listing failed")
+	if len(failures) > 0 {
+		zerolog.Ctx(ctx).Warn().Err(failures[0]).Int("parts", len(failures)).Str("project", s.project).Msg("parts of a listing failed")
 	}
 	mayPass := slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, ErrDenied) && !errors.Is(err, ErrNotFound) })
 	if retry := w.cache.next(w.cache.retries, !mayPass); mayPass {

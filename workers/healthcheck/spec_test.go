@@ -95,6 +95,17 @@ func FuzzAnnotation(f *testing.F) {
 	})
 }
 
+func FuzzMarker(f *testing.F) {
+	f.Add(`{"rollcall.dev/cluster-uid":"u","rollcall.dev/service":"a/b"}`)
+	f.Add(`{"rollcall.dev/cluster-uid":"u","rollcall.dev/checkspec":"a"} and more`)
+	f.Fuzz(func(t *testing.T, description string) {
+		read := func(text string) marker { return markerOf(&Check{Values: events.CheckValues{Description: text}}) }
+		if m := read(description); m.of(site{}) || m != (marker{}) && (m.asker().name == "" || read(m.String()) != m) {
+			t.Errorf("read %+v", m)
+		}
+	})
+}
+
 func TestIngressNames(t *testing.T) {
 	digits := strings.Repeat("0123456789", 6)
 	long := digits + "abc/" + digits + "pqr"

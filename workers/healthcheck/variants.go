@@ -138,9 +138,9 @@ type expectation struct {
 	name      string
 	firewalls []opening
 	presumed  bool
-	// busy says that the controller is still building the load balancer, or
-	// is taking it down.
-	busy bool
+	// pending says that the load balancer has no address yet, and deleting that
+	// the controller is taking it down.
+	pending, deleting bool
 	// published says that the check's name is not the computed one, but comes
 	// from an annotation, which anyone who edits the Service can set.
 	published bool
@@ -169,7 +169,7 @@ func controllerClaims(s site, by asker, service *events.Service) []claim {
 	}
 	claims := []claim{{by: by, id: v.id(s, n.check), api: apiV1, values: values, balancer: &expectation{
 		variant: v, name: n.balancer, firewalls: v.openings(n, service), presumed: presumed,
-		busy: service.Deleting || len(service.Ingress) == 0, published: n.check != computed,
+		pending: len(service.Ingress) == 0, deleting: service.Deleting, published: n.check != computed,
 	}}}
 	if former := v.names(s, by.name, service.UID, !local).check; former != n.check {
 		claims = append(claims, claim{by: by, id: v.id(s, former), api: apiV1, balancer: &expectation{variant: v, former: true}})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
 
 	"github.com/rollcall/rollcall/workers/healthcheck"
 )
@@ -36,11 +37,7 @@ type balancerList struct {
 }
 
 func (l *balancerList) poolPage(ctx context.Context, conn *conn, token string) (string, error) {
-	call := conn.TargetPools.AggregatedList(l.project).Context(ctx)
-	if token != "" {
-		call.PageToken(token)
-	}
-	page, err := call.Do()
+	page, err := conn.TargetPools.AggregatedList(l.project).Context(ctx).Do(fromPage(token)...)
 	if err != nil {
 		return "", err
 	}
@@ -57,11 +54,7 @@ func (l *balancerList) poolPage(ctx context.Context, conn *conn, token string) (
 }
 
 func (l *balancerList) servicePage(ctx context.Context, conn *conn, token string) (string, error) {
-	call := conn.BackendServices.AggregatedList(l.project).Context(ctx)
-	if token != "" {
-		call.PageToken(token)
-	}
-	page, err := call.Do()
+	page, err := conn.BackendServices.AggregatedList(l.project).Context(ctx).Do(fromPage(token)...)
 	if err != nil {
 		return "", err
 	}
@@ -79,6 +72,14 @@ func (l *balancerList) servicePage(ctx context.Context, conn *conn, token string
 		}
 	}
 	return page.NextPageToken, nil
+}
+
+// fromPage makes a generated list call go on from a token, if there is one.
+func fromPage(token string) []googleapi.CallOption {
+	if token == "" {
+		return nil
+	}
+	return []googleapi.CallOption{googleapi.QueryParameter("pageToken", token)}
 }
 
 func (l *balancerList) add(collection, scope, name string, checks, members []string) {

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"cloud.google.com/go/auth/credentials/impersonate"
 	"github.com/cenkalti/backoff/v4"
 	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/impersonate"
 	"google.golang.org/api/option"
 	htransport "google.golang.org/api/transport/http"
 
@@ -98,14 +98,15 @@ func (c *Client) authenticate(ctx context.Context) (*http.Client, error) {
 	}
 	identity := option.WithScopes(compute.ComputeScope)
 	if c.config.Impersonate != "" {
-		tokens, err := impersonate.CredentialsTokenSource(ctx, impersonate.CredentialsConfig{
+		// Its requests for tokens take the deadline of the call that needs one.
+		credentials, err := impersonate.NewCredentials(&impersonate.CredentialsOptions{
 			TargetPrincipal: c.config.Impersonate,
 			Scopes:          []string{compute.ComputeScope},
 		})
 		if err != nil {
 			return nil, err
 		}
-		identity = option.WithTokenSource(tokens)
+		identity = option.WithAuthCredentials(credentials)
 	}
 	client, _, err := htransport.NewClient(ctx, identity, option.WithTelemetryDisabled())
 	return client, err

@@ -14,11 +14,7 @@ import (
 func (c *Client) Firewalls(ctx context.Context, project string) ([]healthcheck.Rule, error) {
 	var rules []healthcheck.Rule
 	err := c.pages(ctx, method{project: project, resource: "firewalls", verb: "list"}, func(ctx context.Context, conn *conn, token string) (string, error) {
-		call := conn.Firewalls.List(project).Context(ctx)
-		if token != "" {
-			call.PageToken(token)
-		}
-		page, err := call.Do()
+		page, err := conn.Firewalls.List(project).Context(ctx).Do(fromPage(token)...)
 		if err != nil {
 			return "", err
 		}

@@ -56,7 +56,7 @@ func (c *Client) send(ctx context.Context, conn *conn, m method, verb, path stri
 	if err != nil {
 		return err
 	}
-	defer googleapi.CloseBody(response)
+	defer response.Body.Close()
 	if err := googleapi.CheckResponse(response); err != nil {
 		return err
 	}
