@@ -14,7 +14,8 @@ const (
 	// firstGap is the least time between two listings of a scope. It doubles,
 	// up to the resync period, while each listing calls for an early next one.
 	firstGap = 5 * time.Second
-	// listTimeout ends a listing that hangs, which then counts as failed.
+	// listTimeout ends a listing that hangs, which then counts as failed. A
+	// longer resync period extends it.
 	listTimeout = time.Minute
 )
 
@@ -81,11 +82,14 @@ func (l *listing) outrun(q query) bool {
 // refresh lists a scope.
 func (c *cache) refresh(ctx context.Context, q query) *listing {
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	limited, cancel := context.WithTimeout(ctx, max(listTimeout, c.resync))
 	defer cancel()
 	l := &listing{query: q, accounted: map[string]bool{}}
-	l.Listing, l.err = q.cloud.List(ctx, q.Query)
+	l.Listing, l.err = q.cloud.List(limited, q.Query)
 	l.ended = time.Now()
+	if ctx.Err() != nil {
+		return l // whoever asked has given up, which says nothing of the cloud
+	}
 	for _, g := range l.Groups {
 		for _, m := range g.Machines {
 			l.accounted[m.key()] = true

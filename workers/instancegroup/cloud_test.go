@@ -1,6 +1,7 @@
 package instancegroup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -294,6 +295,12 @@ func TestRequestListsAfresh(t *testing.T) {
 		if err := r.Worker.Reconcile(ctx, workers.Key{Kind: events.KindGroup, Name: "z/web"}); err != nil || r.group("z/web").NeedUpdate != 1 {
 			r.t.Errorf("got %v and %+v", err, r.group("z/web"))
 		}
+
+		abandoned, cancel := context.WithCancel(ctx)
+		cancel()
+		r.cloud.groups, r.cloud.err = nil, abandoned.Err()
+		_ = r.Worker.Reconcile(abandoned, workers.Key{Kind: events.KindGroup, Name: "z/web"})
+		r.groups("z/web NeedsUpdate TemplateChanged 0/1/1")
 	})
 }
 

@@ -92,8 +92,7 @@ func (m *member) shouldJoin() bool {
 		return m.claim != nil && !m.claim.Deleting
 	}
 	// Without an id its Node could not be found.
-	running := m.machine.State == events.StateRunning || m.machine.State == events.StateStarting
-	return running && m.machine.key() != "" && (len(m.nodes) > 0 || !slices.Contains(m.roles(), "bastion"))
+	return slices.Contains(inService, m.machine.State) && m.machine.key() != "" && (len(m.nodes) > 0 || !slices.Contains(m.roles(), "bastion"))
 }
 
 func (m *member) joined() bool { return len(m.nodes) > 0 && !m.nodeIsAnothers() }

@@ -1,7 +1,9 @@
 package gce_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -176,6 +178,28 @@ func TestGroupListingsThatFail(t *testing.T) {
 		lines, _, err := r.list()
 		if len(lines) != c.lines || (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) {
 			t.Errorf("%s: got %q, %v", name, lines, err)
+		}
+	}
+}
+
+func TestSimulatedGroupsHaveOnlyTheSDKsFields(t *testing.T) {
+	web := managedGroup("web", "shop", sim.VM{Name: "web-a", ExternalIP: "127.0.1.5"}, sim.VM{Name: "web-b", Error: "CODE: message"}, sim.VM{Name: "web-c"})
+	web.Max, web.Paginated = 9, true
+	r := newGroupRig(t, []sim.Group{web})
+	for request, model := range map[string]any{
+		"GET aggregated/instanceGroupManagers":                                 new(compute.InstanceGroupManagerAggregatedList),
+		"GET aggregated/instanceTemplates":                                     new(compute.InstanceTemplateAggregatedList),
+		"GET aggregated/instances":                                             new(compute.InstanceAggregatedList),
+		"GET aggregated/autoscalers":                                           new(compute.AutoscalerAggregatedList),
+		"POST zones/us-east1-b/instanceGroupManagers/web/listManagedInstances": new(compute.InstanceGroupManagersListManagedInstancesResponse),
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		reply := httptest.NewRecorder()
+		r.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), method, sim.Path+"projects/p/"+path, nil))
+		decoder := json.NewDecoder(reply.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(model); err != nil || reply.Code != http.StatusOK {
+			t.Errorf("%s: %d, %v", request, reply.Code, err)
 		}
 	}
 }
