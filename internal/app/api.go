@@ -47,11 +47,7 @@ func (a *App) api(ctx context.Context) (part, error) {
 	api.Register(a.Mux, api.Options{
 		Mirror:   a.Mirror,
 		Clusters: a.Config.Scope.Clusters,
-		Present: func() *report.State {
-			state := (&Source{Stream: a.Stream}).present(a.Mirror.View())
-			state.Roster, state.StreamFill = new(a.Leases.Roster()), a.Mirror.Usage().Fill()
-			return state
-		},
+		Present:  a.State,
 		Past: func(ctx context.Context, at time.Time, clusters []string) (*report.State, error) {
 			return (&Source{Stream: a.Stream, At: at}).State(ctx, Need{Clusters: clusters})
 		},

@@ -2,8 +2,6 @@ package app
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/rollcall/rollcall/internal/report"
 )
 
 // fleetGauges exports the state of the clusters that this process triages.
@@ -45,8 +43,8 @@ func (f *fleetGauges) Collect(ch chan<- prometheus.Metric) {
 			ch <- metric
 		}
 	}
-	roster := f.app.Leases.Roster()
-	state := &report.State{View: f.app.Mirror.View(), Roster: &roster, Now: roster.Now, StreamFill: f.app.Mirror.Usage().Fill()}
+	state := f.app.State()
+	state.Now = state.Roster.Now
 	for _, cluster := range f.owned() {
 		gauges := state.Gauges(cluster)
 		for class, count := range gauges.Findings {

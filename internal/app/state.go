@@ -108,6 +108,13 @@ func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 	return state, err
 }
 
+// State returns the fleet as this process sees it now.
+func (a *App) State() *report.State {
+	state := (&Source{Stream: a.Stream}).present(a.Mirror.View())
+	state.Roster, state.StreamFill = new(a.Leases.Roster()), a.Mirror.Usage().Fill()
+	return state
+}
+
 func (s *Source) present(v *view.View) *report.State {
 	return &report.State{View: v, Now: time.Now(), History: s.history, Ask: s.ask}
 }
@@ -170,7 +177,7 @@ func (s *Source) Watch(ctx context.Context, need Need, look func(*report.State) 
 				return err
 			}
 			// Resting as long as the look took leaves half the time for reading.
-			retry.Sleep(ctx, time.Since(state.Now))
+			retry.Sleep(ctx, max(time.Since(state.Now), 50*time.Millisecond))
 			select {
 			case <-ctx.Done():
 				return ctx.Err()

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -17,12 +16,8 @@ func (a *App) triage(context.Context) (part, error) {
 		return a.pool(triage.Role(triage.Options{}))
 	}
 	p, err := a.pool(triage.Role(triage.Options{
-		Settle: triageSettle,
-		Pipeline: func(cluster string) []events.Finding {
-			roster := a.Leases.Roster()
-			state := report.State{View: a.Mirror.View(), Roster: &roster, StreamFill: a.Mirror.Usage().Fill()}
-			return state.Pipeline(cluster)
-		},
+		Settle:   triageSettle,
+		Pipeline: func(cluster string) []events.Finding { return a.State().Pipeline(cluster) },
 	}))
 	if err != nil {
 		return part{}, err

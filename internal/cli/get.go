@@ -181,6 +181,8 @@ func (g *getter) answer(ctx context.Context, source *app.Source, state *report.S
 			g.notef("No %s: %v.", g.kind.Plural, err)
 		case err != nil:
 			return err
+		case g.kind.Event == "" && state.Roster == nil:
+			g.notef("Only a running deployment has %s, and only in the present.", g.kind.Plural)
 		case g.output.value == formatTable || g.output.value == formatWide:
 			g.notef("No %s found.", g.kind.Plural)
 		}

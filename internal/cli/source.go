@@ -76,6 +76,9 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 	if opts.Once && !opts.At.IsZero() {
 		return nil, errors.New("--once has no past: give --at or --once")
 	}
+	if time.Until(opts.At) > time.Minute { // clocks differ a little
+		return nil, errors.New("--at is in the future")
+	}
 	if len(f.files.paths) > 0 {
 		if opts.Once {
 			return nil, errors.New("give -f or --once, not both")

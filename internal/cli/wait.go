@@ -108,9 +108,10 @@ func goals(kind report.Kind) []string {
 func parseGoal(kind report.Kind, goal string) (map[string][]string, error) {
 	filter, _ := kind.Goal()
 	goal = strings.TrimPrefix(strings.TrimPrefix(goal, "condition="), filter.Name+"=")
-	if goal == "" {
+	switch goal {
+	case "":
 		return nil, fmt.Errorf("say what to wait for with --for: %s", strings.Join(goals(kind), ", "))
-	} else if goal == "delete" {
+	case "delete":
 		goal = stateDeleted
 	}
 	switch state, err := (report.Filter{Name: "state of " + kind.Plural, Values: goals(kind)}).Parse(goal); {

@@ -184,8 +184,7 @@ func isInSync(record *events.Record) bool {
 }
 
 func (s *story) printStatus() {
-	roster := s.server.Leases.Roster()
-	state := &report.State{View: s.server.Mirror.View(), Roster: &roster, Now: time.Now()}
+	state := s.server.State()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.out.Status(state, state.Status(), false)

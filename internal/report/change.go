@@ -106,6 +106,9 @@ func Compare(before, record *events.Record) Change {
 		if record.Kind == events.KindFinding && old["mergedInto"] == "" {
 			change.Summary = "resolved"
 		}
+	case old == nil && record.Kind == events.KindFinding:
+		fields := fieldsOf(record)
+		change.Action, change.Summary = ActionAdded, fields["severity"]+": "+fields["message"]
 	case old == nil:
 		change.Action, change.Summary = ActionAdded, headline(fieldsOf(record))
 	default:
