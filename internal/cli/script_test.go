@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs the scenarios in testdata/script. Each has an empty stream of
-// its own, served from $ROLLCALL_DATA_DIR at $SERVER, and these commands:
+// its own, served from $ROLLCALL_DATA_DIR, and these commands:
 //
 //	exits CODE PROGRAM ARG...   exec, expecting an exit code
 //	feed FILE                   put each line of FILE
@@ -73,7 +73,6 @@ func newScene(env *testscript.Env) error {
 	env.Values[sceneKey{}] = s
 	env.Setenv("ROLLCALL_DATA_DIR", s.dir)
 	env.Setenv("NATS", s.server.URL())
-	env.Setenv("SERVER", s.server.URL())
 	env.Setenv("TZ", "UTC")
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return s.stream.Ensure(ctx)
