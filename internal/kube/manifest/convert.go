@@ -1,9 +1,11 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,7 +25,14 @@ var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 // into text the cause is.
 func yamlToJSON(text []byte) (converted []byte, offset int, err error) {
 	var root yaml.Node
-	if err := yaml.Unmarshal(text, &root); err != nil {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err = decoder.Decode(&root); err == nil {
+		// YAML knows line breaks that the scanner does not, so there may be more.
+		if err = decoder.Decode(new(yaml.Node)); err == nil {
+			err = errors.New("documents must be separated by lines that end in LF or CRLF")
+		}
+	}
+	if !errors.Is(err, io.EOF) {
 		if strings.Contains(err.Error(), "exceeded max depth") {
 			return nil, 0, errTooDeep
 		}

@@ -164,11 +164,18 @@ func (u *unpacker) unpack(d Document, h, list header) {
 		u.emit(Object{Document: d, Form: Version})
 	case h.Server != nil:
 		u.emit(Object{Document: Document{d.Position, h.Server}, Form: Version})
+	case h.Metadata != nil && hasNodeInfo(d.JSON): // as picked out of a typed list
+		u.emit(Object{Document: d, APIVersion: "v1", Kind: "Node"})
 	case h.APIVersion != "" || h.Metadata != nil:
 		u.fail(d.Position, errors.New("the object has no kind"))
 	default:
 		u.emit(Object{Document: d, Form: Other})
 	}
+}
+
+func hasNodeInfo(document []byte) bool {
+	var object struct{ Status struct{ NodeInfo *struct{} } }
+	return json.Unmarshal(document, &object) == nil && object.Status.NodeInfo != nil
 }
 
 // items unpacks those of a list that was not split as it was read.
