@@ -63,6 +63,9 @@ func OpenSource(ctx context.Context, cfg *config.Config, opts SourceOptions) (*S
 		return nil, err
 	}
 	settled, err := run.Settle(ctx, opts.Timeout)
+	if err == nil && opts.Once {
+		err = unwatched(run.Mirror.View())
+	}
 	if err != nil {
 		run.Close()
 		return nil, err

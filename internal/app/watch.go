@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/kube/watch"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/workers"
 )
 
 // Contexts returns the Kubernetes clusters that the settings select.
@@ -33,7 +38,40 @@ func (a *App) watch(context.Context) (part, error) {
 	direct := slices.DeleteFunc(contexts, func(c client.Context) bool { return len(only) > 0 && !slices.Contains(only, c.Name) })
 	if len(direct) > 0 {
 		m := watch.New(a.Mirror, a.Leases, watch.Options{Name: a.Config.Serve.Member, LeaseTTL: a.Config.Serve.LeaseTTL, Contexts: direct})
-		parts = append(parts, part{run: m.Run, idle: m.Idle})
+		run := m.Run
+		if a.oneOff && len(contexts) == 1 { // the command fails with the same words: see unwatched
+			run = func(ctx context.Context) error {
+				return m.Run(zerolog.Ctx(ctx).Hook(zerolog.HookFunc(dropErrors)).WithContext(ctx))
+			}
+		}
+		parts = append(parts, part{run: run, idle: m.Idle})
 	}
 	return together(parts, watch.Kinds()), nil
+}
+
+func dropErrors(e *zerolog.Event, level zerolog.Level, _ string) {
+	if level == zerolog.ErrorLevel {
+		e.Discard()
+	}
+}
+
+// unwatched returns an error if a look at live clusters reached none of them: an
+// empty answer would pass for a true one.
+func unwatched(v *view.View) error {
+	var causes []string
+	for _, cluster := range v.Clusters() {
+		sync := workers.Get[events.Sync](v.Cluster(cluster), watch.Source).Value
+		if sync == nil || sync.State != events.SyncBroken {
+			return nil
+		}
+		causes = append(causes, fmt.Sprintf("cannot read cluster %q: %s", cluster, sync.Message))
+	}
+	switch len(causes) {
+	case 0:
+		return errors.New("no cluster answered within --timeout")
+	case 1:
+		return errors.New(causes[0])
+	default:
+		return fmt.Errorf("none of the %d clusters can be read", len(causes))
+	}
 }

@@ -136,6 +136,11 @@ func TestWatch(t *testing.T) {
 		watchUntil[events.Sync](r, "plugin", "watch", `"state":"watched"`)
 		watchUntil[events.Sync](r, "failed", "watch", `"reason":"CredentialsFailed"`)
 
+		if once := binary.Run(t, "get", "nodes", "--once", "--kubeconfig", s.User("denied")); once.Code != 2 ||
+			strings.Count(once.Stderr, "\n") != 1 || !strings.Contains(once.Stderr, "cannot list") {
+			t.Errorf("--once with no rights: %+v", once)
+		}
+
 		s.Grant("nobody", apiserver.Allow("list,watch", "", "nodes,services"))
 		watchUntil[events.Sync](r, "nobody", "watch", `"state":"watched"`)
 	})

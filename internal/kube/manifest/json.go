@@ -58,13 +58,19 @@ func (c *jsonCutter) feed(next []byte) (int, error) {
 	line, from := c.at.Line, 0
 	keep := func(to int) {
 		if c.listDepth > 0 {
-			c.item = append(c.item, next[from:to]...)
+			c.item = extend(c.item, next[from:to])
 		} else {
-			c.rest = append(c.rest, next[from:to]...)
+			c.rest = extend(c.rest, next[from:to])
 		}
 		from = to
 	}
-	for i, b := range next {
+	for i := 0; i < len(next); i++ {
+		if c.inString && !c.escaped {
+			if i += plain(next[i:]); i == len(next) {
+				break
+			}
+		}
+		b := next[i]
 		switch {
 		case c.inString && b == '\n':
 			return i, errors.New("a string does not end on its line")
@@ -169,6 +175,16 @@ func (c *jsonCutter) check(role role, text []byte, line int) {
 		line += lines(text[:min(len(text), max(0, int(syntax.Offset)-1))])
 	}
 	c.fail(line, fmt.Errorf("bad JSON: %w", err))
+}
+
+// plain returns how many bytes of a string come before one that matters.
+func plain(text []byte) int {
+	for _, special := range []byte{'"', '\\', '\n'} {
+		if i := bytes.IndexByte(text, special); i >= 0 {
+			text = text[:i]
+		}
+	}
+	return len(text)
 }
 
 func lines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }

@@ -142,12 +142,21 @@ func (s *scanner) readLine() []byte {
 		if end >= 0 {
 			next = next[:end+1]
 		}
-		s.line = append(s.line, next...)
+		s.line = extend(s.line, next)
 		if s.take(next); end >= 0 {
 			break
 		}
 	}
 	return s.line
+}
+
+// extend is append with fewer, larger steps. Append's own would copy a document
+// that nears the limit several times over.
+func extend(text, more []byte) []byte {
+	if need := len(text) + len(more); need > cap(text) {
+		text = append(make([]byte, 0, max(need, min(4*need, MaxDocumentBytes+1<<20))), text...)
+	}
+	return append(text, more...)
 }
 
 // atJSON reports whether a JSON object or array comes next.

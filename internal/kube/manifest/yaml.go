@@ -77,7 +77,7 @@ func (c *yamlCutter) add(line []byte, number int) {
 		c.item = append(c.item, line...)
 		return
 	}
-	c.rest = append(c.rest, line...)
+	c.rest = extend(c.rest, line)
 	if c.split && !c.anchored && indent == 0 && yamlItems.Match(line) {
 		fields, _, err := yamlToJSON(c.rest)
 		if err != nil {
