@@ -33,7 +33,7 @@ func classify(err error, timeout time.Duration) error {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return errTooLarge
-	case errors.Is(err, errnoRefused):
+	case errors.Is(err, errConnRefused):
 		return nodeprobe.ErrRefused
 	case hungUp(err):
 		return errHungUp
@@ -51,7 +51,7 @@ func classify(err error, timeout time.Duration) error {
 }
 
 func hungUp(err error) bool {
-	return isAny(err, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, errnoReset, syscall.EPIPE)
+	return isAny(err, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, errConnReset, syscall.EPIPE)
 }
 
 func isAny(err error, targets ...error) bool {

@@ -294,7 +294,7 @@ func TestAPathCannotAddToTheRequest(t *testing.T) {
 
 func TestClassifyDialErrors(t *testing.T) {
 	for errno, want := range map[syscall.Errno]error{
-		errnoRefused:          nodeprobe.ErrRefused,
+		errConnRefused:        nodeprobe.ErrRefused,
 		syscall.EHOSTUNREACH:  nodeprobe.ErrSilent,
 		syscall.ENETUNREACH:   nodeprobe.ErrSilent,
 		syscall.ETIMEDOUT:     nodeprobe.ErrSilent,

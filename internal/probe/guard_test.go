@@ -61,7 +61,7 @@ func TestGuard(t *testing.T) {
 		network := &Direct{Dialer: NewDialer(0), Guard: guard}
 		network.connect = func(context.Context, netip.AddrPort) (net.Conn, error) {
 			dialled = true
-			return nil, errnoRefused
+			return nil, errConnRefused
 		}
 		_, err = network.Link(nodeprobe.Endpoint{Addr: netip.MustParseAddrPort(test.target)}, nil).Get(t.Context(), "/healthz")
 		if dialled != (test.refusal == "") || dialled == errors.Is(err, nodeprobe.ErrNotSent) || !strings.Contains(err.Error(), test.refusal) {

@@ -5,8 +5,8 @@ package probe
 import "syscall"
 
 const (
-	errnoRefused = syscall.ECONNREFUSED
-	errnoReset   = syscall.ECONNRESET
+	errConnRefused = syscall.ECONNREFUSED
+	errConnReset   = syscall.ECONNRESET
 )
 
 func openFileLimit() int {

@@ -3,8 +3,8 @@ package probe
 import "syscall"
 
 const (
-	errnoRefused = syscall.Errno(10061) // WSAECONNREFUSED
-	errnoReset   = syscall.WSAECONNRESET
+	errConnRefused = syscall.Errno(10061) // WSAECONNREFUSED
+	errConnReset   = syscall.WSAECONNRESET
 )
 
 // openFileLimit gives the number of ephemeral ports, which run out first.

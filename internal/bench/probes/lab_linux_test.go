@@ -181,7 +181,7 @@ func BenchmarkCPU(b *testing.B) {
 	c := lab.Start(b, lab.Options{})
 	_, natsURL := deploy(b, c)
 	address := c.Host("node1").IP()
-	ours := func(cluster string, nodes int, flags ...string) float64 {
+	start := func(cluster string, nodes int, flags ...string) prober {
 		var lines bytes.Buffer
 		for i := range nodes {
 			node := events.Node{Addresses: []events.Address{{Type: "InternalIP", Address: address}, {Type: "Hostname", Address: "node1"}}}
@@ -193,20 +193,28 @@ func BenchmarkCPU(b *testing.B) {
 		publish.Stdin = &lines
 		proc.Output(b, publish)
 
-		p := startProber(b, c, natsURL, append(flags, "--cluster", cluster, "--proxy-port", "0")...)
-		defer p.Stop()
-		time.Sleep(length) // until redials are as frequent as they will be
+		return startProber(b, c, natsURL, append(flags, "--cluster", cluster, "--proxy-port", "0")...)
+	}
+	// meter returns a function that stops p, and gives its microseconds a probe.
+	meter := func(p prober) func() float64 {
 		probes := p.answers(b)
 		cpu := cpuTime(b, p.Process)
-		time.Sleep(length)
-		cpu = cpuTime(b, p.Process) - cpu
-		return float64(cpu.Microseconds()) / (p.answers(b) - probes)
+		return func() float64 {
+			defer p.Stop()
+			return float64((cpuTime(b, p.Process) - cpu).Microseconds()) / (p.answers(b) - probes)
+		}
 	}
-	// Ten times the default pace, so 300 nodes load the prober as 3,000 do.
-	pace := []string{"--probe-interval", "300ms", "--probe-redial", "12s"}
-	kept := ours("large", 300, pace...)
-	small := ours("small", 10, pace...)
-	fresh := ours("fresh", 30, append(pace, "--probe-redial", "1ns")...)
+	large, few := start("large", 3000), start("small", 100)
+	time.Sleep(70 * time.Second) // redials begin after a minute, at their lasting rate
+	readLarge, readFew := meter(large), meter(few)
+	time.Sleep(2 * length)
+	kept, small := readLarge(), readFew()
+
+	redialling := start("fresh", 300, "--probe-redial", "1ns")
+	time.Sleep(interval)
+	readFresh := meter(redialling)
+	time.Sleep(length)
+	fresh := readFresh()
 
 	config := filepath.Join(b.TempDir(), "blackbox.yml")
 	const module = `modules: {kubelet: {prober: http, http: {valid_status_codes: [401], preferred_ip_protocol: ip4, tls_config: {insecure_skip_verify: true}}}}`
