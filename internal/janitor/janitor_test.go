@@ -125,6 +125,9 @@ func TestNoPrefixOfAPlanChangesState(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if random.IntN(4) == 0 {
+				body = nil
+			}
 			records = append(records, events.NewRecord(event.Subject(), i+1, event.Time, body))
 			inv.add(records[i])
 		}

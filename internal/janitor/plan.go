@@ -28,6 +28,9 @@ type lastRecord struct {
 	// over says that the record is history itself: a delete event, a finished
 	// write or a silence that has ended.
 	over bool
+	// invalid records keep the last valid one, which says whose object it is.
+	invalid bool
+	valid   *version
 }
 
 func (inv *inventory) add(record *events.Record) {
@@ -36,16 +39,29 @@ func (inv *inventory) add(record *events.Record) {
 	}
 	// Times need not rise, but an object's versions must go oldest first: without
 	// its delete event, an earlier version would be its state again.
-	next := version{record.Sequence, stream.StoredBytes(record.Subject(), record.Body), record.Time()}
-	if before, ok := inv.last[record.Ref]; ok {
-		if next.until.Before(before.until) {
-			next.until = before.until
-		}
-		before.until = next.until
-		inv.history = append(inv.history, before.version)
+	event, err := record.Event()
+	last := lastRecord{
+		version: version{record.Sequence, stream.StoredBytes(record.Subject(), record.Body), record.Time()},
+		over:    record.Deleted(), invalid: err != nil,
 	}
-	last := lastRecord{next, record.Deleted()}
-	switch event, _ := record.Event(); data := event.Data.(type) {
+	if before, ok := inv.last[record.Ref]; ok {
+		if last.until.Before(before.until) {
+			last.until = before.until
+		}
+		before.until = last.until
+		switch {
+		case last.invalid && !before.invalid:
+			last.valid = &before.version
+		case last.invalid:
+			last.valid, inv.history = before.valid, append(inv.history, before.version)
+		case before.valid != nil:
+			before.valid.until = last.until
+			inv.history = append(inv.history, *before.valid, before.version)
+		default:
+			inv.history = append(inv.history, before.version)
+		}
+	}
+	switch data := event.Data.(type) {
 	case *events.Write:
 		last.over = data.State != events.WritePending
 	case *events.Silence:

@@ -17,9 +17,10 @@ type candidate struct {
 	declined []string
 }
 
-// assign returns the id of the member that should own each unit. Every member
-// computes this for itself, so the result depends on the arguments alone.
-func assign(clusters []string, partitions int, members []candidate, reserved map[string]bool) map[unit]string {
+// assign returns the id of the member that should own each unit, given who has
+// claimed each now. Every member computes this for itself, so the result depends
+// on the arguments alone.
+func assign(clusters []string, partitions int, members []candidate, reserved map[string]bool, claimed map[unit]string) map[unit]string {
 	// Units are balanced within a batch: one cluster's partitions, or else all
 	// the clusters that have the same candidates.
 	type batch struct {
@@ -42,7 +43,7 @@ func assign(clusters []string, partitions int, members []candidate, reserved map
 	}
 	owners := map[unit]string{}
 	for _, b := range batches {
-		spread(b.units, b.ids, owners)
+		spread(b.units, b.ids, claimed, owners)
 	}
 	return owners
 }
@@ -65,8 +66,9 @@ func eligible(cluster string, members []candidate, reserved bool) []string {
 }
 
 // spread is rendezvous hashing, capped so that shares differ by one at most.
-// Uncapped, four members would share 16 partitions at 67% of linear.
-func spread(units []unit, ids []string, owners map[unit]string) {
+// Uncapped, four members would share 16 partitions at 67% of linear. A claim
+// outranks any hash, so a join moves only the newcomer's share.
+func spread(units []unit, ids []string, claimed, owners map[unit]string) {
 	if len(ids) == 0 {
 		return
 	}
@@ -79,7 +81,11 @@ func spread(units []unit, ids []string, owners map[unit]string) {
 	for _, u := range units {
 		for _, id := range ids {
 			sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", id, u.partition, u.cluster))
-			pairs = append(pairs, pair{u, id, binary.BigEndian.Uint64(sum[:])})
+			score := binary.BigEndian.Uint64(sum[:]) >> 1
+			if claimed[u] == id {
+				score |= 1 << 63
+			}
+			pairs = append(pairs, pair{u, id, score})
 		}
 	}
 	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Compare(b.score, a.score) })

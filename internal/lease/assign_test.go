@@ -28,7 +28,7 @@ func TestSharesDifferByOneAtMost(t *testing.T) {
 			}
 		}
 		members := someMembers(random, 1+random.IntN(20))
-		owners := assign(clusters, partitions, members, nil)
+		owners := assign(clusters, partitions, members, nil, nil)
 
 		load := map[string]int{}
 		for _, m := range members {
@@ -44,27 +44,28 @@ func TestSharesDifferByOneAtMost(t *testing.T) {
 	}
 }
 
-func TestJoinMovesLittleMoreThanItsShare(t *testing.T) {
+func TestJoinAndLeaveMoveOnlyThatMembersShare(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	const rounds, fair = 200, 4
-	moved := 0
-	for range rounds {
-		members := someMembers(random, 4)
-		before := assign([]string{"a"}, 16, members[:3], nil)
-		for u, id := range assign([]string{"a"}, 16, members, nil) {
-			if before[u] != id {
-				moved++
+	for range 200 {
+		members := someMembers(random, 2+random.IntN(18))
+		mover := members[0].id
+		before := assign([]string{"a"}, 16, members[1:], nil, nil)
+		joined := assign([]string{"a"}, 16, members, nil, before)
+		left := assign([]string{"a"}, 16, members[1:], nil, joined)
+		for u, id := range joined {
+			if id != mover && (before[u] != id || left[u] != id) {
+				t.Fatalf("with %d members, partition %d moved between two that stayed", len(members), u.partition)
 			}
 		}
-	}
-	if mean := float64(moved) / rounds; mean > fair*1.4 {
-		t.Errorf("a fourth member moved %.1f of 16 partitions on average; its share is %d", mean, fair)
+		if again := assign([]string{"a"}, 16, members, nil, joined); !maps.Equal(again, joined) {
+			t.Fatal("a settled assignment moved")
+		}
 	}
 }
 
 func TestNamedMembersAndReservations(t *testing.T) {
 	members := []candidate{{id: "hub"}, {id: "spoke", clusters: []string{"edge"}}}
-	got := assign([]string{"core", "dead", "edge"}, 1, members, map[string]bool{"dead": true})
+	got := assign([]string{"core", "dead", "edge"}, 1, members, map[string]bool{"dead": true}, nil)
 	want := map[unit]string{{"core", 0}: "hub", {"edge", 0}: "spoke"}
 	if !maps.Equal(got, want) {
 		t.Errorf("assigned %v, want %v", got, want)

@@ -26,8 +26,8 @@ type claimer struct {
 	// held has the sequence of each claim that a compare-and-set of this term won.
 	held map[unit]uint64
 
-	inputs string // of the last assignment
-	mine   map[unit]string
+	// settled is the inputs of the last plan that had nothing to do.
+	settled string
 }
 
 // moves is what a member should do next.
@@ -104,6 +104,20 @@ func (c *claimer) plan() (next moves) {
 		}
 	}
 	live := c.observer.live(time.Now(), own, peers)
+	// Most steps follow a heartbeat that changes nothing.
+	inputs := fmt.Sprintf("%p %d %d %q %q", table, table.claimed, len(c.held), live, clusters)
+	if inputs == c.settled {
+		return next
+	}
+	next = c.compare(table, clusters, live)
+	if len(next.take)+len(next.release)+len(next.reserve) == 0 {
+		c.settled = inputs
+	}
+	return next
+}
+
+func (c *claimer) compare(table *contents, clusters []string, live []candidate) moves {
+	next := moves{take: map[unit]uint64{}, release: map[unit]uint64{}}
 	reserved := map[string]bool{}
 	for _, r := range table.reservations {
 		if r.Role == c.opts.Role {
@@ -115,48 +129,36 @@ func (c *claimer) plan() (next moves) {
 			next.reserve = append(next.reserve, reservation{Cluster: cluster, Role: c.opts.Role})
 		}
 	}
-	c.reassign(clusters, live, reserved)
 
-	next.take, next.release = map[unit]uint64{}, map[unit]uint64{}
-	for u, subject := range c.mine {
-		stored := table.claims[subject]
-		sequence, held := c.held[u]
-		if held && stored.sequence > sequence {
-			delete(c.held, u)
-			held = false
-		}
-		taken := stored.Owner != c.id && slices.ContainsFunc(live, func(m candidate) bool { return m.id == stored.Owner })
-		if !held && !taken {
-			next.take[u] = stored.sequence
-		}
-	}
-	for u := range c.held {
-		if _, mine := c.mine[u]; !mine {
-			next.release[u] = c.held[u]
-		}
-	}
-	// A claim of an earlier term, or one whose answer was lost, is ours without
-	// being held, and would keep its rightful owner waiting.
+	// Of our own claims, the server's answer may be later than the table, or earlier.
+	claimed, sequences := map[unit]string{}, map[unit]uint64{}
 	for _, stored := range table.claims {
-		if u := (unit{stored.Cluster, stored.Partition}); stored.Owner == c.id && c.mine[u] == "" && next.release[u] == 0 {
-			next.release[u] = stored.sequence
+		if u := (unit{stored.Cluster, stored.Partition}); stored.Role == c.opts.Role {
+			claimed[u], sequences[u] = stored.Owner, stored.sequence
+		}
+	}
+	for u, sequence := range c.held {
+		if sequences[u] > sequence {
+			delete(c.held, u)
+		} else {
+			claimed[u], sequences[u] = c.id, sequence
+		}
+	}
+
+	owners := assign(clusters, c.opts.Partitions, live, reserved, claimed)
+	for u, owner := range owners {
+		taken := claimed[u] != c.id && slices.ContainsFunc(live, func(m candidate) bool { return m.id == claimed[u] })
+		if _, held := c.held[u]; owner == c.id && !held && !taken {
+			next.take[u] = max(sequences[u], table.claims[claimSubject(c.opts.Role, u)].sequence)
+		}
+	}
+	// That includes claims of an earlier term, which are ours without being held.
+	for u, owner := range claimed {
+		if owner == c.id && owners[u] != c.id {
+			next.release[u] = sequences[u]
 		}
 	}
 	return next
-}
-
-// reassign works out the member's units and their subjects, if anything changed.
-func (c *claimer) reassign(clusters []string, live []candidate, reserved map[string]bool) {
-	inputs := fmt.Sprintf("%q %q %v", clusters, live, reserved)
-	if inputs == c.inputs {
-		return
-	}
-	c.inputs, c.mine = inputs, map[unit]string{}
-	for u, owner := range assign(clusters, c.opts.Partitions, live, reserved) {
-		if owner == c.id {
-			c.mine[u] = claimSubject(c.opts.Role, u)
-		}
-	}
 }
 
 // write makes the moves. Only the server's answer decides a claim: the table
@@ -167,7 +169,7 @@ func (c *claimer) write(ctx context.Context, next moves) error {
 	group.SetLimit(64)
 	set := func(u unit, owner string, last uint64) {
 		group.Go(func() error {
-			msg := message(claimSubject(c.opts.Role, u), claim{Cluster: u.cluster, Partition: u.partition, Owner: owner})
+			msg := message(claimSubject(c.opts.Role, u), claim{Role: c.opts.Role, Cluster: u.cluster, Partition: u.partition, Owner: owner})
 			sequence, err := c.table.s.CompareAndAppend(ctx, msg, last)
 			conflict, lost := errors.AsType[*stream.ConflictError](err)
 			if lost && conflict.Last == 0 { // purged, which the table does not hear of

@@ -38,6 +38,7 @@ type heartbeat struct {
 // claim is the value of a claim key. It does not expire: it is void when its
 // owner's heartbeat has lapsed.
 type claim struct {
+	Role      string `json:"role"`
 	Cluster   string `json:"cluster"`
 	Partition int    `json:"partition"`
 	// Owner is a heartbeat's ID, or empty for a claim that was released.

@@ -17,15 +17,17 @@ import (
 // contents is what the bucket holds, by subject.
 type contents struct {
 	heartbeats   map[string]heartbeat
-	claims       map[string]claim
 	reservations map[string]reservation
+	claims       map[string]claim
+	// claimed is the sequence of the last claim or reservation.
+	claimed uint64
 }
 
 func newContents() *contents {
 	return &contents{heartbeats: map[string]heartbeat{}, claims: map[string]claim{}, reservations: map[string]reservation{}}
 }
 
-// apply takes in a message. A value that cannot be read, such as the empty one
+// apply takes in a message, and returns the role that it concerns, if only one. A value that cannot be read, such as the empty one
 // of "nats kv del", counts as no heartbeat, no owner and no reservation.
 func (c *contents) apply(msg stream.Message) (role string) {
 	switch sortOf(msg.Subject) {
@@ -41,8 +43,10 @@ func (c *contents) apply(msg stream.Message) (role string) {
 	case "claim":
 		value := claim{sequence: msg.Sequence}
 		_ = json.Unmarshal(msg.Body, &value)
-		c.claims[msg.Subject] = value
+		c.claims[msg.Subject], c.claimed = value, msg.Sequence
+		return value.Role
 	case "reserved":
+		c.claimed = msg.Sequence
 		var value reservation
 		if json.Unmarshal(msg.Body, &value) != nil || value.Lifted {
 			delete(c.reservations, msg.Subject)

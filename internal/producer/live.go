@@ -22,6 +22,7 @@ import (
 type Feed interface {
 	Stream
 	Subscribe(stream.Subscriber) (unsubscribe func())
+	LastSource(context.Context, events.Ref) (string, error)
 }
 
 // Objects is a source's present state.
@@ -194,6 +195,9 @@ func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error 
 	l.sending[key] = event.ID
 	l.mu.Unlock()
 	effect, err := Put(ctx, l.feed, event)
+	if err == nil && payload == nil {
+		err = l.deleteInvalid(ctx, event)
+	}
 
 	var invalid error
 	if err != nil {
@@ -209,6 +213,19 @@ func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error 
 	delete(l.sending, key)
 	if delete(l.refused, key); invalid != nil {
 		l.refused[key] = invalid
+	}
+	return err
+}
+
+// deleteInvalid deletes an object of the source's that someone wrote nonsense
+// over. An invalid record names no source, so only history can tell whose it is.
+func (l *Live) deleteInvalid(ctx context.Context, gone events.Event) error {
+	if last := l.feed.View().Get(gone.Ref); last == nil || last.Source() != "" {
+		return nil
+	}
+	source, err := l.feed.LastSource(ctx, gone.Ref)
+	if err == nil && source == l.source {
+		_, err = l.feed.Swap(ctx, gone)
 	}
 	return err
 }

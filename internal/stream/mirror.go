@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -222,6 +223,15 @@ func (m *Mirror) CatchUp(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// LastSource returns the source of an object's last valid event, or "".
+func (m *Mirror) LastSource(ctx context.Context, ref events.Ref) (source string, err error) {
+	err = m.s.History(ctx, Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}, func(record *events.Record) error {
+		source = cmp.Or(record.Source(), source)
+		return nil
+	})
+	return source, err
 }
 
 // Rebuild has the view replaced by a replay, once for each id. It returns what

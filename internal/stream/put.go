@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,15 +50,17 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 		return false, errRebuilding
 	}
 	last := m.view.Last(event.Ref)
-	if says(last, event) {
+	if event.Data == nil && (last == nil || last.Deleted()) {
 		return false, nil
 	}
-	if !urgent(event.Kind) && m.Usage().Full() {
-		return false, ErrFull
-	}
 	body, err := event.MarshalJSON()
-	if err != nil {
+	switch {
+	case err != nil:
 		return false, fmt.Errorf("encoding %s: %w", event.Ref, err)
+	case last != nil && repeats(last.Body, body) && last.Source() != "":
+		return false, nil
+	case !urgent(event.Kind) && m.Usage().Full():
+		return false, ErrFull
 	}
 
 	msg := &nats.Msg{Subject: event.Subject(), Data: body}
@@ -84,12 +87,18 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 	return true, m.reach(ctx, t, event.Cluster, sequence)
 }
 
-// says reports whether last already says what event does.
-func says(last *events.Record, event events.Event) bool {
-	if event.Data == nil {
-		return last == nil || last.Deleted()
+// repeats reports whether two of our envelopes differ only in id and time. It
+// compares bytes, so that a change does not cost decoding what it replaces.
+func repeats(a, b []byte) bool {
+	parts := func(body []byte) (names, data []byte) {
+		_, rest, _ := bytes.Cut(body, []byte(`,"source":`))
+		names, rest, _ = bytes.Cut(rest, []byte(`,"time":`))
+		_, data, _ = bytes.Cut(rest, []byte(`,"cluster":`))
+		return names, data
 	}
-	return last != nil && last.Source() == event.Source && last.Holds(event.Data)
+	aNames, aData := parts(a)
+	bNames, bData := parts(b)
+	return bytes.Equal(aData, bData) && bytes.Equal(aNames, bNames)
 }
 
 // reach waits until the view has applied a cluster's message of this sequence.

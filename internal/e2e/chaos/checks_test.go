@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -150,23 +147,13 @@ func (r *rig) atLevel() error {
 	return nil
 }
 
-func (m *member) resources() (now resources, err error) {
-	response, err := http.Get(m.page + "/metrics") //nolint:noctx // the process is known to run
-	if err != nil {
-		return now, err
+func (m *member) resources() (resources, error) {
+	metrics, err := binary.Metrics(m.page)
+	now := resources{metrics["go_goroutines"], metrics["process_open_fds"], metrics["go_memstats_heap_alloc_bytes"]}
+	if err == nil && min(now.goroutines, now.descriptors, now.heap) == 0 {
+		err = fmt.Errorf("%s lacks a metric: %+v", m.name, now)
 	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	for name, value := range map[string]*float64{"go_goroutines": &now.goroutines, "process_open_fds": &now.descriptors, "go_memstats_heap_alloc_bytes": &now.heap} {
-		match := regexp.MustCompile(`(?m)^` + name + ` (\S+)`).FindSubmatch(text)
-		if match == nil {
-			return now, errors.Join(err, fmt.Errorf("%s has no metric %s", m.name, name))
-		}
-		if *value, err = strconv.ParseFloat(string(match[1]), 64); err != nil {
-			return now, err
-		}
-	}
-	return now, nil
+	return now, err
 }
 
 func differ[T any](what string, want, got T) error {
