@@ -1,7 +1,9 @@
 package app_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/doctor"
+	"github.com/rollcall/rollcall/internal/sim/aws"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/sim/kube"
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
@@ -118,6 +121,20 @@ func TestDoctorOnNodesAndCloud(t *testing.T) {
 	examine(t, outcomes{route: doctor.Warning, "gce shop healthChecks": doctor.OK, "gce shop firewall rules": doctor.Failed}, flags...)
 	machines[1].Kill()
 	examine(t, outcomes{route: doctor.Failed}, flags...)
+
+	must(errors.Join(api.Delete("nodes", "a"), api.Delete("nodes", "b")))
+	t.Setenv("AWS_ACCESS_KEY_ID", "fake")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "fake")
+	amazon := httptest.NewServer(new(aws.Server))
+	t.Cleanup(amazon.Close)
+	denying := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	t.Cleanup(denying.Close)
+	const subscription = "00000000-0000-0000-0000-000000000001"
+	flags = []string{"--kubeconfig", kubeconfig, "--cloud", "aws,azure", "--aws-endpoint", amazon.URL, "--azure-endpoint", denying.URL}
+	examine(t, outcomes{"aws": doctor.Skipped, "azure": doctor.Skipped}, flags...)
+	examine(t, outcomes{"aws eu-west-1 instance groups": doctor.OK, "azure " + subscription + " instance groups": doctor.Failed},
+		append(flags, "--aws-region", "eu-west-1", "--azure-subscription", subscription)...)
+
 	if writes := compute.Writes(); len(writes) > 0 {
 		t.Errorf("the doctor wrote %v", writes)
 	}

@@ -17,7 +17,8 @@ import (
 var cloudAdvice = map[string]struct{ flag, fix string }{
 	providerid.GCE: {"--gce-project", "Grant roles/compute.viewer on the project to the identity of the Application Default Credentials " +
 		"(gcloud auth application-default login, or Workload Identity), or to that of --gce-impersonate."},
-	providerid.AWS:   {"--aws-region", "Provide AWS credentials that allow autoscaling:Describe* and ec2:Describe*."},
+	providerid.AWS: {"--aws-region", "Provide AWS credentials, or an --aws-role, that allow autoscaling:DescribeAutoScalingGroups, " +
+		"DescribeWarmPool and DescribeScalingActivities, and ec2:DescribeInstances and DescribeLaunchTemplates."},
 	providerid.Azure: {"--azure-subscription", "Provide Azure credentials with the Reader role on the nodes' resource group."},
 }
 
@@ -33,7 +34,7 @@ func checkClouds(ctx context.Context, checks *doctor.Checks, cfg *config.Config,
 	for _, source := range a.groupSources(checks.Cluster) {
 		advice, scopes := cloudAdvice[source.Name], source.ScopesFor(nodes)
 		if len(scopes) == 0 {
-			checks.Add(source.Name, doctor.Skipped, "", "no node was seen in this cloud; %s says where to look without one", advice.flag)
+			checks.Add(source.Name, doctor.Skipped, "", "no node was seen in this cloud; for a cluster with no nodes, set %s", advice.flag)
 		}
 		for _, scope := range scopes {
 			checks.Call(ctx, fmt.Sprintf("%s %s instance groups", source.Name, scope), advice.fix, func(ctx context.Context) error {
@@ -53,7 +54,7 @@ func checkClouds(ctx context.Context, checks *doctor.Checks, cfg *config.Config,
 	if slices.ContainsFunc([]string{config.WriteHealthChecks, config.WriteRepair}, own.Writes.Allows) {
 		const name = "gce writes"
 		if own.Cloud.Has(providerid.GCE) && own.GCE.Project != "" {
-			checks.Add(name, doctor.Skipped, "", "only a write would show; they take compute.healthChecks.create, .update and .delete, or their regional and legacy twins")
+			checks.Add(name, doctor.Skipped, "", "only a write would show; roles/compute.loadBalancerAdmin covers them")
 		} else {
 			checks.Add(name, doctor.Failed, "Pass --cloud gce and --gce-project.", "--allow-write names health checks, but no project may be written to")
 		}

@@ -6,6 +6,7 @@ package rancher
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ type Fleet struct {
 type Table struct {
 	projection.API
 	// Trim is as in [projection.Resource].
-	Trim func(object []byte) (projection.Meta, projection.Item, error)
+	Trim trimmer
 
 	fleet   *Fleet
 	targets map[string]string            // by key
@@ -46,15 +47,28 @@ func NewFleet(changed func(cluster string, kind events.Kind, name string)) *Flee
 		changed = func(string, events.Kind, string) {}
 	}
 	f := &Fleet{changed: changed}
-	table := func(group, version, kind string, trim func([]byte) (projection.Meta, projection.Item, error)) *Table {
+	table := func(group, version, kind string, trim trimmer) *Table {
 		api := projection.API{Group: group + ".cattle.io", Versions: []string{version}, Kind: kind, Resource: strings.ToLower(kind) + "s"}
-		return &Table{API: api, Trim: trim, fleet: f, targets: map[string]string{}, values: map[string]map[string]string{}}
+		return &Table{API: api, Trim: named(trim), fleet: f, targets: map[string]string{}, values: map[string]map[string]string{}}
 	}
 	f.Clusters = table("management", "v3", "Cluster", projection.Trimmer(trimCluster))
 	f.Nodes = table("management", "v3", "Node", projection.Trimmer(trimNode))
 	f.Drivers = table("management", "v3", "KontainerDriver", projection.Trimmer(trimDriver))
 	f.Provisioning = table("provisioning", "v1", "Cluster", projection.Trimmer(trimProvisioning))
 	return f
+}
+
+type trimmer = func(object []byte) (projection.Meta, projection.Item, error)
+
+// named refuses an object with no name, which would be dropped without a word.
+func named(trim trimmer) trimmer {
+	return func(object []byte) (projection.Meta, projection.Item, error) {
+		meta, item, err := trim(object)
+		if err == nil && meta.Name == "" {
+			err = errors.New("metadata.name is missing")
+		}
+		return meta, item, err
+	}
 }
 
 // Tables returns a table for each resource.
