@@ -91,15 +91,17 @@ func (c *cache) refresh(ctx context.Context, q query) *listing {
 		return l // whoever asked has given up, which says nothing of the cloud
 	}
 	for _, g := range l.Groups {
-		for _, m := range g.Machines {
-			l.accounted[m.key()] = true
+		for i := range g.Machines {
+			l.accounted[g.Machines[i].parse()] = true
 		}
 		if l.err == nil {
 			l.err = g.Err
 		}
 	}
-	for _, m := range l.Others {
-		l.accounted[m.key()] = q.Machines[m.key()]
+	for i := range l.Others {
+		if key := l.Others[i].parse(); q.Machines[key] {
+			l.accounted[key] = true
+		}
 	}
 
 	c.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/cloud/providerid"
 )
 
 // Cloud lists a cluster's groups and machines. It only reads.
@@ -82,6 +83,9 @@ type Machine struct {
 	Weight int
 	// Problem is the cloud's account of why it could not be created or started.
 	Problem string
+
+	// id is ProviderID, parsed once for each listing.
+	id providerid.ID
 }
 
 // Judgement says whether a machine is current, and why. The zero value says

@@ -57,6 +57,9 @@ func (a *assessment) instance(m *member) *events.Instance {
 }
 
 func (m *member) id() string {
+	if n := m.node(); n != nil && n.idErr == nil {
+		return n.id.Name
+	}
 	if id, err := providerid.Parse(m.name); err == nil {
 		return id.Name
 	}
@@ -92,7 +95,7 @@ func (m *member) shouldJoin() bool {
 		return m.claim != nil && !m.claim.Deleting
 	}
 	// Without an id its Node could not be found.
-	return slices.Contains(inService, m.machine.State) && m.machine.key() != "" && (len(m.nodes) > 0 || !slices.Contains(m.roles(), "bastion"))
+	return slices.Contains(inService, m.machine.State) && m.machine.id.Key != "" && (len(m.nodes) > 0 || !slices.Contains(m.roles(), "bastion"))
 }
 
 func (m *member) joined() bool { return len(m.nodes) > 0 && !m.nodeIsAnothers() }

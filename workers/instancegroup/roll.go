@@ -74,7 +74,11 @@ func (m *member) pool() string {
 // gone reports whether a whole listing, made when the Node existed, lacks its machine.
 func (m *member) gone() bool { return m.machine == nil && m.asked && m.unread == nil }
 
-func (m Machine) key() string { return providerid.Key(m.ProviderID) }
+// parse readies a machine that has just been listed or recalled, and returns its key.
+func (m *Machine) parse() string {
+	m.id, _ = providerid.Parse(m.ProviderID)
+	return m.id.Key
+}
 
 func call(in *inputs) *roll {
 	r := &roll{in: in, groups: map[string]*group{}, members: make(map[string]*member, len(in.nodes))}
@@ -140,15 +144,15 @@ func (r *roll) addListing(l *listing) {
 		}
 		for i := range g.Machines {
 			machine := &g.Machines[i]
-			name := cmp.Or(machine.key(), pendingName(g.name, cmp.Or(machine.Name, strconv.Itoa(i))))
+			name := cmp.Or(machine.id.Key, pendingName(g.name, cmp.Or(machine.Name, strconv.Itoa(i))))
 			if m := r.member(name); m.group == nil {
 				m.machine, m.cloud = machine, s.cloud
 				g.add(m)
 			}
 		}
 	}
-	for i, machine := range l.Others {
-		if key := machine.key(); l.query.Machines[key] && r.members[key] == nil {
+	for i := range l.Others {
+		if key := l.Others[i].id.Key; l.query.Machines[key] && r.members[key] == nil {
 			m := r.member(key)
 			m.machine, m.cloud = &l.Others[i], s.cloud
 		}
@@ -184,6 +188,7 @@ func (r *roll) recall(l *listing) {
 				InternalIP: stored.InternalIP, ExternalIP: stored.ExternalIP,
 				State: stored.State, CloudState: stored.CloudState, Problem: stored.Problem,
 			}
+			m.machine.parse()
 			g.add(m)
 		}
 	}

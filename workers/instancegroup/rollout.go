@@ -24,23 +24,8 @@ func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *even
 		return nil
 	}
 
+	r.Total, r.Size = baseline(r, t, out)
 	sign := signOfRolling(g, t)
-	if r.Began.IsZero() {
-		// Scaling in removes outdated members too, but replaces none.
-		leaving := 0
-		for _, m := range t.outdated {
-			if m.scalingIn() {
-				leaving++
-			}
-		}
-		if leaving > 0 || out.Cloud != "" && out.Target != r.Size {
-			r.Total, r.Size = need-leaving, out.Target-leaving
-		}
-		r.Total = max(r.Total, need-leaving)
-	} else {
-		r.Total = max(r.Total, need)
-	}
-
 	digest := digestOf(t.outdated)
 	replaced := need < r.Total && (!r.Began.IsZero() || out.Target >= r.Size)
 	step := ""
@@ -70,6 +55,24 @@ func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *even
 		r.Stalled = a.outlasted(r.LastStep, a.config.StallAfter) && (a.allNodes || before.Rollout != nil && before.Rollout.Stalled)
 	}
 	return &r
+}
+
+// baseline returns a rollout's Total and Size. Until it has begun, they follow
+// the group's scaling, which removes outdated members too but replaces none.
+func baseline(r events.Rollout, t tally, out *events.Group) (total, size int) {
+	if !r.Began.IsZero() {
+		return max(r.Total, out.NeedUpdate), r.Size
+	}
+	leaving := 0
+	for _, m := range t.outdated {
+		if m.scalingIn() {
+			leaving++
+		}
+	}
+	if leaving > 0 || out.Cloud != "" && out.Target != r.Size {
+		return out.NeedUpdate - leaving, out.Target - leaving
+	}
+	return max(r.Total, out.NeedUpdate), r.Size
 }
 
 func (m *member) scalingIn() bool { return m.node() != nil && m.node().tainted(autoscalerTaint) }

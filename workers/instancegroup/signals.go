@@ -64,7 +64,7 @@ func judge(m *member) (Judgement, string) {
 func whyUnknown(m *member) Judgement {
 	n := m.node()
 	switch {
-	case m.machine != nil && m.machine.key() == "" && m.machine.State != events.StateCreating:
+	case m.machine != nil && m.machine.id.Key == "" && m.machine.State != events.StateCreating:
 		return Unknown("NoInstanceID", "The cloud lists it without a usable id, so it cannot be matched with a Node.")
 	case m.machine != nil && m.machine.Status == events.InstanceUnknown:
 		return m.machine.Judgement
@@ -87,7 +87,7 @@ func whyUnknown(m *member) Judgement {
 func byCloud(m *member) Judgement {
 	machine := m.machine
 	switch {
-	case machine == nil || m.unread != nil || machine.key() == "":
+	case machine == nil || m.unread != nil || machine.id.Key == "":
 		return Judgement{}
 	case machine.known() || m.before.Status != events.InstanceNeedsUpdate || m.before.Signal != m.cloud:
 		return machine.Judgement

@@ -115,7 +115,7 @@ func (r *region) authenticate(ctx context.Context) error {
 	if reply, ok := errors.AsType[smithy.APIError](err); ok {
 		err = errors.New(reply.ErrorCode() + ": " + reply.ErrorMessage())
 	}
-	return &call.Failure{Outcome: call.Denied, Message: "no usable AWS credentials: " + err.Error()}
+	return &call.Error{Outcome: call.Denied, Message: "no usable AWS credentials: " + err.Error()}
 }
 
 // read makes one request, such as one page of a list.
@@ -124,7 +124,7 @@ func (r *region) read(ctx context.Context, service, action string, send func(con
 	if service == "ec2" {
 		labels.Version = ec2Version
 	}
-	return r.meter.Read(ctx, labels, func(ctx context.Context) *call.Failure {
+	return r.meter.Read(ctx, labels, func(ctx context.Context) *call.Error {
 		if err := send(ctx); err != nil {
 			return classify(service+":"+action, err)
 		}
@@ -133,14 +133,14 @@ func (r *region) read(ctx context.Context, service, action string, send func(con
 }
 
 // classify goes by the code, since AWS throttles with a 400 or a 503.
-func classify(action string, err error) *call.Failure {
+func classify(action string, err error) *call.Error {
 	reply, ok := errors.AsType[smithy.APIError](err)
 	if !ok {
 		return call.Unanswered(action, err)
 	}
 	// EC2 appends an encrypted account of a denial, which differs each time.
 	message, _, _ := strings.Cut(reply.ErrorMessage(), " Encoded authorization failure message")
-	failure := &call.Failure{Outcome: call.Invalid, Message: action + ": " + reply.ErrorCode() + ": " + message}
+	failure := &call.Error{Outcome: call.Invalid, Message: action + ": " + reply.ErrorCode() + ": " + message}
 	var status int
 	if response, ok := errors.AsType[interface {
 		error

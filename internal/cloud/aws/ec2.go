@@ -62,7 +62,9 @@ type launchTemplate struct {
 
 // instances returns, by id, the region's instances that are not terminated.
 func (r *region) instances(ctx context.Context) (map[string]instance, error) {
-	form := url.Values{"MaxResults": {"1000"}, "Filter.1.Name": {"instance-state-name"}}
+	// An account can hide the instances that AWS manages, whose Nodes would
+	// then seem to have lost their machines.
+	form := url.Values{"IncludeManagedResources": {"true"}, "MaxResults": {"1000"}, "Filter.1.Name": {"instance-state-name"}}
 	for i, state := range []string{"pending", "running", "shutting-down", "stopping", "stopped"} {
 		form.Set("Filter.1.Value."+strconv.Itoa(i+1), state)
 	}

@@ -102,7 +102,7 @@ func (r reader) Do(request *policy.Request) (reply *http.Response, err error) {
 	case strings.Contains(strings.ToLower(url.Path), "/virtualmachinescalesets/"):
 		labels.Resource = "virtualMachineScaleSetVMs"
 	}
-	err = r.meter.Read(request.Raw().Context(), labels, func(ctx context.Context) *call.Failure {
+	err = r.meter.Read(request.Raw().Context(), labels, func(ctx context.Context) *call.Error {
 		var err error
 		// The pipeline has read the whole body by the time this returns.
 		if reply, err = request.Clone(ctx).Next(); err != nil { //nolint:bodyclose // see above
@@ -116,7 +116,7 @@ func (r reader) Do(request *policy.Request) (reply *http.Response, err error) {
 	return reply, nil
 }
 
-func unanswered(err error) *call.Failure {
+func unanswered(err error) *call.Error {
 	// The SDK marks a failure to get a token as one that repeating cannot mend.
 	if _, final := errors.AsType[interface {
 		error
@@ -127,15 +127,15 @@ func unanswered(err error) *call.Failure {
 	return call.Unanswered("the Azure API", err)
 }
 
-func noCredentials(err error) *call.Failure {
+func noCredentials(err error) *call.Error {
 	// The lines after the first hold trace ids, or try each source in turn.
 	first, _, _ := strings.Cut(err.Error(), "\n")
-	return &call.Failure{Outcome: call.Denied, Message: "no usable Azure credentials: " + first}
+	return &call.Error{Outcome: call.Denied, Message: "no usable Azure credentials: " + first}
 }
 
 // refusal returns nil for a reply that is a success.
-func refusal(reply *http.Response) *call.Failure {
-	failure := &call.Failure{Outcome: call.Invalid}
+func refusal(reply *http.Response) *call.Error {
+	failure := &call.Error{Outcome: call.Invalid}
 	switch status := reply.StatusCode; {
 	case status == http.StatusOK:
 		return nil

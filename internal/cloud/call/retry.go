@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// The outcomes of a [Failure].
+// The outcomes of an [Error].
 const (
 	Denied      = "denied"
 	NotFound    = "not_found"
@@ -27,31 +27,31 @@ const (
 	longestWait = 10 * time.Second
 )
 
-// Failure is a failed request. Its text has no request id, so it may be
+// Error is a failed request. Its text has no request id, so it may be
 // published without each failure reading as a new one.
-type Failure struct {
+type Error struct {
 	Outcome string
 	Message string
 	// RetryAfter is how long the server asked to be left alone.
 	RetryAfter time.Duration
 }
 
-func (f *Failure) Error() string { return fmt.Sprintf("%.600s", f.Message) }
+func (f *Error) Error() string { return fmt.Sprintf("%.600s", f.Message) }
 
 // Unanswered returns the failure of a request to which an API gave no answer.
-func Unanswered(api string, err error) *Failure {
+func Unanswered(api string, err error) *Error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return &Failure{Outcome: Unavailable, Message: api + " did not answer in time"}
+		return &Error{Outcome: Unavailable, Message: api + " did not answer in time"}
 	}
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		err = transport.Err
 	}
-	return &Failure{Outcome: Unavailable, Message: "calling " + api + ": " + err.Error()}
+	return &Error{Outcome: Unavailable, Message: "calling " + api + ": " + err.Error()}
 }
 
 // Read makes a request that changes nothing, counts each attempt, and repeats
 // it a few times while it is throttled or unanswered.
-func (m *Meter) Read(ctx context.Context, labels Labels, send func(context.Context) *Failure) error {
+func (m *Meter) Read(ctx context.Context, labels Labels, send func(context.Context) *Error) error {
 	delays := &patient{BackOff: backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMultiplier(3), backoff.WithMaxElapsedTime(0))}
 	return backoff.Retry(func() error {
@@ -93,5 +93,5 @@ func Pages(page func(token string) (next string, err error)) error {
 		}
 		token = next
 	}
-	return &Failure{Outcome: Unavailable, Message: "a list repeats a page token"}
+	return &Error{Outcome: Unavailable, Message: "a list repeats a page token"}
 }

@@ -116,7 +116,7 @@ func machines[O any](api API, project func(*O) (node string, m events.Machine)) 
 		},
 		func(c *events.Cluster, l Listing[events.Machine]) {
 			// The oldest are the ones that may be stuck.
-			all := append(c.PendingMachines, l.Items...)
+			all := slices.Concat(c.PendingMachines, l.Items)
 			slices.SortStableFunc(all, func(a, b events.Machine) int { return a.Created.Compare(b.Created) })
 			c.PendingMachines = all[:min(len(all), maxPendingMachines)]
 		})

@@ -13,9 +13,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/rollcall/rollcall/internal/sim/stage"
 )
 
 // Call is one request that the server received.
@@ -51,27 +52,7 @@ type Region struct {
 
 // Server is an [http.Handler], and safe for concurrent use. The zero value
 // holds nothing.
-type Server struct {
-	mu     sync.Mutex
-	region Region
-	calls  []Call
-}
-
-// Update changes what the server holds.
-func (s *Server) Update(change func(*Region)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change(&s.region)
-}
-
-// Calls returns the requests received since it was last called.
-func (s *Server) Calls() []Call {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	calls := s.calls
-	s.calls = nil
-	return calls
-}
+type Server struct{ stage.Stage[Region, Call] }
 
 // The services, by the API version that a request names.
 const (
@@ -101,12 +82,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 	credential, _, _ = strings.Cut(credential, ",")
 	call, version := Call{Action: r.Form.Get("Action"), Credential: credential}, r.Form.Get("Version")
+	s.Receive(call, func(region *Region) {
+		result, failure := region.answer(call, version, r.Form)
+		respond(w, call, version, result, failure)
+	})
+}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls = append(s.calls, call)
-	result, failure := s.region.answer(call, version, r.Form)
-
+func respond(w http.ResponseWriter, call Call, version string, result any, failure *apiError) {
 	var body strings.Builder
 	switch {
 	case failure != nil && version == ec2Version:

@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/rollcall/rollcall/internal/sim/stage"
 )
 
 // Call is one request that the server received.
@@ -69,36 +70,15 @@ type Tenant struct {
 
 // Server is an [http.Handler], and safe for concurrent use. The zero value
 // holds nothing.
-type Server struct {
-	mu     sync.Mutex
-	tenant Tenant
-	calls  []Call
-}
-
-// Update changes what the server holds.
-func (s *Server) Update(change func(*Tenant)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change(&s.tenant)
-}
-
-// Calls returns the requests received since it was last called.
-func (s *Server) Calls() []Call {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	calls := s.calls
-	s.calls = nil
-	return calls
-}
+type Server struct{ stage.Stage[Tenant, Call] }
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := Call{Method: r.Method, Path: strings.ToLower(r.URL.Path), Token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls = append(s.calls, call)
+	s.Receive(call, func(t *Tenant) { respond(w, t.answer(call, r)) })
+}
 
-	reply := s.tenant.answer(call, r)
+func respond(w http.ResponseWriter, reply any) {
 	w.Header().Set("Content-Type", "application/json")
 	if no, refused := reply.(refusal); refused {
 		if no.retryAfter != "" {
