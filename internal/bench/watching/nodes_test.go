@@ -3,6 +3,7 @@ package watching
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,15 +23,13 @@ func cloudNode(i, images int) *corev1.Node {
 	pool, zone := fmt.Sprint("general-pool-", i%10), "europe-west1-"+string("bcd"[i%3])
 	name := fmt.Sprintf("prod-%s-%s", pool, id("name")[:13])
 	node := kube.Node(name, fmt.Sprintf("127.1.%d.%d", i/250, i%250+1))
-	for key, value := range map[string]string{
+	maps.Copy(node.Labels, map[string]string{
 		"beta.kubernetes.io/arch": "amd64", "beta.kubernetes.io/os": "linux",
 		"beta.kubernetes.io/instance-type": "n2-standard-8", "node.kubernetes.io/instance-type": "n2-standard-8",
 		"failure-domain.beta.kubernetes.io/region": "europe-west1", "failure-domain.beta.kubernetes.io/zone": zone,
 		"topology.kubernetes.io/region": "europe-west1", "topology.kubernetes.io/zone": zone,
 		"cloud.google.com/gke-nodepool": pool, "cloud.google.com/gke-os-distribution": "cos", "cloud.google.com/machine-family": "n2",
-	} {
-		node.Labels[key] = value
-	}
+	})
 	node.Annotations = map[string]string{
 		"csi.volume.kubernetes.io/nodeid":                        fmt.Sprintf(`{"pd.csi.storage.gke.io":"projects/shop/zones/%s/instances/%s"}`, zone, name),
 		"node.alpha.kubernetes.io/ttl":                           "0",

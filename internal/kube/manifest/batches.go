@@ -74,7 +74,7 @@ func merge(first, second producer.Batch) producer.Batch {
 	for _, key := range first.Keys {
 		inFirst[key] = true
 	}
-	merged.Keys = append(first.Keys, slices.DeleteFunc(second.Keys, func(key workers.Key) bool { return inFirst[key] })...)
+	merged.Keys = slices.Concat(first.Keys, slices.DeleteFunc(second.Keys, func(key workers.Key) bool { return inFirst[key] }))
 	merged.Versions = func(key workers.Key) []events.Event {
 		if inFirst[key] {
 			return first.Versions(key)

@@ -201,8 +201,8 @@ func (c *Contents) addEvent(line []byte) error {
 		c.skipped[string(event.Kind)+" event"]++
 		return nil
 	}
-	versions := append(c.lines[event.Ref], line)
-	c.lines[event.Ref] = versions[max(0, len(versions)-stream.Depth):]
+	versions := c.lines[event.Ref]
+	c.lines[event.Ref] = append(versions[max(0, len(versions)+1-stream.Depth):], line)
 	return nil
 }
 

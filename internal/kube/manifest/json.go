@@ -17,6 +17,10 @@ type jsonCutter struct {
 	*scanner
 	start int // the document's first line
 
+	chunk      []byte // the bytes being fed
+	kept       int    // how many of them are in rest or item
+	lineNumber int
+
 	depth             int
 	inString, escaped bool
 	last, beforeLast  byte // outside strings, and not space
@@ -55,80 +59,84 @@ func (c *jsonCutter) unclosed() error {
 
 // feed takes bytes up to the end of the document or an error, and returns how many.
 func (c *jsonCutter) feed(next []byte) (int, error) {
-	line, from := c.at.Line, 0
-	keep := func(to int) {
-		if c.listDepth > 0 {
-			c.item = extend(c.item, next[from:to])
-		} else {
-			c.rest = extend(c.rest, next[from:to])
-		}
-		from = to
-	}
+	c.chunk, c.kept, c.lineNumber = next, 0, c.at.Line
 	for i := 0; i < len(next); i++ {
 		if c.inString && !c.escaped {
 			if i += plain(next[i:]); i == len(next) {
 				break
 			}
 		}
-		b := next[i]
-		switch {
+		switch b := next[i]; {
 		case c.inString && b == '\n':
 			return i, errors.New("a string does not end on its line")
 		case c.inString:
 			c.inString = c.escaped || b != '"'
 			c.escaped = !c.escaped && b == '\\'
-			continue
-		case b == ' ' || b == '\t' || b == '\r' || b == '\n':
+		case isSpace(b):
 			c.newLine = b == '\n'
-			line += btoi(c.newLine)
-			continue
-		case b == '{' && c.newLine && c.depth > 0 && c.beginsAnother(line):
+			c.lineNumber += btoi(c.newLine)
+		case b == '{' && c.newLine && c.depth > 0 && c.beginsAnother():
 			return i, c.unclosed()
-		}
-
-		switch b {
-		case '"':
-			c.inString = true
-		case '{', '[':
-			if c.depth++; c.depth > MaxDepth {
+		default:
+			c.token(i)
+			c.newLine, c.last, c.beforeLast = false, b, c.last
+			if c.depth > MaxDepth {
 				return i + 1, errTooDeep
 			}
-			if b == '[' && c.split && c.listDepth == 0 && c.depth <= 2 {
-				keep(i)
-				if c.opensList() {
-					keep(i + 1)
-					c.listDepth, c.itemLine = c.depth, line
-				}
+			if c.depth == 0 {
+				c.keep(i + 1)
+				return i + 1, nil
 			}
-		case ',', ']', '}':
-			if c.listDepth > 0 && c.depth == c.listDepth {
-				keep(i)
-				c.endItem(b == ']' && c.last == '[')
-				if c.itemLine = line; b == ',' {
-					from++
-				} else {
-					c.listDepth = 0
-				}
-			}
-			c.depth -= btoi(b != ',')
-		}
-		c.newLine, c.last, c.beforeLast = false, b, c.last
-		if c.depth == 0 {
-			keep(i + 1)
-			return i + 1, nil
 		}
 	}
-	keep(len(next))
+	c.keep(len(next))
 	return len(next), nil
+}
+
+// token follows the chunk's byte i, which is no space and outside strings.
+func (c *jsonCutter) token(i int) {
+	switch b := c.chunk[i]; b {
+	case '"':
+		c.inString = true
+	case '{', '[':
+		if c.depth++; b == '[' && c.split && c.listDepth == 0 && c.depth <= 2 {
+			c.keep(i)
+			if c.opensList() {
+				c.keep(i + 1)
+				c.listDepth, c.itemLine = c.depth, c.lineNumber
+			}
+		}
+	case ',', ']', '}':
+		if c.listDepth > 0 && c.depth == c.listDepth {
+			c.keep(i)
+			c.endItem(b == ']' && c.last == '[')
+			if c.itemLine = c.lineNumber; b == ',' {
+				c.kept++
+			} else {
+				c.listDepth = 0
+			}
+		}
+		c.depth -= btoi(b != ',')
+	}
+}
+
+// keep adds the chunk's bytes before to, to the item or else the rest.
+func (c *jsonCutter) keep(to int) {
+	if c.listDepth > 0 {
+		c.item = extend(c.item, c.chunk[c.kept:to])
+	} else {
+		c.rest = extend(c.rest, c.chunk[c.kept:to])
+	}
+	c.kept = to
 }
 
 // beginsAnother judges a brace at the start of a line, so that one cut line in
 // a file of one document a line does not swallow the rest.
-func (c *jsonCutter) beginsAnother(line int) bool {
+func (c *jsonCutter) beginsAnother() bool {
 	if c.last == '[' || c.last == ',' && c.beforeLast == '}' {
 		return false
 	}
-	return c.last != ':' || line == c.start+1
+	return c.last != ':' || c.lineNumber == c.start+1
 }
 
 // opensList reports whether the bracket after rest opens the items, and if so

@@ -137,11 +137,11 @@ func TestCutGzipIsAnError(t *testing.T) {
 
 func TestAliasBombs(t *testing.T) {
 	for _, form := range []string{"[*%[1]c, *%[1]c, *%[1]c, *%[1]c]", "{<<: [*%[1]c, *%[1]c, *%[1]c, *%[1]c]}"} {
-		bomb := "a: &a {x: y}\n"
+		bomb := []byte("a: &a {x: y}\n")
 		for c := 'b'; c <= 'z'; c++ {
-			bomb += fmt.Sprintf("%c: &%[1]c ", c) + fmt.Sprintf(form, c-1) + "\n"
+			bomb = fmt.Appendf(bomb, "%c: &%[1]c %s\n", c, fmt.Sprintf(form, c-1))
 		}
-		if got := describe(stdin(strings.NewReader(bomb))); !strings.Contains(got, "aliases expand") {
+		if got := describe(stdin(bytes.NewReader(bomb))); !strings.Contains(got, "aliases expand") {
 			t.Errorf("%s: got %.200s", form, got)
 		}
 	}

@@ -212,8 +212,10 @@ func (s *scanner) run() {
 // isMarker reports whether a line begins or ends a YAML document.
 func isMarker(line []byte) bool {
 	return (bytes.HasPrefix(line, []byte("---")) || bytes.HasPrefix(line, []byte("..."))) &&
-		(len(line) == 3 || bytes.IndexByte([]byte(" \t\r\n"), line[3]) >= 0)
+		(len(line) == 3 || isSpace(line[3]))
 }
+
+func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\r' || b == '\n' }
 
 // skipLogs passes over one container's logs in a cluster-info dump. They may
 // hold anything, and need not end in a line break.

@@ -23,6 +23,7 @@ import (
 type Server struct {
 	mu      sync.Mutex
 	http    *http.Server
+	served  chan struct{} // closed once http has let go of its port
 	address string
 	version string
 
@@ -61,11 +62,12 @@ func Start() (*Server, error) {
 // Objects can still be changed through the methods.
 func (s *Server) Close() {
 	s.mu.Lock()
-	server := s.http
+	server, served := s.http, s.served
 	s.http = nil
 	s.mu.Unlock()
 	if server != nil {
 		_ = server.Close() // only reports the listener's close
+		<-served
 	}
 }
 
@@ -80,8 +82,12 @@ func (s *Server) Restart() error {
 	if err != nil {
 		return fmt.Errorf("starting a simulated API server: %w", err)
 	}
-	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
-	go s.http.Serve(listener) //nolint:errcheck // ends with Close
+	server, served := &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}, make(chan struct{})
+	s.http, s.served = server, served
+	go func() {
+		defer close(served)
+		_ = server.Serve(listener) // ends with Close
+	}()
 	return nil
 }
 
