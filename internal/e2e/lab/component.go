@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -94,7 +95,7 @@ func readStat(procfs string, pid int) (stat, error) {
 	}
 	// Positions in proc_pid_stat(5), counted from after the name, which may hold spaces.
 	const state, userTicks, systemTicks, startTime = 0, 11, 12, 19
-	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	if len(fields) <= startTime || fields[state] == "Z" {
 		return stat{}, os.ErrProcessDone
 	}
