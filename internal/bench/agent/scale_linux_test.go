@@ -94,6 +94,7 @@ func BenchmarkFootprint(b *testing.B) {
 				return summary != nil && summary.Counts != nil && summary.Counts.Pods == pods && summary.Uncompared == ""
 			})
 			b.ReportMetric(percentOfACore(b, process, time.Minute), "%core")
+			b.ReportMetric(memory(b, process, "VmRSS"), "resident-MiB")
 			b.ReportMetric(memory(b, process, "VmHWM"), "peak-MiB")
 			b.ReportMetric(memory(b, process, "RssAnon"), "private-MiB")
 		})
