@@ -16,7 +16,7 @@ export const timeline = {
 function stateOf(change) {
   if (change.action === "invalid" || change.summary === "resolved") return change.action === "invalid" ? "invalid" : "resolved";
   const field = change.fields?.find((f) => ["verdict", "state", "status", "severity"].includes(f.path));
-  return field?.new ?? change.summary.match(/^(?:verdict|state|status|severity)=(\w+)/)?.[1];
+  return field?.new ?? change.summary.match(change.kind === "finding" ? /^(\w+):/ : /^(?:verdict|state|status)=(\w+)/)?.[1];
 }
 
 function lookOfChange(change) {
