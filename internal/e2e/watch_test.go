@@ -190,13 +190,12 @@ func TestWatch(t *testing.T) {
 		s.Restart()
 		s.Delete(nodes + "/c")
 		watchUntil[events.Sync](r, "lab", "watch", `"state":"watched"`)
-		proc.Eventually(t, func() error {
-			got := slices.DeleteFunc(r.written(before), func(name string) bool { return name == "sync/watch" })
-			if !slices.Equal(got, []string{"-node/c"}) {
-				return fmt.Errorf("written besides syncs: %q", got)
+		watchUntil[events.Node](r, "lab", "c", "null")
+		for _, record := range streamtest.History(t, r.stream, stream.Query{})[before:] {
+			if record.Kind != events.KindSync && record.Name != "c" {
+				t.Errorf("the outages made a change of %s: %s", record.Ref, record.Body)
 			}
-			return nil
-		})
+		}
 	})
 }
 
