@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -95,16 +96,25 @@ func BenchmarkNodeEvent(b *testing.B) {
 			cloud, names := project(groups)
 			h := worker(b, cloud, names)
 			cloud.ResetCalls()
-			cordoned := false
+			cordoned, before := false, cpuTime(b)
 			for b.Loop() {
 				cordoned = !cordoned
 				h.Put(names[0], events.Node{ProviderID: providerID(names[0]), Unschedulable: cordoned})
 				h.Settle()
 			}
+			b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			b.ReportMetric(float64(len(h.Published()))/float64(b.N), "writes/op")
 			b.ReportMetric(float64(len(cloud.Calls()))/float64(b.N), "calls/op")
 		})
 	}
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkBurst has 1,000 new VMs join a cluster of 1,000, through the binary.

@@ -35,7 +35,7 @@ func (g *Groups) templatesOf(ctx context.Context, project string, groups []*comp
 		for _, at := range wantedTemplates(group) {
 			if t, ok := known[at]; ok {
 				used[at] = t
-			} else {
+			} else if strings.HasPrefix(at, "projects/"+project+"/") {
 				missing[at] = true
 			}
 		}
@@ -71,16 +71,7 @@ func (c *Client) fillTemplates(ctx context.Context, project string, missing map[
 		}
 		return page.NextPageToken, nil
 	})
-	if err = gaps.or(err, m.resource); err != nil {
-		return err
-	}
-	// What a whole list lacks is in another project, and the next would lack it too.
-	for at := range missing {
-		if _, found := into[at]; !found {
-			into[at] = template{}
-		}
-	}
-	return nil
+	return gaps.or(err, m.resource)
 }
 
 // readTemplate reads the marks that GKE and kops leave on a template.
