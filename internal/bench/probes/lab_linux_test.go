@@ -181,19 +181,25 @@ func BenchmarkCPU(b *testing.B) {
 	c := lab.Start(b, lab.Options{})
 	_, natsURL := deploy(b, c)
 	address := c.Host("node1").IP()
-	start := func(cluster string, nodes int, flags ...string) prober {
-		var lines bytes.Buffer
-		for i := range nodes {
-			node := events.Node{Addresses: []events.Address{{Type: "InternalIP", Address: address}, {Type: "Hostname", Address: "node1"}}}
-			if err := json.NewEncoder(&lines).Encode(events.Changed("bench", cluster, fmt.Sprint("alias-", i), node)); err != nil {
-				b.Fatal(err)
+	// Nodes come a hundred at a time: one kubelet cannot take all their handshakes at once.
+	start := func(cluster string, nodes int, flags ...string) (p prober) {
+		for added := 100; added <= nodes; added += 100 {
+			var lines bytes.Buffer
+			for i := added - 100; i < added; i++ {
+				node := events.Node{Addresses: []events.Address{{Type: "InternalIP", Address: address}, {Type: "Hostname", Address: "node1"}}}
+				if err := json.NewEncoder(&lines).Encode(events.Changed("bench", cluster, fmt.Sprint("alias-", i), node)); err != nil {
+					b.Fatal(err)
+				}
 			}
+			publish := c.Rollcall(lab.ControlPlane, "publish", "-f", "-", "--probe", "--nats-url", natsURL)
+			publish.Stdin = &lines
+			proc.Output(b, publish)
+			if p.Process == nil {
+				p = startProber(b, c, natsURL, append(flags, "--cluster", cluster, "--proxy-port", "0")...)
+			}
+			race(b, func() bool { return p.metric(b, "rollcall_probe_connections ") >= 0.95*float64(added) })
 		}
-		publish := c.Rollcall(lab.ControlPlane, "publish", "-f", "-", "--probe", "--nats-url", natsURL)
-		publish.Stdin = &lines
-		proc.Output(b, publish)
-
-		return startProber(b, c, natsURL, append(flags, "--cluster", cluster, "--proxy-port", "0")...)
+		return p
 	}
 	// meter returns a function that stops p, and gives its microseconds a probe.
 	meter := func(p prober) func() float64 {
@@ -210,7 +216,7 @@ func BenchmarkCPU(b *testing.B) {
 	time.Sleep(2 * length)
 	kept, small := readLarge(), readFew()
 
-	redialling := start("fresh", 300, "--probe-redial", "1ns")
+	redialling := start("fresh", 100, "--probe-redial", "1ns")
 	time.Sleep(interval)
 	readFresh := meter(redialling)
 	time.Sleep(length)
