@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/internal/shell"
 )
 
 // minimumGrace is the least time, in seconds, that a kubelet leaves between
@@ -46,11 +48,7 @@ func describeHook(h *corev1.LifecycleHandler) string {
 	case h == nil:
 		return ""
 	case h.Exec != nil:
-		words := []string{"exec"}
-		for _, arg := range h.Exec.Command {
-			words = append(words, shellWord(arg))
-		}
-		return strings.Join(words, " ")
+		return shell.Join(append([]string{"exec"}, h.Exec.Command...)...)
 	case h.HTTPGet != nil:
 		get := h.HTTPGet
 		return fmt.Sprintf("GET %s://%s/%s", strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))),
@@ -62,13 +60,4 @@ func describeHook(h *corev1.LifecycleHandler) string {
 	default:
 		return "an action of unknown type"
 	}
-}
-
-// shellWord quotes an argument so that its bounds show and a shell would not expand it.
-func shellWord(arg string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
-	if arg != "" && strings.Trim(arg, plain) == "" {
-		return arg
-	}
-	return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/printer"
+	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
 	"github.com/rollcall/rollcall/internal/stream/embedded"
 )
@@ -75,12 +76,9 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 
 // lookAround returns a function that spells a command as the user must type it.
 func lookAround(dataDir string) func(args string) string {
-	program := os.Args[0]
+	program := shell.Join(os.Args[0])
 	if strings.Contains(program, "go-build") { // go run's own binary
 		program = "go run ."
 	}
-	if strings.ContainsAny(dataDir, " '\"$&;()") {
-		dataDir = "'" + strings.ReplaceAll(dataDir, "'", `'\''`) + "'"
-	}
-	return func(args string) string { return program + " " + args + " --data-dir " + dataDir }
+	return func(args string) string { return program + " " + args + " --data-dir " + shell.Join(dataDir) }
 }

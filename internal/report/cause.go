@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -103,17 +104,5 @@ func command(cluster string, args ...string) string {
 	if cluster != "" {
 		args = append(args, "--cluster", cluster)
 	}
-	return shellLine(append([]string{"rollcall"}, args...)...)
-}
-
-// shellLine joins words so that a POSIX shell reads each as it is.
-func shellLine(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		plain := strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@") == ""
-		if quoted[i] = word; word == "" || !plain {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
+	return shell.Join(append([]string{"rollcall"}, args...)...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/shell"
 )
 
 // shownMembers is how many members an explanation lists.
@@ -50,7 +51,7 @@ func (c *scope) explainGroup(_ context.Context, e *Explanation) {
 		e.Next = append(e.Next, command("", "doctor"))
 	}
 	if i := slices.IndexFunc(members, Instance.draining); i >= 0 {
-		e.Next = append(e.Next, shellLine("kubectl", "get", "pods", "-A", "-o", "wide", "--field-selector", "spec.nodeName="+members[i].Node))
+		e.Next = append(e.Next, shell.Join("kubectl", "get", "pods", "-A", "-o", "wide", "--field-selector", "spec.nodeName="+members[i].Node))
 	}
 	if g.Rollout != nil && slices.ContainsFunc(g.Rollout.Holds, func(hold string) bool { return strings.HasPrefix(hold, "disruption budgets") }) {
 		e.Next = append(e.Next, "kubectl get poddisruptionbudgets -A")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -31,10 +32,10 @@ func (c *scope) explainNode(_ context.Context, e *Explanation) {
 	}
 	if n.Verdict != events.VerdictHealthy && n.Stale == nil {
 		if unit := units[n.Reason]; unit != nil && n.address() != "" {
-			e.Next = append(e.Next, shellLine("ssh", "--", n.address(), shellLine(unit...)))
+			e.Next = append(e.Next, shell.Join("ssh", "--", n.address(), shell.Join(unit...)))
 		}
 		if strings.HasPrefix(n.Reason, "Proxy") || n.Ready != events.StatusTrue {
-			e.Next = append(e.Next, shellLine("kubectl", "get", "pods", "-A", "-o", "wide", "--field-selector", "spec.nodeName="+n.Name))
+			e.Next = append(e.Next, shell.Join("kubectl", "get", "pods", "-A", "-o", "wide", "--field-selector", "spec.nodeName="+n.Name))
 		}
 		e.Next = append(e.Next, command(c.Name, "reconcile", "node", n.Name))
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/healthcheck"
 )
@@ -180,7 +181,7 @@ func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, 
 		if service.ExternalTrafficPolicy == "Local" {
 			e.Cause += " Under policy Local every node therefore fails the check."
 		}
-		e.Next = append(e.Next, shellLine("kubectl", "get", "endpointslices", "--namespace", namespace, "--selector", "kubernetes.io/service-name="+name))
+		e.Next = append(e.Next, shell.Join("kubectl", "get", "endpointslices", "--namespace", namespace, "--selector", "kubernetes.io/service-name="+name))
 	case len(faulty) > 0:
 		e.Cause = fmt.Sprintf("Node %s %s.", faulty[0].Name, faulty[0].fault)
 		if len(faulty) > 1 {

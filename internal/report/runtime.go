@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -56,11 +57,11 @@ func (c *scope) explainRuntime(e *Explanation, n Node) {
 	})
 
 	if len(r.Ghosts)+len(r.Leaks) > 0 && n.address() != "" {
-		e.Next = append(e.Next, shellLine("ssh", "--", n.address(), "sudo rollcall containers"))
+		e.Next = append(e.Next, shell.Join("ssh", "--", n.address(), "sudo rollcall containers"))
 	}
 	if len(r.Storms) > 0 {
 		worst := r.Storms[0]
-		e.Next = append(e.Next, shellLine("kubectl", "logs", "--previous", "--namespace="+worst.Namespace, "--container="+worst.Container, "pod/"+worst.Pod))
+		e.Next = append(e.Next, shell.Join("kubectl", "logs", "--previous", "--namespace="+worst.Namespace, "--container="+worst.Container, "pod/"+worst.Pod))
 	}
 }
 

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/shell"
 )
 
 // mending is a firewall fault, with all that it takes to mend it.
@@ -68,18 +69,5 @@ func (m mending) after(deny Rule) mending {
 }
 
 func (m mending) gcloud(verb, name string, flags ...string) string {
-	words := append([]string{"gcloud", "compute", "firewall-rules", verb, name, "--project=" + m.project}, flags...)
-	for i, word := range words {
-		words[i] = shellQuote(word)
-	}
-	return strings.Join(words, " ")
-}
-
-var shellSafe = regexp.MustCompile(`^[-A-Za-z0-9_=:,./@]+$`)
-
-func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return shell.Join(append([]string{"gcloud", "compute", "firewall-rules", verb, name, "--project=" + m.project}, flags...)...)
 }
