@@ -92,9 +92,9 @@ func (h HealthCheck) Validate() error { return require("state", h.State) }
 
 // FieldDiff is one field that is not as wanted.
 type FieldDiff struct {
-	// Field is the field's name in a [CheckValues].
+	// Field is the field's name in a [CheckValues], or a Node condition's type.
 	Field string `json:"field"`
-	// Current is its value in the cloud. Empty means none.
+	// Current is its present value. Empty means none.
 	Current string `json:"current"`
 	// Wanted is the value that it should have. Empty means none.
 	Wanted string `json:"wanted"`

@@ -128,6 +128,23 @@ type Prober struct {
 	Braked bool `json:"braked,omitempty"`
 	// BrakedZones are the zones of which that is true, sorted.
 	BrakedZones []string `json:"brakedZones,omitempty"`
+	// Pending holds the first writes of Node conditions that are due and could
+	// not be made, as during a pause.
+	Pending []PendingConditions `json:"pending,omitempty"`
+	// MorePending counts the rest.
+	MorePending int `json:"morePending,omitempty"`
+}
+
+// PendingConditions is a write to one Node's conditions.
+type PendingConditions struct {
+	// Node is the Node's name.
+	Node string `json:"node"`
+	// Changes has each condition's type as its field, and its statuses as values.
+	Changes []FieldDiff `json:"changes,omitempty"`
+	// Reason says why in a CamelCase word.
+	Reason string `json:"reason,omitempty"`
+	// Message says why in a sentence.
+	Message string `json:"message,omitempty"`
 }
 
 // EventKind implements [Payload].

@@ -13,11 +13,14 @@ import (
 func (c *cli) plan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "plan",
-		Short:   "Show the health-check writes that workers would make now",
+		Short:   "Show the writes that workers would make now",
 		GroupID: groupLook,
-		Long: `Print each pending write to a GCE health check as a diff, with what it waits
-for. These are the workers' own decisions, and show whether or not --allow-write
-lets them be made. Nothing is written.
+		Long: `Print each pending write as a diff, with what it waits for. These are the
+workers' own decisions. Nothing is written.
+
+Writes to GCE health checks show whether or not --allow-write lets them be made.
+Writes to Node conditions show where a running prober may make them, and a pause,
+--max-writes or an error holds them back.
 
 The exit code is 0 for an empty plan, 1 for one with writes, and 2 if there are
 none but a project could not be read or no worker is running.`,
@@ -39,7 +42,7 @@ none but a project could not be read or no worker is running.`,
 		if err := absentCluster(ctx, source, clusters); err != nil {
 			return err
 		}
-		need := app.Need{Kinds: []events.Kind{events.KindHealthCheck, events.KindService, events.KindSync, events.KindPause}, Clusters: clusters}
+		need := app.Need{Kinds: []events.Kind{events.KindHealthCheck, events.KindProber, events.KindService, events.KindSync, events.KindPause}, Clusters: clusters}
 		state, err := c.read(ctx, source, need)
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package printer
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,7 +13,11 @@ func (p *Printer) Plan(plan report.Plan) {
 		if i > 0 {
 			p.write("\n")
 		}
-		p.Cells(report.Cell{Text: fmt.Sprintf("%s %s (cluster %s, project %s)", w.Action, w.ID, w.Cluster, cmp.Or(w.Project, none)), Tone: toneHeading})
+		where := "cluster " + w.Cluster
+		if w.Project != "" {
+			where += ", project " + w.Project
+		}
+		p.Cells(report.Cell{Text: fmt.Sprintf("%s %s (%s)", w.Action, w.ID, where), Tone: toneHeading})
 		p.Cells(report.Cell{Text: indent + "# " + w.Message, Tone: report.ToneMuted})
 		if holds := holdsOn(w); len(holds) > 0 {
 			p.Cells(report.Cell{Text: indent + "# Waits for " + strings.Join(holds, ", and for ") + ".", Tone: report.ToneMuted})

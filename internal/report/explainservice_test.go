@@ -43,22 +43,24 @@ func newBalancedService() *balancedService {
 func (b *balancedService) state(t *testing.T) *State {
 	t.Helper()
 	state := &State{View: new(view.View), Now: time.Now(), Ask: b.ask}
-	put := func(name string, data events.Payload) {
-		event := events.Changed("test", "c", name, data)
-		body, err := event.MarshalJSON()
-		if err != nil {
-			t.Fatal(err)
-		}
-		state.View.Apply(events.NewRecord(event.Subject(), 1, time.Now(), body))
-	}
-	put("shop/web", b.service)
+	applyTo(t, state, "shop/web", b.service)
 	for name := range b.answers {
-		put(name, events.Node{ProviderID: b.provider + name})
+		applyTo(t, state, name, events.Node{ProviderID: b.provider + name})
 	}
 	if b.check != nil {
-		put("httpHealthChecks/global/a1", b.check)
+		applyTo(t, state, "httpHealthChecks/global/a1", b.check)
 	}
 	return state
+}
+
+func applyTo(t *testing.T, state *State, name string, data events.Payload) {
+	t.Helper()
+	event := events.Changed("test", "c", name, data)
+	body, err := event.MarshalJSON()
+	if err != nil {
+		t.Fatal(err)
+	}
+	state.View.Apply(events.NewRecord(event.Subject(), 1, time.Now(), body))
 }
 
 func (b *balancedService) ask(_ context.Context, _, role string, key workers.Key, _ json.RawMessage) (json.RawMessage, error) {
@@ -127,5 +129,19 @@ func TestPlanSaysWhenItIsBlind(t *testing.T) {
 		if plan := state.Plan(); len(plan.Items) > 0 || !plan.Blind || len(plan.Notes) != 1 {
 			t.Errorf("got %+v, want a blind plan with a note", plan)
 		}
+	}
+}
+
+func TestPlanHoldsNodeConditions(t *testing.T) {
+	state := newBalancedService().state(t)
+	changes := []events.FieldDiff{{Field: "KubeletUnreachable", Current: "False", Wanted: "True"}}
+	applyTo(t, state, events.Self, events.Prober{Pending: []events.PendingConditions{{Node: "a", Changes: changes}}, MorePending: 2})
+	plan := state.Plan()
+	if len(plan.Items) != 1 || plan.Items[0].ID != "node/a" || !slices.Equal(plan.Items[0].Changes, changes) || len(plan.Notes) != 1 {
+		t.Errorf("a held condition gives %+v", plan)
+	}
+	state.Roster = &view.Roster{Now: time.Now()}
+	if plan := state.Plan(); len(plan.Items) > 0 || !plan.Blind {
+		t.Errorf("a dead prober's held condition gives %+v", plan)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
 )
 
 // Plan is the writes that workers have decided on and not yet made.
@@ -18,13 +19,15 @@ type Plan struct {
 	Blind bool `json:"blind,omitempty"`
 }
 
-// PlannedWrite is one write to a health check.
+// PlannedWrite is one write to a health check, or to a Node's conditions.
 type PlannedWrite struct {
 	Cluster string `json:"cluster"`
-	// Name is the check's, and ID its event's.
-	Name    string `json:"name"`
+	// Kind is healthcheck or node.
+	Kind events.Kind `json:"kind"`
+	Name string      `json:"name"`
+	// ID is the target, as the write's record will name it.
 	ID      string `json:"id"`
-	Project string `json:"project"`
+	Project string `json:"project,omitempty"`
 	events.PendingWrite
 	// Reason and Message say why it is called for.
 	Reason  string `json:"reason"`
@@ -42,30 +45,55 @@ func (s *State) Plan(clusters ...string) Plan {
 	}
 	for _, cluster := range clusters {
 		c := s.scope(cluster)
-		var unjudged []HealthCheck
-		for _, check := range c.healthChecks("") {
-			switch {
-			case check.Pending != nil && check.Stale == nil:
-				plan.Items = append(plan.Items, PlannedWrite{
-					Cluster: cluster, Name: check.Name, ID: check.ID, Project: check.Project, PendingWrite: *check.Pending,
-					Reason: check.Reason, Message: check.Message, Paused: s.View.Paused(cluster, roleHealthCheck) != nil,
-				})
-			case check.State == events.CheckUnknown:
-				unjudged = append(unjudged, check)
-				plan.Blind = plan.Blind || check.Stale != nil || blamesCluster(check.Findings)
-			case check.State == events.CheckInvalid || check.State == events.CheckConflict:
-				plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s: %s", cluster, check.Message))
-			}
-		}
-		if len(unjudged) > 0 {
-			plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s has %s in state Unknown, such as %s: %s",
-				cluster, Count(len(unjudged), "health check"), unjudged[0].Name, unjudged[0].Message))
-		}
-		if stale := c.unvouched(roleHealthCheck, events.Self); stale != nil && len(unjudged) == 0 && len(c.List(events.KindService)) > 0 {
-			plan.Notes, plan.Blind = append(plan.Notes, fmt.Sprintf("Cluster %s has no %s worker to plan its writes.", cluster, roleHealthCheck)), true
-		}
+		c.planChecks(&plan)
+		c.planConditions(&plan)
 	}
 	return plan
+}
+
+func (c *scope) planChecks(plan *Plan) {
+	var unjudged []HealthCheck
+	for _, check := range c.healthChecks("") {
+		switch {
+		case check.Pending != nil && check.Stale == nil:
+			plan.Items = append(plan.Items, PlannedWrite{
+				Cluster: c.Name, Kind: events.KindHealthCheck, Name: check.Name, ID: check.ID, Project: check.Project, PendingWrite: *check.Pending,
+				Reason: check.Reason, Message: check.Message, Paused: c.View.Paused(c.Name, roleHealthCheck) != nil,
+			})
+		case check.State == events.CheckUnknown:
+			unjudged = append(unjudged, check)
+			plan.Blind = plan.Blind || check.Stale != nil || blamesCluster(check.Findings)
+		case check.State == events.CheckInvalid || check.State == events.CheckConflict:
+			plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s: %s", c.Name, check.Message))
+		}
+	}
+	if len(unjudged) > 0 {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s has %s in state Unknown, such as %s: %s",
+			c.Name, Count(len(unjudged), "health check"), unjudged[0].Name, unjudged[0].Message))
+	}
+	if stale := c.unvouched(roleHealthCheck, events.Self); stale != nil && len(unjudged) == 0 && len(c.List(events.KindService)) > 0 {
+		plan.Notes, plan.Blind = append(plan.Notes, fmt.Sprintf("Cluster %s has no %s worker to plan its writes.", c.Name, roleHealthCheck)), true
+	}
+}
+
+func (c *scope) planConditions(plan *Plan) {
+	prober := workers.Get[events.Prober](c, events.Self).Value
+	if prober == nil || len(prober.Pending) == 0 {
+		return
+	}
+	if c.unvouched(roleNodeProbe, events.Self) != nil {
+		plan.Notes, plan.Blind = append(plan.Notes, fmt.Sprintf("Cluster %s had Node conditions to write, and has no %s worker.", c.Name, roleNodeProbe)), true
+		return
+	}
+	for _, p := range prober.Pending {
+		plan.Items = append(plan.Items, PlannedWrite{
+			Cluster: c.Name, Kind: events.KindNode, Name: p.Node, ID: "node/" + p.Node, PendingWrite: events.PendingWrite{Action: "update", Changes: p.Changes},
+			Reason: p.Reason, Message: p.Message, Paused: c.View.Paused(c.Name, roleNodeProbe) != nil,
+		})
+	}
+	if prober.MorePending > 0 {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("Cluster %s has conditions to write on %s besides these.", c.Name, Count(prober.MorePending, "node")))
+	}
 }
 
 // blamesCluster reports whether a check's findings name a cause that is the

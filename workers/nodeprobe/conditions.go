@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -19,6 +21,8 @@ const (
 	relistAfter = 10 * time.Minute
 	// leaseLapse is how long a dead kubelet's Lease can look fresh, with a margin.
 	leaseLapse = time.Minute
+	// maxPending keeps the prober's result within the limit of an event.
+	maxPending = 100
 )
 
 // conditionKind ties a Node condition to the failures of one part.
@@ -52,6 +56,8 @@ type conditions struct {
 	// present holds our conditions as the cluster has them, by Node UID.
 	present map[string][]events.Condition
 	listed  time.Time
+	// unmade holds the writes that the last pass left, for the prober's key.
+	unmade atomic.Pointer[[]events.PendingConditions]
 }
 
 // observe breaks a fault's clock on any verdict without it, however brief.
@@ -62,6 +68,12 @@ func (c *conditions) observe(name string, before, after *events.Probe) {
 			c.clock.Reset(fault{name, kind.conditionType})
 		}
 	}
+}
+
+// update is the conditions to set on one node.
+type update struct {
+	standing
+	changes []events.Condition
 }
 
 func (w *worker) reconcileConditions(ctx context.Context) error {
@@ -77,10 +89,6 @@ func (w *worker) reconcileConditions(ctx context.Context) error {
 
 	all := w.standings()
 	holdOf := w.holds(all)
-	type update struct {
-		standing
-		changes []events.Condition
-	}
 	var withdrawals, accusations []update
 	for _, s := range all {
 		if changes := w.changes(s, holdOf(s)); slices.ContainsFunc(changes, isTrue) {
@@ -91,8 +99,10 @@ func (w *worker) reconcileConditions(ctx context.Context) error {
 	}
 
 	// When the budget runs out, what stops a remediation has gone first.
+	due := append(withdrawals, accusations...)
+	defer w.noteUnmade(due)
 	var errs []error
-	for _, u := range append(withdrawals, accusations...) {
+	for _, u := range due {
 		err := w.write(ctx, u.standing, u.changes)
 		if errors.Is(err, workers.ErrHeld) {
 			return err
@@ -105,6 +115,43 @@ func (w *worker) reconcileConditions(ctx context.Context) error {
 		}
 	}
 	return errors.Join(append(errs, sleep(ctx, time.Duration(len(all))*restPerNode))...)
+}
+
+// noteUnmade has the prober's result list what is still due, for rollcall plan.
+func (w *worker) noteUnmade(due []update) {
+	var unmade []events.PendingConditions
+	for _, u := range due {
+		p := events.PendingConditions{Node: u.name, Reason: u.changes[0].Reason, Message: u.changes[0].Message}
+		for _, c := range u.changes {
+			if present := w.conditions.status(u.node.UID, c.Type); present != c.Status {
+				p.Changes = append(p.Changes, events.FieldDiff{Field: c.Type, Current: string(present), Wanted: string(c.Status)})
+			}
+		}
+		if p.Changes != nil {
+			unmade = append(unmade, p)
+		}
+	}
+	if !reflect.DeepEqual(unmade, w.conditions.pending()) {
+		w.conditions.unmade.Store(&unmade)
+		w.Queue.Add(proberKey)
+	}
+}
+
+func (c *conditions) pending() []events.PendingConditions {
+	if unmade := c.unmade.Load(); unmade != nil {
+		return *unmade
+	}
+	return nil
+}
+
+// status is empty if the Node lacks the condition.
+func (c *conditions) status(uid, conditionType string) events.Status {
+	for _, condition := range c.present[uid] {
+		if condition.Type == conditionType {
+			return condition.Status
+		}
+	}
+	return ""
 }
 
 func isTrue(c events.Condition) bool { return c.Status == events.StatusTrue }
@@ -134,9 +181,7 @@ func (w *worker) changes(s standing, hold events.ProbePart) []events.Condition {
 	var changes []events.Condition
 	for _, kind := range conditionKinds {
 		f, c := fault{s.name, kind.conditionType}, conditionCase{kind: kind, probe: s.probe, hold: hold}
-		if i := slices.IndexFunc(w.conditions.present[s.node.UID], kind.is); i >= 0 {
-			c.present = w.conditions.present[s.node.UID][i].Status
-		}
+		c.present = w.conditions.status(s.node.UID, kind.conditionType)
 		if kind.holds(s.probe) && hold.Reason == "" {
 			c.ripe = w.conditions.clock.Left(f, wait) == 0
 			c.leaseHolds = s.node.Lease == events.LeaseFresh && w.conditions.clock.Left(f, leaseLapse) == 0
@@ -149,8 +194,6 @@ func (w *worker) changes(s standing, hold events.ProbePart) []events.Condition {
 	}
 	return changes
 }
-
-func (k conditionKind) is(c events.Condition) bool { return c.Type == k.conditionType }
 
 // conditionCase is all that decides one condition of one node.
 type conditionCase struct {

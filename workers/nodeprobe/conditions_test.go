@@ -146,13 +146,20 @@ func TestABlindProberWithdrawsItsConditions(t *testing.T) {
 }
 
 func TestPauseStopsTheWrites(t *testing.T) {
-	scenario(t, 2, func(_ *testing.T, w *world) {
+	scenario(t, 2, func(t *testing.T, w *world) {
 		w.Put(events.Self, events.Pause{})
 		w.kubelet("n1", killed)
 		w.Advance(grace + round)
 		w.wantConditions()
+		want := []events.FieldDiff{{Field: "KubeletUnreachable", Wanted: "True"}}
+		if p := w.prober().Pending; len(p) != 1 || p[0].Node != "n1" || !slices.Equal(p[0].Changes, want) {
+			t.Errorf("pending during the pause: %+v", p)
+		}
 		w.Delete(events.KindPause, events.Self)
 		w.Settle()
 		w.wantConditions("n1 KubeletUnreachable=True/KubeletDown")
+		if p := w.prober().Pending; len(p) > 0 {
+			t.Errorf("pending after the write: %+v", p)
+		}
 	}, writing)
 }

@@ -46,6 +46,8 @@ func (w *worker) reconcileProber(ctx context.Context) error {
 		return w.Results.Delete(ctx, events.KindProber, events.Self)
 	}
 	prober := survey(all, w.ProxyPort)
+	pending := w.conditions.pending()
+	prober.Pending, prober.MorePending = pending[:min(len(pending), maxPending)], max(0, len(pending)-maxPending)
 	if shortage := w.Network.Shortage(); shortage != "" {
 		prober.Findings = append(prober.Findings, clusterFinding(reasonLowFileLimit, events.SeverityWarning, shortage))
 	}
