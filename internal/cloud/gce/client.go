@@ -12,11 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"cloud.google.com/go/auth/credentials/impersonate"
 	"github.com/cenkalti/backoff/v4"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
-	htransport "google.golang.org/api/transport/http"
 
 	"github.com/rollcall/rollcall/internal/cloud/call"
 )
@@ -49,6 +47,9 @@ type Config struct {
 // Client calls Compute Engine as one identity. It is safe for concurrent use.
 type Client struct {
 	config Config
+	// transport carries authenticated requests, and those for tokens. Only
+	// tests set it.
+	transport http.RoundTripper
 
 	mu   sync.Mutex
 	conn *conn
@@ -74,42 +75,17 @@ func (c *Client) connect() (*conn, error) {
 	if c.conn != nil {
 		return c.conn, nil
 	}
-	// A token source keeps its context, which must outlive any one call.
-	ctx := context.Background()
-	client, err := c.authenticate(ctx)
+	client, err := c.authenticate()
 	if err != nil {
 		return nil, &Error{Class: Denied, Message: fmt.Sprintf("no usable Google credentials: %v", err)}
 	}
-	service, err := compute.NewService(ctx, option.WithEndpoint(c.config.Endpoint), option.WithHTTPClient(client))
+	service, err := compute.NewService(context.Background(), option.WithEndpoint(c.config.Endpoint), option.WithHTTPClient(client))
 	if err != nil {
 		return nil, err
 	}
 	service.UserAgent = "rollcall"
 	c.conn = &conn{Service: service, http: client}
 	return c.conn, nil
-}
-
-func (c *Client) authenticate(ctx context.Context) (*http.Client, error) {
-	switch {
-	case c.config.HTTPClient != nil:
-		return c.config.HTTPClient, nil
-	case call.IsLoopback(c.config.Endpoint):
-		return &http.Client{}, nil
-	}
-	identity := option.WithScopes(compute.ComputeScope)
-	if c.config.Impersonate != "" {
-		// Its requests for tokens take the deadline of the call that needs one.
-		credentials, err := impersonate.NewCredentials(&impersonate.CredentialsOptions{
-			TargetPrincipal: c.config.Impersonate,
-			Scopes:          []string{compute.ComputeScope},
-		})
-		if err != nil {
-			return nil, err
-		}
-		identity = option.WithAuthCredentials(credentials)
-	}
-	client, _, err := htransport.NewClient(ctx, identity, option.WithTelemetryDisabled())
-	return client, err
 }
 
 // method names a request for the rate limit and the metrics.

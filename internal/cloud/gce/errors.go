@@ -80,10 +80,16 @@ func classOfReason(reason string, status int) Class {
 }
 
 func classify(err error) *Error {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure
+	}
 	if reply, ok := errors.AsType[*googleapi.Error](err); ok {
 		var reason string
 		if len(reply.Errors) > 0 {
 			reason = reply.Errors[0].Reason
+		} else if reply.Message != "" {
+			// Google's newer envelope has no list of reasons.
+			reason = map[int]string{http.StatusNotFound: "notFound", http.StatusConflict: "alreadyExists"}[reply.Code]
 		}
 		// Without a message the body is a proxy's HTML, which helps nobody.
 		status := fmt.Sprintf("the Compute API answered %d %s", reply.Code, http.StatusText(reply.Code))
@@ -104,5 +110,9 @@ func classify(err error) *Error {
 }
 
 func newError(reason string, status int, message string) *Error {
-	return &Error{Class: classOfReason(reason, status), Message: fmt.Sprintf("%.600s", message)}
+	return &Error{Class: classOfReason(reason, status), Message: oneLine(message)}
+}
+
+func oneLine(message string) string {
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(message), " "))
 }
