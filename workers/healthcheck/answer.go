@@ -61,9 +61,6 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage)
 		return nil, err
 	}
 	l, _ := w.cache.current()
-	if l.balancersErr != nil {
-		return nil, fmt.Errorf("listing load balancers: %w", l.balancersErr)
-	}
 
 	// Under policy Local the nodes that hold pods are the ones that matter.
 	var important []string
@@ -85,6 +82,9 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage)
 			health.Own = c.balancer == nil
 			answer = append(answer, health)
 		}
+	}
+	if len(answer) == 0 && l.balancersErr != nil {
+		return nil, fmt.Errorf("listing load balancers: %w", l.balancersErr)
 	}
 	return json.Marshal(answer)
 }

@@ -56,10 +56,10 @@ func (e evidence) stands(b *expectation) bool {
 	switch {
 	case b.deleting:
 		return false
-	case e.listing.balancer(b) != nil:
+	case e.listing.balancer(b) != nil, e.actual != nil:
 		return true
 	default:
-		return !b.presumed && (!b.pending || e.actual != nil)
+		return !b.presumed && !b.pending
 	}
 }
 
@@ -82,7 +82,7 @@ func (d *decision) unbuilt(e evidence, c claim) *verdict {
 	case e.actual != nil && controllerValues(e.actual.Values, c.values) == e.actual.Values:
 		return inSync()
 	case c.balancer.presumed:
-		return verdictf(events.CheckUnknown, reasonVariantUnknown, "No class or finalizer says which controller handles the Service, and %s/%s was not found.",
+		return verdictf(events.CheckUnknown, reasonVariantUnknown, "No class or finalizer says which controller handles the Service, and neither this check nor %s/%s is seen.",
 			c.balancer.variant.balancers, c.balancer.name)
 	case e.actual == nil:
 		return verdictf(events.CheckMissing, reasonProvisioning, "The health check does not exist, but the load balancer is still being built or is being removed.")
@@ -130,9 +130,9 @@ func (d *decision) compare(e evidence, c claim) {
 
 // auditAttachments looks for load balancers that use another check than theirs.
 func (d *decision) auditAttachments(e evidence, built []dated) {
-	if err := e.listing.balancersErr; err != nil {
+	unseen := func(c dated) bool { return e.listing.balancer(c.balancer) == nil }
+	if err := e.listing.balancersErr; err != nil && slices.ContainsFunc(built, unseen) {
 		d.partly("attachments", err)
-		return
 	}
 	var wrong []string
 	for _, c := range built {

@@ -314,6 +314,7 @@ func TestFirewallAudit(t *testing.T) {
 		"deny by another node tag":  {other: deny(10, sim.Object{"targetTags": []string{"ssh"}}), reason: "FirewallShadowed", fix: update + "--priority=9"},
 		"deny at priority zero": {other: deny(0, nil), reason: "FirewallShadowed",
 			fix: "gcloud compute firewall-rules update other --project=p --priority=1 && " + update + "--priority=0"},
+		"deny before the default priority": {patch: sim.Object{"priority": nil}, other: deny(900, nil), reason: "FirewallShadowed", fix: update + "--priority=899"},
 
 		"port range":               {patch: sim.Object{"allowed": tcp("10000-11000")}},
 		"ranges in halves":         {patch: sim.Object{"sourceRanges": []string{"0.0.0.0/1", "130.211.0.0/23", "130.211.2.0/23", "209.0.0.0/8"}}},
@@ -348,6 +349,17 @@ func TestFirewallAudit(t *testing.T) {
 			}, repairing)
 		})
 	}
+}
+
+func TestFixComesBeforeEveryDeny(t *testing.T) {
+	scenario(t, func(w *world) {
+		b := w.stand("external")
+		for i, priority := range []int{900, 100, 500} {
+			w.cloud.Put(firewall(fmt.Sprint("deny-", i)), sim.Object{"network": network, "priority": priority, "denied": tcp(), "sourceRanges": proberRanges[i : i+1]})
+		}
+		w.Settle()
+		w.says(w.expect(b.check, events.CheckInSync, "FirewallShadowed").Firewalls[0].Fix, "--priority=99")
+	})
 }
 
 func (w *world) putMachine(network string) {
@@ -401,6 +413,33 @@ func TestDeniedFirewallsAreUnknownNotMissing(t *testing.T) {
 		w.says(w.finding(result, "ChecksUnreadable").Message, "compute.firewalls.list")
 		w.says(result.Firewalls[0].Reason, "FirewallUnknown")
 		w.inSync(web)
+	})
+}
+
+func TestOneSortOfBalancerDoesNotHideTheOther(t *testing.T) {
+	for name, denied := range map[string]string{"external": "backendServices", "internal": "targetPools"} {
+		scenario(t, func(w *world) {
+			b := w.stand(name)
+			w.cloud.Patch(at(b.user), sim.Object{"healthChecks": nil})
+			w.cloud.Inject(sim.Always(denied, sim.Denied))
+			w.Settle()
+			if result := w.expect(b.check, events.CheckDrifted, "CheckNotAttached"); len(result.Findings) != 1 {
+				w.t.Errorf("%+v", result.Findings)
+			}
+		})
+	}
+}
+
+func TestUnmarkedServiceIsKnownByItsCheck(t *testing.T) {
+	scenario(t, func(w *world) {
+		b := w.stand("external local")
+		service := b.service()
+		service.Finalizers = nil
+		w.Put("shop/web", service)
+		w.cloud.Patch(at(b.check), sim.Object{"port": 80})
+		w.cloud.Inject(sim.Always("targetPools", sim.Denied))
+		w.Settle()
+		w.finding(w.expect(b.check, events.CheckDrifted, "CheckDrifted"), "ChecksUnreadable")
 	})
 }
 

@@ -24,7 +24,8 @@ type Cloud interface {
 	// Delete removes a check.
 	Delete(ctx context.Context, project, api string, id ID) error
 
-	// Balancers lists target pools and backend services. A partial list is an error.
+	// Balancers lists target pools and backend services. If some may be missing,
+	// it returns an error beside the rest.
 	Balancers(ctx context.Context, project string) ([]Balancer, error)
 	// Health returns what Google's probers think of one of a balancer's members.
 	Health(ctx context.Context, project string, balancer ID, member string) ([]Backend, error)

@@ -159,7 +159,10 @@ func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.Fir
 			allow = cmp.Or(allow, rule)
 			continue
 		}
-		blocked, deny = append(blocked, source), cmp.Or(deny, rule)
+		blocked = append(blocked, source)
+		if rule != nil && (deny == nil || rule.Priority < deny.Priority) {
+			deny = rule // a fix must come before them all
+		}
 	}
 	if len(blocked) == 0 {
 		return result(firewallOpen, "", "The rule %s admits Google's probers to port %d.", allow.Name, port)

@@ -238,7 +238,8 @@ func (w *worker) apply(ctx context.Context, project string, id ID, current *Chec
 	default:
 		after, err = nil, w.config.Cloud.Delete(ctx, project, change.api, id)
 	}
-	w.cache.note(id, sighting{check: after, api: change.api, doubtful: err != nil})
+	// Reading the check again gives the link, if its operation did not.
+	w.cache.note(id, sighting{check: after, api: change.api, doubtful: err != nil || after != nil && after.SelfLink == ""})
 	return err
 }
 

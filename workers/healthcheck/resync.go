@@ -35,7 +35,7 @@ type sighting struct {
 	// check is nil if it is absent.
 	check *Check
 	api   string
-	// doubtful says that a write may or may not have changed it.
+	// doubtful says that what a write made of it must be read.
 	doubtful bool
 	clock    uint64
 }

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -16,17 +17,14 @@ import (
 // Balancers implements [healthcheck.Cloud].
 func (c *Client) Balancers(ctx context.Context, project string) ([]healthcheck.Balancer, error) {
 	list := balancerList{project: project}
-	err := c.pages(ctx, method{project: project, resource: healthcheck.TargetPools, verb: "aggregatedList"}, list.poolPage)
-	if err == nil {
-		err = c.pages(ctx, method{project: project, resource: healthcheck.BackendServices, verb: "aggregatedList"}, list.servicePage)
-	}
+	err := cmp.Or(
+		c.pages(ctx, method{project: project, resource: healthcheck.TargetPools, verb: "aggregatedList"}, list.poolPage),
+		c.pages(ctx, method{project: project, resource: healthcheck.BackendServices, verb: "aggregatedList"}, list.servicePage),
+	)
 	if err == nil && len(list.gaps) > 0 {
 		err = &Error{Class: Unavailable, Message: fmt.Sprintf("the list of load balancers leaves out %s", slices.Min(list.gaps))}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return list.balancers, nil
+	return list.balancers, err
 }
 
 // balancerList collects the pages of two aggregated lists.

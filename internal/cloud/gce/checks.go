@@ -23,10 +23,9 @@ func (e *Error) Is(target error) bool {
 	}[e.Class]
 }
 
-// checkPage is a page of a plain list, whose items are checks, or of an
+// listPage is a page of a plain list, whose items are resources, or of an
 // aggregated one, whose items are scopes.
-type checkPage[Items any] struct {
-	Kind          string
+type listPage[Items any] struct {
 	Items         Items
 	NextPageToken string
 	Unreachables  []string
@@ -41,7 +40,7 @@ func (c *Client) Checks(ctx context.Context, project, api, collection string) ([
 	var checks []healthcheck.Check
 	m := method{project, collection, "list", api}
 	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
-		var page checkPage[[]document]
+		var page listPage[[]document]
 		if err := c.send(ctx, conn, m, http.MethodGet, "global/"+collection, pageQuery(token), nil, &page); err != nil {
 			return "", err
 		}
@@ -60,7 +59,7 @@ func (c *Client) genericChecks(ctx context.Context, project, api string) (checks
 	partial := false
 	m := method{project, healthcheck.HealthChecks, "aggregatedList", api}
 	err = c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
-		var page checkPage[map[string]struct {
+		var page listPage[map[string]struct {
 			HealthChecks []document
 			Warning      struct{ Code string }
 		}]

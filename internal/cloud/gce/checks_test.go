@@ -204,6 +204,15 @@ func TestOddRepliesProveNoAbsence(t *testing.T) {
 	}
 }
 
+func TestAnEnvelopeNeedsNoReasonToProveAbsence(t *testing.T) {
+	client := gce.New(gce.Config{Endpoint: "http://127.0.0.1" + sim.Path, HTTPClient: &http.Client{Transport: roundTripper(func(*http.Request) *http.Response {
+		return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader(`{"error":{"code":404,"message":"web was not found"}}`))}
+	})}})
+	if _, err := client.Check(t.Context(), "p", "v1", webCheck); !errors.Is(err, healthcheck.ErrNotFound) {
+		t.Errorf("%q: %v", gce.ClassOf(err), err)
+	}
+}
+
 type roundTripper func(*http.Request) *http.Response
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r), nil }

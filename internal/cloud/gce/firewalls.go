@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"strings"
 
@@ -13,9 +14,10 @@ import (
 // Firewalls implements [healthcheck.Cloud].
 func (c *Client) Firewalls(ctx context.Context, project string) ([]healthcheck.Rule, error) {
 	var rules []healthcheck.Rule
-	err := c.pages(ctx, method{project: project, resource: "firewalls", verb: "list"}, func(ctx context.Context, conn *conn, token string) (string, error) {
-		page, err := conn.Firewalls.List(project).Context(ctx).Do(fromPage(token)...)
-		if err != nil {
+	m := method{project, "firewalls", "list", "v1"}
+	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
+		var page listPage[[]firewall]
+		if err := c.send(ctx, conn, m, http.MethodGet, "global/firewalls", pageQuery(token), nil, &page); err != nil {
 			return "", err
 		}
 		for _, firewall := range page.Items {
@@ -31,11 +33,22 @@ func (c *Client) Firewalls(ctx context.Context, project string) ([]healthcheck.R
 	return rules, nil
 }
 
-func ruleOf(f *compute.Firewall) healthcheck.Rule {
+// firewall tells an absent priority, which is the default, from the highest.
+type firewall struct {
+	compute.Firewall
+	Priority *int `json:"priority"`
+}
+
+const defaultPriority = 1000
+
+func ruleOf(f firewall) healthcheck.Rule {
 	rule := healthcheck.Rule{
 		Target: healthcheck.Target{Network: resourcePath(f.Network), Tags: f.TargetTags, ServiceAccounts: f.TargetServiceAccounts},
-		Name:   f.Name, Priority: int(f.Priority), Deny: len(f.Denied) > 0, Disabled: f.Disabled,
+		Name:   f.Name, Priority: defaultPriority, Deny: len(f.Denied) > 0, Disabled: f.Disabled,
 		Sources: prefixes(f.SourceRanges), Destinations: prefixes(f.DestinationRanges),
+	}
+	if f.Priority != nil {
+		rule.Priority = *f.Priority
 	}
 	if len(f.SourceRanges)+len(f.SourceTags)+len(f.SourceServiceAccounts) == 0 {
 		rule.Sources = prefixes([]string{"0.0.0.0/0"})
