@@ -42,13 +42,26 @@ type backend struct {
 	idle  bool
 }
 
-// questionFor returns what a load balancer asks each node about a Service.
-func questionFor(service Service) (events.PortQuestion, bool) {
-	question := events.PortQuestion{Port: 10256}
-	if service.ExternalTrafficPolicy == "Local" {
-		question.Port = service.HealthCheckNodePort
+// questionFor returns what a Service's health check asks each node, or would.
+// There is no question if its checks may be aimed at pods.
+func questionFor(service Service, checks []HealthCheck) (events.PortQuestion, bool) {
+	local, proxy := service.ExternalTrafficPolicy == "Local", events.PortQuestion{Port: 10256}
+	if local {
+		proxy.Port = service.HealthCheckNodePort
 	}
-	return question, question.Port != 0 && (service.Type == "LoadBalancer" || service.Type == "NodePort")
+	if service.Type == "LoadBalancer" || len(checks) == 0 {
+		return proxy, proxy.Port != 0 && (service.Type == "LoadBalancer" || service.Type == "NodePort")
+	}
+	for _, check := range checks {
+		switch w := check.Wanted; {
+		case w == nil || w.Port == 0:
+		case w.Port == proxy.Port:
+			return events.PortQuestion{Port: w.Port, Path: w.RequestPath}, true
+		case !local && (w.Type == "HTTP" || w.Type == "HTTPS") && slices.ContainsFunc(service.Ports, func(p events.ServicePort) bool { return p.NodePort == w.Port }):
+			return events.PortQuestion{Port: w.Port, Path: w.RequestPath, TLS: w.Type == "HTTPS"}, true
+		}
+	}
+	return events.PortQuestion{}, false
 }
 
 // backends returns the nodes, those most worth a look first.

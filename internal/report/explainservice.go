@@ -38,7 +38,7 @@ func (c *scope) explainService(ctx context.Context, e *Explanation) {
 		balancers = c.askGoogle(ctx, e, service.Name)
 	}
 	var backends []backend
-	if question, ok := questionFor(service); ok {
+	if question, ok := questionFor(service, checks); ok {
 		backends = c.backends(service, balancers)
 		c.askNodes(ctx, e, backends, question)
 		for i := range backends {
@@ -176,7 +176,7 @@ func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, 
 	faulty := slices.DeleteFunc(slices.Clone(backends), func(b backend) bool { return b.fault == "" })
 	namespace, name, _ := strings.Cut(service.Name, "/")
 	switch {
-	case service.Endpoints != nil && len(service.Endpoints.Nodes) == 0 && len(backends) > 0:
+	case service.Endpoints != nil && len(service.Endpoints.Nodes) == 0 && len(backends)+len(checks) > 0:
 		e.Cause = "No node holds a ready pod of this Service, so there is nothing to send traffic to."
 		if service.ExternalTrafficPolicy == "Local" {
 			e.Cause += " Under policy Local every node therefore fails the check."

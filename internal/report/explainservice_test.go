@@ -91,6 +91,15 @@ func TestExplainServiceNamesTheCause(t *testing.T) {
 		"503 under policy Cluster":  {func(b *balancedService) { b.service.ExternalTrafficPolicy = "Cluster" }, "Node b answers 503 on port 10256", ""},
 		"another cloud":             {func(b *balancedService) { b.check, b.provider = nil, "kind://docker/k/" }, "not GCE's (the nodes' provider is kind)", ""},
 		"no load balancer":          {func(b *balancedService) { b.check, b.service.Type = nil, "ClusterIP" }, "has no load balancer", ""},
+		"our check of a node port": {func(b *balancedService) {
+			b.service.Type, b.service.ExternalTrafficPolicy, b.service.Ports = "NodePort", "Cluster", []events.ServicePort{{Port: 80, NodePort: 30080}}
+			b.check.Variant, b.check.Wanted = "", &events.CheckValues{Type: "HTTP", Port: 30080}
+		}, "Node b answers 503 on port 30080", ""},
+		"our check of pods blames no node": {func(b *balancedService) {
+			b.service.Type, b.service.ExternalTrafficPolicy = "NodePort", "Cluster"
+			b.check.Variant, b.check.Wanted = "", &events.CheckValues{Type: "HTTP", PortSpecification: "USE_SERVING_PORT"}
+			b.check.Findings = []events.Finding{{Reason: "CheckMissing", Severity: events.SeverityWarning, Message: "It does not exist."}}
+		}, "It does not exist.", ""},
 		"a firewall comes before the nodes": {func(b *balancedService) {
 			b.google["vm-a"] = false
 			b.check.Firewalls = []events.FirewallAudit{{Fix: "gcloud mend"}}
