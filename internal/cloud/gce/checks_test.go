@@ -153,9 +153,10 @@ func TestEachProjectHasItsOwnPace(t *testing.T) {
 			t.Errorf("30 calls took %s, and 10 to another project %s", p, q)
 		}
 
-		// While Google refuses, requests thin out to about one a minute.
+		// While Google refuses, requests thin out to about one a minute. Holds
+		// are jittered, and the shortest add up to over three minutes.
 		cloud.Inject(sim.Always("", sim.RateLimited))
-		if d := took("r", 3); d < 4*time.Minute {
+		if d := took("r", 3); d < 3*time.Minute {
 			t.Errorf("12 refused requests took only %s", d)
 		}
 	})
@@ -201,6 +202,17 @@ func TestOddRepliesProveNoAbsence(t *testing.T) {
 				t.Errorf("%s: list: %v; get: %v", name, listErr, getErr)
 			}
 		})
+	}
+}
+
+func TestAnUnknownRouteIsAskedOnce(t *testing.T) {
+	calls := 0
+	client := gce.New(gce.Config{Endpoint: "http://127.0.0.1" + sim.Path, HTTPClient: &http.Client{Transport: roundTripper(func(*http.Request) *http.Response {
+		calls++
+		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}
+	})}})
+	if _, err := client.Firewalls(t.Context(), "p"); err == nil || calls != 1 {
+		t.Errorf("%d calls: %v", calls, err)
 	}
 }
 

@@ -126,11 +126,11 @@ func (c *Client) do(ctx context.Context, m method, send func(context.Context, *c
 		}
 		failure := classify(err)
 		c.config.Meter.Observe(labels, string(failure.Class), time.Since(start))
-		switch failure.Class {
-		case RateLimited:
+		switch class := failure.Class; {
+		case class == RateLimited:
 			limit.throttled()
 			return failure
-		case NotReady, Unavailable:
+		case class == NotReady, class == Unavailable && failure.status != http.StatusNotFound: // a route does not appear in a second
 			return failure
 		default:
 			return backoff.Permanent(failure)

@@ -36,6 +36,8 @@ type Error struct {
 	Class Class
 	// Message is Google's sentence, or what kept the request from an answer.
 	Message string
+
+	status int // of the HTTP reply, if there was one
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -110,7 +112,7 @@ func classify(err error) *Error {
 }
 
 func newError(reason string, status int, message string) *Error {
-	return &Error{Class: classOfReason(reason, status), Message: oneLine(message)}
+	return &Error{Class: classOfReason(reason, status), Message: oneLine(message), status: status}
 }
 
 func oneLine(message string) string {
