@@ -121,8 +121,12 @@ func (d *decision) compare(e evidence, c claim) {
 	}
 	d.report(drifted(e.id, d.result.Diff), severity)
 
-	// With a broken watch, it may be our Service that is out of date.
-	if e.incomplete == nil && !c.balancer.published && after.Port != 0 {
+	switch {
+	case e.lapsed:
+		d.result.Message += " No repair is planned while the Services may be out of date."
+	case c.balancer.published:
+		d.result.Message += " No repair is planned, since its name is known only from an annotation."
+	case after.Port != 0:
 		d.timed = true
 		d.propose(e, write{action: actionUpdate, api: apiV1, before: e.actual.Values, after: after}, "repair", e.config.Repair)
 	}

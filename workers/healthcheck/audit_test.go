@@ -159,6 +159,12 @@ func TestRepairNeedsPermissionAndALiveWatch(t *testing.T) {
 		w.Restart()
 		w.Advance(2 * grace)
 		w.wrote()
+		w.says(w.expect(b.check, events.CheckDrifted, "CheckDrifted").Message, "No repair is planned")
+
+		// Drift is no conclusion from absence, so a Service published alone will do.
+		w.Delete(events.KindSync, "test")
+		w.Advance(2 * grace)
+		w.wrote("update " + ccmShared)
 	})
 }
 

@@ -44,6 +44,9 @@ type evidence struct {
 	specGone, specDeleted bool
 	// incomplete says why some Services may be missing from the view.
 	incomplete error
+	// lapsed says that Services were being listed and no longer are, so that
+	// even those in the view may be out of date.
+	lapsed bool
 	// unreadable names a Service whose last event is invalid, if there is one.
 	unreadable string
 }

@@ -171,7 +171,11 @@ func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.Fir
 	fix := mending{project: f.project, name: o.rule, own: own, nodes: nodes, port: port, sources: sources, deny: deny}.command()
 	switch {
 	case own == nil || own.Deny:
-		return result(firewallMissing, fix, "No firewall rule admits Google's probers to port %d: project %s has no allow rule %s.", port, f.project, o.rule)
+		var blanks string
+		if nodes.Network == "" || len(nodes.Tags) == 0 {
+			blanks = " The nodes' network or tags are not known, so fill in the command's words in capitals."
+		}
+		return result(firewallMissing, fix, "No firewall rule admits Google's probers to port %d: project %s has no allow rule %s.%s", port, f.project, o.rule, blanks)
 	case own.Disabled:
 		return result(firewallDisabled, fix, "The firewall rule %s, which admits Google's probers, is disabled.", o.rule)
 	case !own.matchesPort(port):

@@ -51,6 +51,9 @@ func (w *worker) reconcile(ctx context.Context, id ID) error {
 // gather collects the evidence on one check.
 func (w *worker) gather(ctx context.Context, id ID) (evidence, error) {
 	e := evidence{id: id, site: w.site(), config: &w.config, incomplete: w.env.Complete(events.KindService)}
+	e.lapsed = e.incomplete != nil && slices.ContainsFunc(workers.List[events.Sync](w.env.View), func(s workers.Object[events.Sync]) bool {
+		return s.Value == nil || slices.Contains(s.Value.Kinds, events.KindService)
+	})
 	if err := w.ensureListing(ctx, e.site, anyListing); err != nil {
 		return e, err
 	}
