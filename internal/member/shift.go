@@ -197,22 +197,40 @@ func (s *shift) keys(ctx context.Context, change workers.Change) (keys []workers
 	return keys
 }
 
-// dispatch reconciles queued keys, each on a goroutine of its own, so that a
-// high concurrency costs nothing while it is not used.
+// dispatch reconciles queued keys. It starts goroutines only as they are needed,
+// so that a high concurrency costs nothing while it is not used.
 func (s *shift) dispatch(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	slots := make(chan struct{}, s.role.Concurrency)
+	spare := make(chan *work)
+	defer close(spare)
 	for {
 		slots <- struct{}{}
-		work, ok := s.queue.next()
+		next, ok := s.queue.next()
 		if !ok || ctx.Err() != nil || !s.share.Valid() {
 			return
 		}
-		running.Go(func() {
-			s.queue.done(work, s.reconcile(ctx, work))
-			<-slots
-		})
+		select {
+		case spare <- next:
+		default:
+			running.Go(func() { s.work(ctx, next, spare, slots) })
+		}
+	}
+}
+
+// work reconciles a key, and then lingers for more: a new goroutine would have
+// to grow its stack again.
+func (s *shift) work(ctx context.Context, w *work, more <-chan *work, slots <-chan struct{}) {
+	linger := time.NewTimer(time.Second)
+	for ; w != nil; linger.Reset(time.Second) {
+		s.queue.done(w, s.reconcile(ctx, w))
+		<-slots
+		select {
+		case w = <-more:
+		case <-linger.C:
+			return
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -113,6 +114,9 @@ func putVersions(ctx context.Context, to Stream, versions []events.Event) (Effec
 		return Unchanged, nil
 	}
 	final := versions[len(versions)-1]
+	if len(versions) == 1 && final.Time.IsZero() {
+		return Put(ctx, to, final)
+	}
 	effect := Compare(to.View().Get(final.Ref), final)
 	var since time.Time
 	if last := to.View().Last(final.Ref); last != nil {
@@ -140,17 +144,16 @@ func putVersions(ctx context.Context, to Stream, versions []events.Event) (Effec
 func each(ctx context.Context, keys []workers.Key, do func(workers.Key) (Effect, error)) ([]Outcome, error) {
 	outcomes := make([]Outcome, len(keys))
 	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
-	for i, key := range keys {
-		if stopped.Err() != nil {
-			break
-		}
+	var taken atomic.Int64
+	for range min(inFlight, len(keys)) {
 		group.Go(func() error {
-			effect, err := do(key)
-			if err != nil {
-				return fmt.Errorf("publishing %s: %w", key, err)
+			for i := int(taken.Add(1)) - 1; i < len(keys) && stopped.Err() == nil; i = int(taken.Add(1)) - 1 {
+				effect, err := do(keys[i])
+				if err != nil {
+					return fmt.Errorf("publishing %s: %w", keys[i], err)
+				}
+				outcomes[i] = Outcome{keys[i], effect}
 			}
-			outcomes[i] = Outcome{key, effect}
 			return nil
 		})
 	}
@@ -165,6 +168,9 @@ func (r Rehearsal) View() *view.View { return r.State }
 
 // Swap implements [Stream].
 func (r Rehearsal) Swap(_ context.Context, event events.Event) (bool, error) {
+	if Compare(r.State.Get(event.Ref), event) == Unchanged {
+		return false, nil
+	}
 	body, err := event.MarshalJSON()
 	if err != nil {
 		return false, err

@@ -3,6 +3,7 @@
 package producer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -76,18 +77,38 @@ func uid(data events.Payload) string {
 // first, it compares again.
 func Put(ctx context.Context, to Stream, event events.Event) (Effect, error) {
 	for {
-		effect := Compare(to.View().Get(event.Ref), event)
-		var err error
-		if effect == Replaced {
-			gone := events.Deleted(event.Source, event.Ref)
-			gone.Time = event.Time
-			_, err = to.Swap(ctx, gone)
-		}
-		if effect != Unchanged && err == nil {
-			_, err = to.Swap(ctx, event)
-		}
+		effect, err := put(ctx, to, event)
 		if _, conflict := errors.AsType[*stream.ConflictError](err); !conflict {
 			return effect, err
 		}
 	}
+}
+
+func put(ctx context.Context, to Stream, event events.Event) (Effect, error) {
+	last := to.View().Get(event.Ref)
+	effect := Changed
+	// Decoding is the dearest step of the usual change, and Swap does without it.
+	if !hasUID(last, uid(event.Data)) {
+		effect = Compare(last, event)
+	}
+	switch effect { //nolint:exhaustive // the others need only the Swap below
+	case Unchanged:
+		return effect, nil
+	case Replaced:
+		gone := events.Deleted(event.Source, event.Ref)
+		gone.Time = event.Time
+		if _, err := to.Swap(ctx, gone); err != nil {
+			return effect, err
+		}
+	}
+	published, err := to.Swap(ctx, event)
+	if err == nil && !published {
+		effect = Unchanged
+	}
+	return effect, err
+}
+
+// hasUID reports whether a record is certainly of the object with this UID.
+func hasUID(record *events.Record, uid string) bool {
+	return record != nil && uid != "" && bytes.Contains(record.Body, []byte(`"data":{"uid":"`+uid+`"`))
 }

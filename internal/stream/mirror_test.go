@@ -60,6 +60,26 @@ func TestPutPublishesOnlyChanges(t *testing.T) {
 	}
 }
 
+func TestPutCorrectsAnyDamageToItsEnvelope(t *testing.T) {
+	t.Parallel()
+	s := streamtest.New(t)
+	m := streamtest.Mirror(t, s)
+	event := node("a", "A")
+	put(t, m, event, true)
+	for old, damaged := range map[string]string{
+		`"1.0"`: `"0.3"`, `"id":`: `"di":`, `"test"`: `"other"`, `.changed`: `.moved`, `"time":"2`: `"time":"x`, `"prod"`: `"dev"`, `}}`: `}`,
+	} {
+		body := strings.Replace(string(m.View().Get(event.Ref).Body), old, damaged, 1)
+		if _, err := s.Append(t.Context(), &nats.Msg{Subject: event.Subject(), Data: []byte(body)}); err != nil {
+			t.Fatal(err)
+		}
+		if err := m.CatchUp(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		put(t, m, event, true)
+	}
+}
+
 func TestPutAfterTheSubjectWasPurged(t *testing.T) {
 	t.Parallel()
 	s := streamtest.New(t)

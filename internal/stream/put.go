@@ -3,9 +3,11 @@ package stream
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -57,7 +59,7 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("encoding %s: %w", event.Ref, err)
-	case last != nil && repeats(last.Body, body) && last.Source() != "":
+	case last != nil && repeats(last.Body, body):
 		return false, nil
 	case !urgent(event.Kind) && m.Usage().Full():
 		return false, ErrFull
@@ -87,18 +89,22 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 	return true, m.reach(ctx, t, event.Cluster, sequence)
 }
 
-// repeats reports whether two of our envelopes differ only in id and time. It
-// compares bytes, so that a change does not cost decoding what it replaces.
-func repeats(a, b []byte) bool {
-	parts := func(body []byte) (names, data []byte) {
-		_, rest, _ := bytes.Cut(body, []byte(`,"source":`))
+// repeats reports whether stored is a valid envelope that differs from ours only
+// in id and time. It compares bytes, so that publishing never costs decoding.
+func repeats(stored, ours []byte) bool {
+	parts := func(body []byte) (id, names, at, data []byte) {
+		id, rest, _ := bytes.Cut(body, []byte(`,"source":`))
 		names, rest, _ = bytes.Cut(rest, []byte(`,"time":`))
-		_, data, _ = bytes.Cut(rest, []byte(`,"cluster":`))
-		return names, data
+		at, data, _ = bytes.Cut(rest, []byte(`,"cluster":`))
+		return id, names, at, data
 	}
-	aNames, aData := parts(a)
-	bNames, bData := parts(b)
-	return bytes.Equal(aData, bData) && bytes.Equal(aNames, bNames)
+	id, names, at, data := parts(stored)
+	_, ourNames, _, ourData := parts(ours)
+	id, versioned := bytes.CutPrefix(id, []byte(`{"specversion":"1.0","id":`))
+	var text string
+	var when time.Time
+	return bytes.Equal(data, ourData) && bytes.Equal(names, ourNames) && versioned &&
+		json.Unmarshal(id, &text) == nil && text != "" && when.UnmarshalJSON(at) == nil && !when.IsZero()
 }
 
 // reach waits until the view has applied a cluster's message of this sequence.
