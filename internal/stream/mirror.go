@@ -241,7 +241,7 @@ func (m *Mirror) Rebuild(id string) uint64 {
 	defer m.mu.Unlock()
 	if t := m.tail.Load(); t != nil && id != m.rebuildID {
 		m.rebuildID, m.rebuildGoal = id, m.Rebuilds()+1
-		m.tail.Load().Restart()
+		t.Restart()
 	}
 	return m.rebuildGoal
 }

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -104,17 +105,40 @@ func (s *Stream) tail(ctx context.Context, name string, filters []string, apply 
 		t.Created, t.Skew = f.stream.Created, time.Until(f.consumer.CachedInfo().TimeStamp)
 		running.Go(func() { fail(f.run(ctx, handle)) })
 	}
-	for _, f := range t.feeds {
-		if err := f.catchUp(ctx, f.stream.State.LastSeq); err != nil {
-			fail(err)
-			return context.Cause(ctx)
-		}
+	if err := t.replay(ctx); err != nil {
+		fail(err)
+		return context.Cause(ctx)
 	}
 	mu.Lock()
 	replayed(t)
 	mu.Unlock()
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+// replay waits until every subject has been applied. A consumer sends only the
+// newer message of a subject that was rewritten, so to stop too early would
+// leave that subject absent, not merely old.
+func (t *Tail) replay(ctx context.Context) error {
+	info, err := t.s.Info(ctx, t.name) // as it is after the consumers were made
+	if err != nil {
+		return err
+	}
+	// Where a write removes the message before it, a subject can move past any
+	// sequence that we might aim for: read until nothing is pending.
+	if info.Config.MaxMsgsPerSubject == 1 {
+		return t.reach(ctx, math.MaxUint64)
+	}
+	return t.reach(ctx, info.State.LastSeq)
+}
+
+func (t *Tail) reach(ctx context.Context, sequence uint64) error {
+	for _, f := range t.feeds {
+		if err := f.catchUp(ctx, sequence); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Restart ends the reading, so that a new one begins with a replay.
@@ -140,12 +164,7 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 		t.Restart()
 		return errRebuilding
 	}
-	for _, f := range t.feeds {
-		if err := f.catchUp(ctx, info.State.LastSeq); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.reach(ctx, info.State.LastSeq)
 }
 
 var errRebuilding = errors.New("the view of the stream is being rebuilt")
