@@ -19,10 +19,13 @@ type term struct {
 
 	mu    sync.Mutex
 	until time.Time
+	// untilWall is until by the wall clock. The monotonic one stands still while
+	// the machine is suspended.
+	untilWall time.Time
 }
 
 func newTerm(ctx context.Context, until time.Time) *term {
-	t := &term{until: until}
+	t := &term{until: until, untilWall: until.Round(0)}
 	t.ctx, t.end = context.WithCancel(ctx)
 	t.timer = time.AfterFunc(time.Until(until), t.end)
 	return t
@@ -33,7 +36,7 @@ func newTerm(ctx context.Context, until time.Time) *term {
 func (t *term) valid() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !time.Now().Before(t.until) {
+	if now := time.Now(); !now.Before(t.until) || !now.Before(t.untilWall) {
 		t.end()
 	}
 	return t.ctx.Err() == nil
@@ -46,7 +49,7 @@ func (t *term) extend(until time.Time) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.until = until
+	t.until, t.untilWall = until, until.Round(0)
 	t.timer.Reset(time.Until(until))
 	return true
 }

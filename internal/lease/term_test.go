@@ -20,3 +20,14 @@ func TestTermThatRanOutCannotBeExtended(t *testing.T) {
 		}
 	})
 }
+
+func TestTermEndsWhileTheMachineIsSuspended(t *testing.T) {
+	current := newTerm(t.Context(), time.Now().Add(time.Hour))
+	if !current.valid() {
+		t.Fatal("a new term is over")
+	}
+	current.untilWall = current.untilWall.Add(-2 * time.Hour) // only the wall clock moved
+	if current.valid() {
+		t.Error("a term outlived two hours of sleep")
+	}
+}
