@@ -78,6 +78,7 @@ type Worker interface {
 // Runner is a [Worker] with background work or something to release.
 type Runner interface {
 	// Run blocks until ctx ends, which it does with the worker's ownership.
+	// After a panic, the pool makes a new worker.
 	Run(ctx context.Context)
 }
 

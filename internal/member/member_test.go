@@ -259,6 +259,30 @@ func TestFailingKeyIsRecordedAndBlocksNoOther(t *testing.T) {
 	f.echoed("panics", "A")
 }
 
+// fragile is a worker whose background work panics if it is the first.
+type fragile struct {
+	echoWorker
+	runs *atomic.Int32
+}
+
+func (w fragile) Run(ctx context.Context) {
+	if w.runs.Add(1) == 1 {
+		panic("boom")
+	}
+	<-ctx.Done()
+}
+
+func TestWorkerWhoseRunPanicsIsReplaced(t *testing.T) {
+	f := newFleet(t)
+	var runs atomic.Int32
+	role := echoRole(nil)
+	role.New = func(env workers.Env) workers.Worker { return fragile{echoWorker{env: env}, &runs} }
+	f.put("n", "A")
+	f.join(f.s, role, member.Options{LeaseTTL: 5 * time.Minute})
+	streamtest.Eventually(t, "a second worker runs", func() bool { return runs.Load() > 1 })
+	f.echoed("n", "A")
+}
+
 func TestNamedClusterStaysReservedUntilLifted(t *testing.T) {
 	f := newFleet(t)
 	f.put("n", "A")

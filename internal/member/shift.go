@@ -59,7 +59,7 @@ func newShift(m *Member, share *lease.Share) *shift {
 }
 
 // run returns nil when ctx ends or the view is rebuilt, and an error if the
-// shift could not begin.
+// shift could not begin or the worker's Run panicked.
 func (s *shift) run(ctx context.Context) error {
 	// The last owner's results must be in the view before we judge them.
 	if err := s.mirror.CatchUp(ctx); err != nil {
@@ -89,15 +89,21 @@ func (s *shift) run(ctx context.Context) error {
 	defer s.setShift(s.share.Cluster, nil)
 
 	var running sync.WaitGroup
+	var panicked error
 	if runner, ok := s.worker.(workers.Runner); ok {
-		running.Go(func() { _ = guard(ctx, func() error { runner.Run(ctx); return nil }) })
+		running.Go(func() {
+			// Half a worker must not be vouched for.
+			if panicked = guard(ctx, func() error { runner.Run(ctx); return nil }); panicked != nil {
+				stop()
+			}
+		})
 	}
 	running.Go(func() { s.vouch(ctx) })
 	running.Go(func() { s.dispatch(ctx) })
 	s.route(ctx)
 	s.queue.ShutDown()
 	running.Wait()
-	return nil
+	return panicked
 }
 
 func (s *shift) env() workers.Env {
