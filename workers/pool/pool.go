@@ -8,11 +8,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/member"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -40,8 +42,8 @@ type Options struct {
 	// Clusters are the only clusters to serve. They stay reserved for members
 	// that name them. Empty means all.
 	Clusters []string
-	// LeaseTTL is how long the member may be silent before others take its work.
-	// Zero means 5 s.
+	// LeaseTTL is how long the member may be silent before others take its work,
+	// from 1 s to a minute. Zero means 5 s.
 	LeaseTTL time.Duration
 	// MaxWrites is each cluster's budget of outside writes a minute. Zero means 60.
 	MaxWrites int
@@ -51,6 +53,9 @@ type Options struct {
 // an error only if it cannot start: later outages of NATS are waited out. It
 // logs to ctx's zerolog logger, if there is one.
 func Run(ctx context.Context, role workers.Role, opts Options) error {
+	if err := opts.validate(); err != nil {
+		return err
+	}
 	where := opts.stream()
 	if where.URL == "" {
 		return errors.New("no NATS server is named: set NATS_URL")
@@ -74,11 +79,31 @@ func Run(ctx context.Context, role workers.Role, opts Options) error {
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{mirror.Run, table.Run, m.Run} {
-		group.Go(func() error { return run(ctx) })
-	}
+	// The mirror outlasts the member, which needs it to record how a write ended.
+	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
+	group, working := errgroup.WithContext(ctx)
+	group.Go(func() error { return mirror.Run(reading) })
+	group.Go(func() error { return table.Run(reading) })
+	group.Go(func() error {
+		defer stopReading()
+		return m.Run(working)
+	})
 	return group.Wait()
+}
+
+func (o Options) validate() error {
+	for _, cluster := range o.Clusters {
+		if err := (events.Ref{Cluster: cluster, Kind: events.KindCluster, Name: events.Self}).Validate(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case o.LeaseTTL != 0 && (o.LeaseTTL < time.Second || o.LeaseTTL > time.Minute):
+		return fmt.Errorf("LeaseTTL is %s; it must be from 1s to 1m", o.LeaseTTL)
+	case o.MaxWrites < 0:
+		return errors.New("MaxWrites is negative")
+	}
+	return nil
 }
 
 func (o Options) stream() stream.Options {

@@ -1,0 +1,68 @@
+package pool_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/streamtest"
+	"github.com/rollcall/rollcall/workers"
+	"github.com/rollcall/rollcall/workers/pool"
+)
+
+// writer makes one outside write for each cluster.
+type writer struct {
+	gate workers.Gate
+	do   func(context.Context) error
+}
+
+func (writer) Keys(workers.Change) []workers.Key {
+	return []workers.Key{{Kind: events.KindCluster, Name: events.Self}}
+}
+
+func (w writer) Reconcile(ctx context.Context, _ workers.Key) error {
+	return w.gate.Pass(ctx, workers.Write{Target: "t", Action: "update", Do: w.do})
+}
+
+func TestWriteUnderWayAtTheStopIsRecorded(t *testing.T) {
+	url := streamtest.Server(t)
+	s := streamtest.Connect(t, stream.Options{URL: url})
+	streamtest.Publish(t, s, events.Changed("test", "prod", "n", events.Node{}))
+
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	do := func(context.Context) error {
+		stop()
+		time.Sleep(100 * time.Millisecond) // a cloud's answer takes a moment
+		return nil
+	}
+	role := workers.Role{
+		Name: "writer", Reads: []events.Kind{events.KindNode},
+		New: func(env workers.Env) workers.Worker { return writer{env.Gate, do} },
+	}
+	if err := pool.Run(ctx, role, pool.Options{URL: url, LeaseTTL: time.Minute}); err != nil {
+		t.Fatal(err)
+	}
+	last := streamtest.Mirror(t, s).View().Cluster("prod")
+	if write := workers.Get[events.Write](last, "writer/t").Value; write == nil || write.State != events.WriteDone {
+		t.Errorf("the write's record is %+v", write)
+	}
+}
+
+func TestBadOptionsAreNamed(t *testing.T) {
+	for want, opts := range map[string]pool.Options{
+		"LeaseTTL is 5ns":       {LeaseTTL: 5},
+		"LeaseTTL is -1s":       {LeaseTTL: -time.Second},
+		"LeaseTTL is 1h":        {LeaseTTL: time.Hour},
+		"MaxWrites is negative": {MaxWrites: -1},
+		"cluster name is empty": {Clusters: []string{""}},
+	} {
+		opts.URL = "nats://127.0.0.1:1"
+		if err := pool.Run(t.Context(), workers.Role{}, opts); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gave %v, want %q", opts, err, want)
+		}
+	}
+}
