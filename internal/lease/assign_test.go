@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/view"
 )
 
 func someMembers(random *rand.Rand, n int) []candidate {
@@ -76,8 +78,8 @@ func TestObserverCountsOnlyTimeInWhichItHearsItself(t *testing.T) {
 	const ttl = 5 * time.Second
 	now := time.Now()
 	o := observer{interval: time.Second}
-	own := heartbeat{ID: "own", TTL: ttl}
-	silent := heartbeat{ID: "silent", TTL: ttl, sequence: 1}
+	own := heartbeat{ID: "own", Member: view.Member{TTL: ttl}}
+	silent := heartbeat{ID: "silent", Member: view.Member{TTL: ttl}, sequence: 1}
 	beatAfter := func(d time.Duration) (live int) {
 		now = now.Add(d)
 		own.sequence++
@@ -103,7 +105,7 @@ func TestObserverCountsOnlyTimeInWhichItHearsItself(t *testing.T) {
 
 func TestNewcomerDoesNotWaitForTheLongDead(t *testing.T) {
 	now := time.Now()
-	own, dead := heartbeat{ID: "own", sequence: 2}, heartbeat{ID: "dead", TTL: 5 * time.Second, sequence: 1}
+	own, dead := heartbeat{ID: "own", sequence: 2}, heartbeat{ID: "dead", Member: view.Member{TTL: 5 * time.Second}, sequence: 1}
 	own.Seen, dead.Seen = now, now.Add(-time.Hour)
 	o := observer{interval: time.Second}
 	if live := o.live(now, own, []heartbeat{own, dead}); len(live) != 1 {

@@ -84,8 +84,8 @@ func (h *heart) leave(ctx context.Context) {
 }
 
 func (h *heart) heartbeat() heartbeat {
-	beat := heartbeat{ID: h.id, TTL: h.opts.TTL, Member: view.Member{
-		Name: h.opts.Name, Role: h.opts.Role, Clusters: h.opts.Only, Partitions: h.opts.Partitions,
+	beat := heartbeat{ID: h.id, Member: view.Member{
+		Name: h.opts.Name, Role: h.opts.Role, Clusters: h.opts.Only, Partitions: h.opts.Partitions, TTL: h.opts.TTL,
 		Vouches: map[string]uint64{},
 	}}
 	if h.opts.Queued != nil {

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -26,8 +25,7 @@ import (
 type heartbeat struct {
 	view.Member
 	// ID names one incarnation of the member.
-	ID  string        `json:"id"`
-	TTL time.Duration `json:"ttl"`
+	ID string `json:"id"`
 	// Declined are clusters that the member names but will not serve for now.
 	Declined []string `json:"declined,omitempty"`
 

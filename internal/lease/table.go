@@ -27,8 +27,9 @@ func newContents() *contents {
 	return &contents{heartbeats: map[string]heartbeat{}, claims: map[string]claim{}, reservations: map[string]reservation{}}
 }
 
-// apply takes in a message, and returns the role that it concerns, if only one. A value that cannot be read, such as the empty one
-// of "nats kv del", counts as no heartbeat, no owner and no reservation.
+// apply takes in a message, and returns the role that it concerns, if only one.
+// A value that cannot be read, such as the empty one of "nats kv del", counts as
+// no heartbeat, no owner and no reservation.
 func (c *contents) apply(msg stream.Message) (role string) {
 	switch sortOf(msg.Subject) {
 	case "member":

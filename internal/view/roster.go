@@ -23,6 +23,8 @@ type Member struct {
 	Clusters []string `json:"clusters,omitempty"`
 	// Partitions is how many ways its role splits a cluster.
 	Partitions int `json:"partitions"`
+	// TTL is how long it may be silent before others take its work.
+	TTL time.Duration `json:"ttl"`
 	// Vouches has, for each cluster, a bit for each partition that the member
 	// owns, has caught up with, and can publish results for.
 	Vouches map[string]uint64 `json:"vouches,omitempty"`
@@ -58,10 +60,17 @@ type Roster struct {
 	Reserved map[string][]string
 }
 
-// Live returns the members that have not left and were heard from lately.
+// Live returns the members that have not left and were heard from lately. One
+// whose pool went on without it for its TTL has lost its work, and is left out.
 func (r Roster) Live() []Member {
+	heard := map[string]time.Time{}
+	for _, m := range r.Members {
+		if m.Seen.After(heard[m.Role]) {
+			heard[m.Role] = m.Seen
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool {
-		return m.Left || r.Now.Sub(m.Seen) > VouchedFor
+		return m.Left || r.Now.Sub(m.Seen) > VouchedFor || m.TTL > 0 && heard[m.Role].Sub(m.Seen) >= m.TTL
 	})
 }
 
