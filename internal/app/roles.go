@@ -13,19 +13,12 @@ type role struct {
 func roles() []role {
 	return []role{
 		{name: "watch", build: (*App).watch},
-
 		{name: "nodeprobe", build: (*App).nodeProbe, computes: true},
-
 		{name: "capability", build: (*App).capability, computes: true},
-
 		{name: "healthcheck", build: (*App).healthCheck, computes: true},
-
 		{name: "instancegroup", build: (*App).instanceGroup, computes: true},
-
 		{name: "triage", build: (*App).triage, computes: true},
-
 		{name: "notify", build: (*App).notify},
-
 		{name: "api", build: (*App).api},
 	}
 }

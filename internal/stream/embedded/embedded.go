@@ -102,12 +102,9 @@ func (s *Server) claim(dir string) (_ string, err error) {
 	if err = os.MkdirAll(dir, 0o700); err == nil {
 		locked, err = lock.TryLock()
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("cannot write to the data folder %s: %w; choose another with --data-dir", dir, err)
+		return "", unwritable(dir, err)
 	case !locked:
 		return "", fmt.Errorf("the data folder %s %w", dir, ErrLocked)
 	}
@@ -116,11 +113,18 @@ func (s *Server) claim(dir string) (_ string, err error) {
 	return dir, nil
 }
 
+func unwritable(dir string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write to the data folder %s: %w; choose another with --data-dir", dir, err)
+}
+
 // announce writes the URL so that nobody reads half of it.
 func (s *Server) announce(path string) error {
 	s.cleanup = append(s.cleanup, func() { _ = os.Remove(path) })
 	if err := os.WriteFile(path+".new", []byte(s.URL()+"\n"), 0o600); err != nil {
-		return err
+		return unwritable(filepath.Dir(path), err)
 	}
 	return os.Rename(path+".new", path)
 }
