@@ -151,19 +151,7 @@ func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.Fir
 			matching = append(matching, r)
 		}
 	}
-	var allow, deny *Rule
-	var blocked []netip.Prefix
-	for _, source := range sources {
-		rule := decisive(matching, source)
-		if rule != nil && !rule.Deny {
-			allow = cmp.Or(allow, rule)
-			continue
-		}
-		blocked = append(blocked, source)
-		if rule != nil && (deny == nil || rule.Priority < deny.Priority) {
-			deny = rule // a fix must come before them all
-		}
-	}
+	allow, deny, blocked := admit(matching, sources)
 	if len(blocked) == 0 {
 		return result(firewallOpen, "", "The rule %s admits Google's probers to port %d.", allow.Name, port)
 	}
@@ -186,6 +174,23 @@ func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.Fir
 		return result(firewallShadowed, fix, "The deny rule %s (priority %d) comes before %s (priority %d), and blocks Google's probers from %s.",
 			deny.Name, deny.Priority, o.rule, own.Priority, joinRanges(blocked))
 	}
+}
+
+// admit returns a rule that lets some of the sources in, the earliest that
+// keeps any out, and the sources that do not get through.
+func admit(rules []*Rule, sources []netip.Prefix) (allow, deny *Rule, blocked []netip.Prefix) {
+	for _, source := range sources {
+		rule := decisive(rules, source)
+		if rule != nil && !rule.Deny {
+			allow = cmp.Or(allow, rule)
+			continue
+		}
+		blocked = append(blocked, source)
+		if rule != nil && (deny == nil || rule.Priority < deny.Priority) {
+			deny = rule // a fix must come before them all
+		}
+	}
+	return allow, deny, blocked
 }
 
 // covers reports whether any rule is for a network. Links name a project by

@@ -99,7 +99,7 @@ func (w *worker) reconcileConditions(ctx context.Context) error {
 	}
 
 	// When the budget runs out, what stops a remediation has gone first.
-	due := append(withdrawals, accusations...)
+	due := slices.Concat(withdrawals, accusations)
 	defer w.noteUnmade(due)
 	var errs []error
 	for _, u := range due {

@@ -41,7 +41,7 @@ func (g *google) RoundTrip(r *http.Request) (*http.Response, error) {
 	case host == g.broken && g.status == 0:
 		<-r.Context().Done()
 		return nil, r.Context().Err()
-	case host == g.broken && host == tokenHost:
+	case host == tokenHost && g.broken == tokenHost:
 		w.WriteHeader(g.status)
 		fmt.Fprint(w, `{"error":"invalid_grant"}`)
 	case host == g.broken:
