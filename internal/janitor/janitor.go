@@ -70,15 +70,8 @@ func (j Janitor) Sweep(ctx context.Context) error {
 	if usage.Fill() >= trimAbove {
 		need = usage.Bytes - int64(trimTo*float64(usage.MaxBytes))
 	}
-	if sequences, horizon := inv.plan(time.Now().Add(-j.Retention), need); len(sequences) > 0 {
-		// The horizon moves first, unless only the removal makes room for that.
-		if err := j.moveHorizon(ctx, horizon); err != nil && !errors.Is(err, stream.ErrFull) {
-			return err
-		}
-		if err := errors.Join(s.Remove(ctx, stream.Events, usage.Created, sequences), j.moveHorizon(ctx, horizon)); err != nil {
-			return err
-		}
-		zerolog.Ctx(ctx).Info().Int("events", len(sequences)).Time("horizon", horizon).Msg("removed old history")
+	if err := j.remove(ctx, inv.plan(time.Now().Add(-j.Retention), need), usage.Created); err != nil {
+		return err
 	}
 	for _, ref := range inv.abandoned() {
 		if _, err := s.Publish(ctx, events.Deleted(source, ref)); err != nil {
@@ -86,6 +79,24 @@ func (j Janitor) Sweep(ctx context.Context) error {
 		}
 	}
 	return lease.Sweep(ctx, s, j.Retention)
+}
+
+func (j Janitor) remove(ctx context.Context, r removal, created time.Time) error {
+	count := len(r.superseded) + len(r.last)
+	if count == 0 {
+		return nil
+	}
+	// The horizon moves first, unless only the removal makes room for that.
+	if err := j.moveHorizon(ctx, r.horizon); err != nil && !errors.Is(err, stream.ErrFull) {
+		return err
+	}
+	for _, sequences := range [][]uint64{r.superseded, r.last} {
+		if err := j.Mirror.Stream().Remove(ctx, stream.Events, created, sequences); err != nil {
+			return err
+		}
+	}
+	zerolog.Ctx(ctx).Info().Int("events", count).Time("horizon", r.horizon).Msg("removed old history")
+	return j.moveHorizon(ctx, r.horizon)
 }
 
 func (j Janitor) moveHorizon(ctx context.Context, to time.Time) error {

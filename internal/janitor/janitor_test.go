@@ -131,7 +131,9 @@ func TestNoPrefixOfAPlanChangesState(t *testing.T) {
 			records = append(records, events.NewRecord(event.Subject(), i+1, event.Time, body))
 			inv.add(records[i])
 		}
-		sequences, _ := inv.plan(time.Now().Add(-20*time.Hour), random.Int64N(8000))
+		r := inv.plan(time.Now().Add(-20*time.Hour), random.Int64N(8000))
+		random.Shuffle(len(r.superseded), func(i, j int) { r.superseded[i], r.superseded[j] = r.superseded[j], r.superseded[i] })
+		sequences := slices.Concat(r.superseded, r.last)
 		for n := range len(sequences) + 1 {
 			if !slices.Equal(state(records, sequences[:n]), state(records, nil)) {
 				t.Fatalf("removing %v changed the state", sequences[:n])

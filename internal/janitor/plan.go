@@ -87,14 +87,22 @@ func (inv *inventory) abandoned() []events.Ref {
 	return refs
 }
 
-// plan returns what to remove, in a safe order: all history that ended before
-// cutoff, and as much of the oldest as frees need bytes. horizon is the earliest
-// moment whose state can be told afterwards.
-func (inv *inventory) plan(cutoff time.Time, need int64) (sequences []uint64, horizon time.Time) {
+// removal is what a sweep removes.
+type removal struct {
+	// superseded go first. Only then may the last records of objects that are over.
+	superseded, last []uint64
+	// horizon is the earliest moment whose state can be told afterwards.
+	horizon time.Time
+}
+
+// plan returns all history that ended before cutoff, and as much of the oldest
+// as frees need bytes.
+func (inv *inventory) plan(cutoff time.Time, need int64) (r removal) {
 	history := slices.Clone(inv.history)
+	isLast := map[uint64]bool{}
 	for _, last := range inv.last {
 		if last.over {
-			history = append(history, last.version)
+			history, isLast[last.sequence] = append(history, last.version), true
 		}
 	}
 	slices.SortFunc(history, func(a, b version) int {
@@ -104,7 +112,11 @@ func (inv *inventory) plan(cutoff time.Time, need int64) (sequences []uint64, ho
 		if !v.until.Before(cutoff) && need <= 0 {
 			break
 		}
-		sequences, horizon, need = append(sequences, v.sequence), v.until, need-v.bytes
+		if r.horizon, need = v.until, need-v.bytes; isLast[v.sequence] {
+			r.last = append(r.last, v.sequence)
+		} else {
+			r.superseded = append(r.superseded, v.sequence)
+		}
 	}
-	return sequences, horizon
+	return r
 }
