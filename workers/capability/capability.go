@@ -11,9 +11,6 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// Name is the role's name.
-const Name = "capability"
-
 // Options configure the role. The zero value is ready.
 type Options struct {
 	// Overrides, if set, returns the answers that replace a cluster's own, by
@@ -25,7 +22,7 @@ type Options struct {
 // New returns the role.
 func New(options Options) workers.Role {
 	return workers.Role{
-		Name:   Name,
+		Name:   "capability",
 		Reads:  []events.Kind{events.KindCluster, events.KindNode, events.KindService, events.KindProbe},
 		Writes: []events.Kind{events.KindCapabilities},
 		New: func(env workers.Env) workers.Worker {

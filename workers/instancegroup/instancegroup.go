@@ -21,9 +21,6 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// Name is the role's name.
-const Name = "instancegroup"
-
 // Config sets up the worker of one cluster. The zero value calls no cloud.
 type Config struct {
 	// Sources are the clouds that the cluster's machines may be in.
@@ -41,7 +38,7 @@ type Config struct {
 // Role returns the role. configure must not block.
 func Role(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
-		Name:        Name,
+		Name:        "instancegroup",
 		Reads:       []events.Kind{events.KindNode, events.KindCluster, events.KindSync, events.KindProbe},
 		Writes:      []events.Kind{events.KindGroup, events.KindInstance},
 		Concurrency: 2,

@@ -17,9 +17,6 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// Name is the role's name.
-const Name = "nodeprobe"
-
 // Config holds the settings and adapters for one cluster.
 type Config struct {
 	// Network reaches the nodes. It is required.
@@ -42,7 +39,7 @@ type Config struct {
 // New returns the role. configure is called for each new worker and must not block.
 func New(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
-		Name:       Name,
+		Name:       "nodeprobe",
 		Reads:      []events.Kind{events.KindNode, events.KindRuntime, events.KindSync},
 		Writes:     []events.Kind{events.KindProbe, events.KindProber},
 		Partitions: 16,

@@ -180,7 +180,7 @@ func (fs findings) mergeNodes(view workers.View) {
 	for _, zone := range dead {
 		if effects := about(zones[zone].failing); len(effects) > 0 {
 			fs.merge(events.Finding{
-				Reason: ReasonZoneDown, Severity: events.SeverityCritical, Kind: KindZone, Name: zone,
+				Reason: ReasonZoneDown, Severity: events.SeverityCritical, Kind: kindZone, Name: zone,
 				Message: fmt.Sprintf("In zone %s, %s. Suspect the zone or the network to it.", zone, zones[zone]),
 			}, effects)
 		}

@@ -26,7 +26,7 @@ const (
 
 // Kinds of things that findings concern, and that have no events of their own.
 const (
-	KindZone   events.Kind = "zone"
+	kindZone   events.Kind = "zone"
 	KindRole   events.Kind = "role"
 	KindStream events.Kind = "stream"
 )
