@@ -42,6 +42,11 @@ tasks:
     desc: Run the tests on real kubelets (needs root and cgroup v1)
     cmd: go test -tags lab -count 1 -p 1 -timeout 60m {{.CLI_ARGS}} ./internal/e2e/...
 
+  bench:
+    desc: Run every benchmark several times, and print medians and spreads (task bench -- -help)
+    silent: true
+    cmd: go run ./internal/tools/bench {{.CLI_ARGS}}
+
   ci:
     desc: Run all that CI runs
     cmds:
