@@ -100,7 +100,7 @@ func (a *Agent) Run(ctx context.Context, s *stream.Stream) error {
 	if err := ref.Validate(); err != nil {
 		return err
 	}
-	questions, err := s.Conn().Subscribe(subject(ref.Cluster, ref.Name), a.answer)
+	questions, err := s.Conn().Subscribe(Subject(ref.Cluster, ref.Name), a.answer)
 	if err != nil {
 		return fmt.Errorf("listening for the prober: %w", err)
 	}

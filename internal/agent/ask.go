@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
-// subject is where a node's agent listens. Each name is one token.
-func subject(cluster, node string) string {
+// Subject is where a node's agent listens. Each name is one token.
+func Subject(cluster, node string) string {
 	return "rollcall.ctl." + events.ClusterToken(cluster) + ".agent." + events.ClusterToken(node)
 }
 
@@ -34,7 +34,7 @@ type Asker struct {
 // Runtime returns the state of a node's runtime, without its lists. An error
 // means that the agent is silent, and says nothing of the runtime.
 func (a Asker) Runtime(ctx context.Context, cluster, node string) (events.Runtime, error) {
-	msg, err := a.Conn.RequestWithContext(ctx, subject(cluster, node), nil)
+	msg, err := a.Conn.RequestWithContext(ctx, Subject(cluster, node), nil)
 	if err != nil {
 		return events.Runtime{}, fmt.Errorf("asking the agent: %w", err)
 	}

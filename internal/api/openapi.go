@@ -70,6 +70,15 @@ func parameters(route string, params []param) []object {
 	return all
 }
 
+// Schema returns the JSON Schema of a value's type, as the OpenAPI document
+// would give it, along with the components that it refers to.
+func Schema(value any) map[string]any {
+	components := schemas{}
+	schema := components.of(reflect.TypeOf(value))
+	schema["components"] = object{"schemas": components}
+	return schema
+}
+
 // schemas holds the schema of each struct type, by package and name.
 type schemas map[string]object
 

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 )
 
-//go:generate go run . ../../..
-
 func main() {
 	if err := write(os.Args[1]); err != nil {
 		fmt.Fprintln(os.Stderr, "schemas:", err)
