@@ -20,7 +20,7 @@ import (
 
 const usage = `Usage: task bench -- [flags] [PATTERN...]
 
-Runs the benchmarks whose names match a pattern, or all. All take hours, and
+Runs the benchmarks whose names match a pattern, or all. Some take minutes, and
 those with the tag lab need root. Progress goes to standard error.
 
   task bench -- -list

@@ -86,7 +86,7 @@ func settings() []settingGroup {
 	var groups []settingGroup
 	cfg := config.New()
 	for field, value := range reflect.ValueOf(&cfg.Settings).Elem().Fields() {
-		group := value.Addr().Interface().(config.Group) //nolint:errcheck // see config.Settings
+		group := value.Addr().Interface().(config.Group)
 		groups = append(groups, settingGroup{field.Name, listFlags(cfg.Flags(group))})
 	}
 	return groups

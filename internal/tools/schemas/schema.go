@@ -59,7 +59,7 @@ func (c comments) add(decl *ast.GenDecl) {
 		return strings.Join(strings.Fields(text), " ")
 	}
 	for _, spec := range decl.Specs {
-		spec := spec.(*ast.TypeSpec) //nolint:errcheck,forcetypeassert // it is a type declaration
+		spec := spec.(*ast.TypeSpec)
 		c[spec.Name.Name] = plain(cmp.Or(spec.Doc, decl.Doc))
 		if fields, ok := spec.Type.(*ast.StructType); ok {
 			for _, field := range fields.Fields.List {
