@@ -10,8 +10,8 @@ import (
 
 func TestLiveLeavesOutMembersThatLostTheirWork(t *testing.T) {
 	now := time.Now()
-	member := func(name, role string, silent time.Duration) view.Member {
-		return view.Member{Name: name, Role: role, TTL: 5 * time.Second, Seen: now.Add(-silent * time.Second)}
+	member := func(name, role string, seconds int) view.Member {
+		return view.Member{Name: name, Role: role, TTL: 5 * time.Second, Seen: now.Add(-time.Duration(seconds) * time.Second)}
 	}
 	roster := view.Roster{Now: now, Members: []view.Member{
 		member("working", "a", 0), member("late", "a", 4), member("lapsed", "a", 5),

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,7 +76,7 @@ func Start(ctx context.Context, opts Options) (_ *Server, err error) {
 	}
 	log := &logger{log: zerolog.Ctx(ctx).With().Str("component", "nats").Logger()}
 	s.SetLogger(log, false, false)
-	s.Server.Start()
+	s.Start()
 	s.cleanup = append(s.cleanup, func() { s.Shutdown(); s.WaitForShutdown() })
 	if fatal := log.fatal.Load(); fatal != nil {
 		return nil, fmt.Errorf("starting the embedded NATS server in %s: %s", opts.Dir, *fatal)
@@ -136,8 +137,8 @@ func (s *Server) URL() string {
 
 // Close stops the server and unlocks the data folder.
 func (s *Server) Close() {
-	for i := len(s.cleanup) - 1; i >= 0; i-- {
-		s.cleanup[i]()
+	for _, undo := range slices.Backward(s.cleanup) {
+		undo()
 	}
 	s.cleanup = nil
 }
