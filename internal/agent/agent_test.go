@@ -3,13 +3,17 @@ package agent
 import (
 	"bytes"
 	"context"
+	"io"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cri"
@@ -170,4 +174,38 @@ func TestPodWatch(t *testing.T) {
 		err := w.Err()
 		return err != nil && err.Error() == "the agent needs the rights to get, list and watch pods"
 	})
+}
+
+func TestFreshReadsWhereOnlyListingIsServed(t *testing.T) {
+	const pods = `{"kind": "PodList", "items": [{"metadata": {"namespace": "shop", "name": "here", "uid": "u1"}}]}`
+	suspects := []events.RuntimePod{
+		{Namespace: "shop", Name: "here", UID: "u1"},
+		{Namespace: "shop", Name: "here", UID: "u0"},
+		{Namespace: "other", Name: "here", UID: "u2"},
+	}
+	for _, test := range []struct {
+		others int
+		list   string
+		want   map[string]bool // nil for an error
+	}{
+		{http.StatusForbidden, pods, map[string]bool{"u1": false, "u0": true, "u2": true}},
+		{http.StatusNotFound, pods, map[string]bool{"u1": false, "u0": true, "u2": true}},
+		{http.StatusNotFound, `{}`, nil},
+		{http.StatusBadGateway, pods, nil},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api/v1/pods" {
+				_, _ = io.WriteString(w, test.list)
+			} else {
+				w.WriteHeader(test.others)
+			}
+		}))
+		t.Cleanup(server.Close)
+		c, err := client.New(&rest.Config{Host: server.URL})
+		must(t, err)
+		gone, err := NewPodWatch(c, testNode).read(t.Context(), suspects, nil)
+		if !maps.Equal(gone, test.want) || (err != nil) != (test.want == nil) {
+			t.Errorf("with %d and %s: got %v, %v", test.others, test.list, gone, err)
+		}
+	}
 }

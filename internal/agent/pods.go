@@ -95,7 +95,7 @@ func (w *PodWatch) Run(ctx context.Context) {
 // read pings the server, and gets each suspect that is not known to be gone. A
 // UID never comes back, so one such read is enough.
 func (w *PodWatch) read(ctx context.Context, suspects []events.RuntimePod, known map[string]bool) (map[string]bool, error) {
-	if err := w.get(ctx, "/version", new(struct{})); err != nil && client.Code(err) != http.StatusForbidden {
+	if err := w.get(ctx, "/version", new(struct{})); err != nil && !withheld(err) {
 		w.client.CloseIdle()
 		return nil, err
 	}
@@ -104,19 +104,50 @@ func (w *PodWatch) read(ctx context.Context, suspects []events.RuntimePod, known
 		if gone[suspect.UID] = known[suspect.UID]; gone[suspect.UID] || suspect.Namespace == "" || suspect.Name == "" {
 			continue
 		}
-		var pod projection.Object
-		err := w.get(ctx, "/api/v1/namespaces/"+url.PathEscape(suspect.Namespace)+"/pods/"+url.PathEscape(suspect.Name), &pod)
-		status, _ := errors.AsType[*client.StatusError](err)
-		switch {
-		case err == nil:
-			gone[suspect.UID] = pod.UID != "" && runtimeUID(&pod) != suspect.UID
-		case status != nil && status.Code == http.StatusNotFound && status.Message != "": // not a proxy's 404
-			gone[suspect.UID] = true
-		default:
+		holder, found, err := w.lookUp(ctx, suspect.Namespace, suspect.Name)
+		if err != nil {
 			return nil, err
 		}
+		gone[suspect.UID] = !found || holder != "" && holder != suspect.UID
 	}
 	return gone, nil
+}
+
+// lookUp returns the runtime UID of the pod that has a name now, on any node.
+// Where a get is denied or not routed, it lists that one name.
+func (w *PodWatch) lookUp(ctx context.Context, namespace, name string) (uid string, found bool, err error) {
+	var pod projection.Object
+	err = w.get(ctx, "/api/v1/namespaces/"+url.PathEscape(namespace)+"/pods/"+url.PathEscape(name), &pod)
+	if status, ok := errors.AsType[*client.StatusError](err); ok && status.Code == http.StatusNotFound && status.Message != "" {
+		return "", false, nil // a proxy's 404 has no message
+	}
+	if !withheld(err) {
+		return runtimeUID(&pod), true, err
+	}
+
+	var list struct {
+		Kind  string
+		Items []projection.Object
+	}
+	selector := fields.Set{"metadata.namespace": namespace, "metadata.name": name}.String()
+	if err := w.get(ctx, "/api/v1/pods?fieldSelector="+url.QueryEscape(selector), &list); err != nil {
+		return "", false, err
+	}
+	if list.Kind != "PodList" {
+		return "", false, errors.New("the reply is not a list of Pods")
+	}
+	for _, pod := range list.Items {
+		if pod.Namespace == namespace && pod.Name == name {
+			return runtimeUID(&pod), true, nil
+		}
+	}
+	return "", false, nil
+}
+
+// withheld reports whether the server answered, but does not serve us a path.
+func withheld(err error) bool {
+	code := client.Code(err)
+	return code == http.StatusForbidden || code == http.StatusNotFound
 }
 
 func (w *PodWatch) get(ctx context.Context, path string, into any) error {

@@ -79,7 +79,7 @@ func Expect(listing Listing, pods []corev1.Pod, kubelet Kubelet) []Outcome {
 		e.stopped[s.ID] = !s.Ready
 	}
 	for _, c := range listing.Containers {
-		if newest, ok := e.newest[instanceOf(c)]; !ok || c.Created.After(newest.Created) {
+		if newest, ok := e.newest[instanceOf(c)]; !ok || newer(c, newest) {
 			e.newest[instanceOf(c)] = c
 		}
 		if e.kubelet == AnyKubelet && c.State == Running && e.hashedImage(c) != "" {
@@ -100,6 +100,14 @@ type instance struct{ podUID, name string }
 
 func instanceOf(c Container) instance {
 	return instance{ptr.Deref(c.PodUID, ""), ptr.Deref(c.Name, "")}
+}
+
+// newer goes by the restart count before the time, as a node's clock can step back.
+func newer(a, b Container) bool {
+	if a.RestartCount != nil && b.RestartCount != nil && *a.RestartCount != *b.RestartCount {
+		return *a.RestartCount > *b.RestartCount
+	}
+	return a.Created.After(b.Created)
 }
 
 type expectation struct {

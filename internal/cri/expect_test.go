@@ -88,6 +88,12 @@ func TestExpect(t *testing.T) {
 			s.exit(nil, "")
 			s.listing.Containers = append(s.listing.Containers, next)
 		}, Skip, "Superseded"},
+		{"restarted after the clock stepped back", func(s *scene) {
+			next := *s.web()
+			next.ID, next.RestartCount, s.web().Created = "next", new(1), time.Now()
+			s.exit(nil, "")
+			s.listing.Containers = append(s.listing.Containers, next)
+		}, Skip, "Superseded"},
 		{"another pod", func(s *scene) { s.pod.Name = "other" }, Skip, "NoManifest"},
 		{"foreign", func(s *scene) { s.web().ContainerLabels = ContainerLabels{} }, Skip, "NotKubernetes"},
 	} {
