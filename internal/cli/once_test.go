@@ -41,15 +41,20 @@ func TestStatusOnceAsAGate(t *testing.T) {
 			zoneB = append(zoneB, machine)
 		}
 	}
+	other, err := kube.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(other.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := kube.WriteKubeconfig(kubeconfig, map[string]*kube.Server{"prod": server}); err != nil {
+	if err := kube.WriteKubeconfig(kubeconfig, map[string]*kube.Server{"prod": server, "staging": other}); err != nil {
 		t.Fatal(err)
 	}
 
 	gate := func(code int, want string, flags ...string) {
 		t.Helper()
 		args := slices.Concat(strings.Fields("rollcall status --once --timeout 2m --fail-on warning --probe-allow-cidr "+kubelet.Loopback),
-			[]string{"--kubeconfig", kubeconfig, "--proxy-port", fmt.Sprint(fleet.ProxyPort)}, flags)
+			[]string{"--kubeconfig", kubeconfig, "--context", "prod", "--proxy-port", fmt.Sprint(fleet.ProxyPort)}, flags)
 		var out background
 		if got := Main(t.Context(), args, nil, &out, &out); got != code || !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Fatalf("exit code %d, want %d and a match of %q in:\n%s", got, code, want, &out)
@@ -62,8 +67,10 @@ func TestStatusOnceAsAGate(t *testing.T) {
 	}
 	gate(1, `(?s)\(1 critical.*ZoneDown +zone/b .*Next: rollcall get nodes --zone b --cluster prod`)
 
+	// With no cluster read there is no answer. With one of two, the other is a finding.
 	server.Freeze()
-	gate(1, "within --timeout", "--timeout", "300ms")
+	gate(2, `no cluster answered within --timeout|cannot read cluster "prod"`, "--timeout", "300ms")
 	server.Close()
-	gate(1, `critical +WatchBroken`)
+	gate(2, `cannot read cluster "prod"`)
+	gate(1, `critical +WatchBroken`, "--context", "staging")
 }
