@@ -22,7 +22,7 @@ const (
 
 // A destination has two sorts of failure record: notify/<destination> under the
 // fleet while the receiver is down, and notify/<destination>/<finding> in the
-// finding's cluster for a notice that it refused.
+// finding's cluster for a notice that it refused or that is set aside.
 
 func (s *sender) outageRef() events.Ref {
 	return events.Ref{Cluster: events.Fleet, Kind: events.KindFailure, Name: Role + "/" + s.name}
@@ -73,7 +73,14 @@ func (s *sender) endOutage(ctx context.Context) {
 }
 
 func (s *sender) recordRefusal(ctx context.Context, n notice, why error) error {
-	zerolog.Ctx(ctx).Error().Err(why).Stringer("finding", n.ref()).Msg("the receiver refused a notice; it will not be sent again")
+	attempts, message := 1, "the receiver refused a notice; it will not be sent again"
+	if faulted(why) {
+		if s.isAside(n.ref()) {
+			return nil
+		}
+		attempts, message = outageAttempts, "the receiver fails on one notice and takes others; it is set aside"
+	}
+	zerolog.Ctx(ctx).Error().Err(why).Stringer("finding", n.ref()).Msg(message)
 	// Each record is a finding in turn. Two receivers that refuse everything
 	// would otherwise keep each other busy forever.
 	if aboutFailureOf(n, Role+"/") {
@@ -81,7 +88,7 @@ func (s *sender) recordRefusal(ctx context.Context, n notice, why error) error {
 	}
 	ref := s.refusalRef(n.ref())
 	_, err := s.mirror.Put(ctx, events.Event{Ref: ref, Source: Role, Data: events.Failure{
-		Role: Role, Key: strings.TrimPrefix(ref.Name, Role+"/"), Attempts: 1, Error: why.Error(), Since: n.Time.UTC(),
+		Role: Role, Key: strings.TrimPrefix(ref.Name, Role+"/"), Attempts: attempts, Error: why.Error(), Since: n.Time.UTC(),
 	}})
 	if errors.Is(err, stream.ErrFull) {
 		return nil // it is logged, and the notice that the stream is full may be next
@@ -93,10 +100,15 @@ func (s *sender) clearRefusal(ctx context.Context, finding events.Ref) {
 	s.note(ctx, events.Deleted(Role, s.refusalRef(finding)))
 }
 
-func (s *sender) expireRefusals(ctx context.Context) {
+// expireRefusals spares the records of the findings that are set aside.
+func (s *sender) expireRefusals(ctx context.Context, aside map[events.Ref]*events.Record) {
+	spared := map[events.Ref]bool{}
+	for finding := range aside {
+		spared[s.refusalRef(finding)] = true
+	}
 	for _, cluster := range s.clusters() {
 		for _, record := range s.mirror.View().Cluster(cluster).List(events.KindFailure) {
-			if strings.HasPrefix(record.Name, s.outageRef().Name+"/") && time.Since(record.Stored) > refusalLife {
+			if strings.HasPrefix(record.Name, s.outageRef().Name+"/") && time.Since(record.Stored) > refusalLife && !spared[record.Ref] {
 				s.note(ctx, events.Deleted(Role, record.Ref))
 			}
 		}

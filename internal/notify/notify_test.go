@@ -272,6 +272,39 @@ func TestRefusalBlocksNothing(t *testing.T) {
 	streamtest.Eventually(t, "the failure is gone", func() bool { return len(r.failures("prod")) == 0 })
 }
 
+func TestServerErrorOnOneNoticeBlocksNothing(t *testing.T) {
+	r := newRig(t)
+	r.options.Round = 200 * time.Millisecond
+	r.start()
+	r.open("poison")
+	r.expect("opened poison")
+	r.answerWith(func(w http.ResponseWriter, subject string) bool {
+		if subject == "poison" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		return subject != "poison"
+	})
+	r.resolve("poison")
+	r.open("brief")
+	r.resolve("brief")
+	r.open("lasting")
+	streamtest.Eventually(t, "the notice is set aside", func() bool { return len(r.failures("prod")) == 1 })
+	r.expect("opened brief", "resolved brief", "opened lasting")
+
+	r.answerWith(nil)
+	r.expect("resolved poison")
+	streamtest.Eventually(t, "the records are gone", func() bool { return len(r.failures("prod"))+len(r.failures(events.Fleet)) == 0 })
+	r.open("last")
+	r.expect("opened last")
+	ids := map[string]bool{}
+	for _, attempt := range r.all() {
+		ids[attempt.ID] = true
+	}
+	if len(ids) != r.read {
+		t.Errorf("%d notices have %d ids", r.read, len(ids))
+	}
+}
+
 func TestReplicasDeliverOnceAndInOrder(t *testing.T) {
 	r := newRig(t)
 	r.start()

@@ -51,10 +51,16 @@ type sender struct {
 	notBefore time.Time
 	failures  int
 	since     time.Time
+	// turn chooses the notice that overtakes.
+	turn int
 }
 
-// errLater says that the receiver should be tried again at sender.notBefore.
-var errLater = errors.New("the receiver is not available")
+var (
+	// errLater says that the receiver should be tried again at sender.notBefore.
+	errLater = errors.New("the receiver is not available")
+	// errFault is an errLater that the notice itself may have caused.
+	errFault = fmt.Errorf("%w, or cannot take this notice", errLater)
+)
 
 func (s *sender) run(ctx context.Context) {
 	delays := retry.Forever(100*time.Millisecond, 5*time.Second)
@@ -162,11 +168,20 @@ func (s *sender) next(ctx context.Context, consumer jetstream.Consumer) error {
 	if err != nil {
 		return err
 	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	record := events.NewRecord(msg.Subject(), meta.Sequence.Stream, meta.Timestamp, msg.Data())
 
 	// An attempt that has begun is seen through, so that a clean stop repeats nothing.
 	work, done := lingering(ctx)
 	defer done()
-	switch err := s.handle(work, msg); {
+	err = s.handle(work, record, s.isAside(record.Ref))
+	if errors.Is(err, errFault) && s.failures >= outageAttempts {
+		err = s.overtake(work, consumer, msg, record)
+	}
+	switch {
 	case err == nil:
 		return s.mirror.Stream().Call(work, msg.Reply(), msg.DoubleAck)
 	case errors.Is(err, errLater):
@@ -187,27 +202,33 @@ func lingering(ctx context.Context) (context.Context, func()) {
 	return work, func() { stop(); cancel() }
 }
 
-func (s *sender) handle(ctx context.Context, msg jetstream.Msg) error {
-	meta, err := msg.Metadata()
-	if err != nil {
+// handle tells the destination what a finding's event means to it, if anything.
+// suspect says that a 5xx is to be blamed on the notice.
+func (s *sender) handle(ctx context.Context, record *events.Record, suspect bool) error {
+	n, news, err := s.news(ctx, record)
+	switch {
+	case err != nil:
 		return err
+	case news:
+		return s.deliver(ctx, n, suspect)
+	case n.ID != "" && (suspect || record.Deleted()):
+		s.clearRefusal(ctx, record.Ref) // nothing is owed any more
 	}
-	record := events.NewRecord(msg.Subject(), meta.Sequence.Stream, meta.Timestamp, msg.Data())
+	return nil
+}
+
+// news returns the zero notice for an event that is to be ignored.
+func (s *sender) news(ctx context.Context, record *events.Record) (n notice, news bool, err error) {
 	event, invalid := record.Event()
 	if invalid != nil || s.bygone(ctx, record) {
-		return nil //nolint:nilerr // triage reports an invalid event, and it resolves nothing
+		return notice{}, false, nil //nolint:nilerr // triage reports an invalid event, and it resolves nothing
 	}
 	before, err := s.ledger.get(ctx, event.Ref)
 	if err != nil {
-		return err
+		return notice{}, false, err
 	}
-	if n, news := decide(event, before, s.MinSeverity); news {
-		return s.deliver(ctx, n)
-	}
-	if event.Data == nil && before == nil {
-		s.clearRefusal(ctx, event.Ref)
-	}
-	return nil
+	n, news = decide(event, before, s.MinSeverity)
+	return n, news, nil
 }
 
 // bygone reports whether a record is old history that was stored again, as by a
@@ -220,15 +241,16 @@ func (s *sender) bygone(ctx context.Context, record *events.Record) bool {
 	return last == nil || last.Sequence > record.Sequence
 }
 
-// deliver returns nil once the notice is dealt with: taken, or refused for good.
-func (s *sender) deliver(ctx context.Context, n notice) error {
+// deliver returns nil once the notice is dealt with: taken, refused for good,
+// or set aside.
+func (s *sender) deliver(ctx context.Context, n notice, suspect bool) error {
 	if s.aboutItself(n) {
 		return nil
 	}
 	if r, wanted := s.destination.format(n, time.Now()); wanted {
-		switch err := s.post(ctx, r); {
-		case refused(err):
-			if err := s.recordRefusal(ctx, n, err); err != nil || !n.Transition.ends() {
+		switch err := s.post(ctx, r, suspect); {
+		case refused(err), faulted(err):
+			if err := s.recordRefusal(ctx, n, err); err != nil || !n.Transition.ends() || s.isAside(n.ref()) {
 				return err
 			}
 		case err != nil:
@@ -241,9 +263,9 @@ func (s *sender) deliver(ctx context.Context, n notice) error {
 	return s.ledger.record(ctx, n)
 }
 
-// post makes one attempt, unless it is too soon. It returns nil, a refusal, or
-// errLater.
-func (s *sender) post(ctx context.Context, r request) error {
+// post makes one attempt, unless it is too soon. It returns nil, a refusal,
+// errLater, or the 5xx of a suspect.
+func (s *sender) post(ctx context.Context, r request, suspect bool) error {
 	if time.Now().Before(s.notBefore) {
 		return errLater
 	}
@@ -257,6 +279,12 @@ func (s *sender) post(ctx context.Context, r request) error {
 		fallthrough
 	case err == nil:
 		s.endOutage(ctx)
+	case faulted(err) && suspect:
+		outcome = "retried"
+	case faulted(err):
+		outcome = "retried"
+		s.noteOutage(ctx, err)
+		err = errFault
 	default:
 		outcome = "retried"
 		s.noteOutage(ctx, err)
@@ -272,7 +300,8 @@ func (s *sender) round(ctx context.Context, consumer jetstream.Consumer) error {
 	if err != nil {
 		return err
 	}
-	s.expireRefusals(ctx)
+	aside := s.aside(told)
+	s.expireRefusals(ctx, aside)
 	if err := s.repeat(ctx, told); err != nil {
 		return err
 	}
@@ -280,7 +309,15 @@ func (s *sender) round(ctx context.Context, consumer jetstream.Consumer) error {
 	if n, err := s.pending(ctx, consumer); err != nil || n > 0 || !s.mirror.Live() {
 		return err
 	}
-	return s.resolveVanished(ctx, told)
+	for _, record := range aside {
+		if err := s.handle(ctx, record, true); err != nil {
+			return err
+		}
+		if n, err := s.pending(ctx, consumer); err != nil || n > 0 {
+			return err // what is new comes first
+		}
+	}
+	return s.resolveVanished(ctx, slices.DeleteFunc(told, func(n notice) bool { return aside[n.ref()] != nil }))
 }
 
 func (s *sender) repeat(ctx context.Context, told []notice) error {
@@ -289,7 +326,7 @@ func (s *sender) repeat(ctx context.Context, told []notice) error {
 	}
 	firing := slices.DeleteFunc(slices.Clone(told), func(n notice) bool { return !n.firing() })
 	for batch := range slices.Chunk(firing, repeatBatch) {
-		err := s.post(ctx, s.destination.repeat(batch, time.Now()))
+		err := s.post(ctx, s.destination.repeat(batch, time.Now()), false)
 		if refused(err) {
 			err = s.recordRefusal(ctx, batch[0], err)
 		}
@@ -313,7 +350,7 @@ func (s *sender) resolveVanished(ctx context.Context, told []notice) error {
 	for _, n := range told {
 		if missing[n.ref()] > vanishRounds {
 			n.ID, n.Transition, n.Time = digest(16, n.ID), resolved, time.Now()
-			if err := s.deliver(ctx, n); err != nil {
+			if err := s.deliver(ctx, n, s.isAside(n.ref())); err != nil {
 				return err
 			}
 		}
