@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,10 +45,32 @@ type feed struct {
 // open makes a consumer with one filter, which is all that a user confined to
 // one cluster can use. from is the first sequence; 0 means each subject's last.
 func (s *Stream) open(ctx context.Context, name, filter string, from uint64) (*feed, error) {
-	info, err := s.Info(ctx, name)
-	if err != nil {
-		return nil, err
+	// A NATS cluster puts a consumer on any of the stream's servers, even one that
+	// has just died, and then never answers. Another try may be luckier.
+	for tries := 1; ; tries++ {
+		info, err := s.Info(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		patience := callTimeout
+		if info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Offline || peer.Active > 2*time.Second }) {
+			patience = time.Second
+		}
+		soon, cancel := context.WithTimeout(ctx, patience)
+		f, err := s.newFeed(soon, info, filter, from)
+		late := soon.Err() != nil && ctx.Err() == nil
+		cancel()
+		switch {
+		case err == nil || !late:
+			return f, err
+		case info.Config.Replicas == 1 || tries == 10:
+			return nil, fmt.Errorf("reading %s: NATS did not make a consumer within %s", filter, patience)
+		}
 	}
+}
+
+func (s *Stream) newFeed(ctx context.Context, info *jetstream.StreamInfo, filter string, from uint64) (*feed, error) {
+	name := info.Config.Name
 	config := jetstream.ConsumerConfig{
 		Name:              "view-" + rand.Text(),
 		FilterSubject:     filter,
@@ -62,7 +85,7 @@ func (s *Stream) open(ctx context.Context, name, filter string, from uint64) (*f
 	}
 	f := &feed{s: s, stream: info}
 	f.ended = make(chan struct{})
-	err = s.Call(ctx, api("CONSUMER.CREATE", name)+"."+config.Name, func(ctx context.Context) (err error) {
+	err := s.Call(ctx, api("CONSUMER.CREATE", name)+"."+config.Name, func(ctx context.Context) (err error) {
 		f.consumer, err = s.js.CreateConsumer(ctx, name, config)
 		return err
 	})

@@ -11,7 +11,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/e2e/proc"
+	"github.com/rollcall/rollcall/internal/stream"
 )
 
 // serveNATS is the argument with which this test binary is a NATS server.
@@ -82,4 +84,33 @@ func (c *natsCluster) url() string {
 		urls = append(urls, "nats://"+s.addr)
 	}
 	return strings.Join(urls, ",")
+}
+
+// connect returns the stream, with a replica on each server.
+func (c *natsCluster) connect() (s *stream.Stream) {
+	proc.Eventually(c.t, func() (err error) {
+		if s, err = stream.Connect(c.t.Context(), stream.Options{URL: c.url(), Replicas: 3, MaxBytes: 16 << 20}); err == nil {
+			c.t.Cleanup(s.Close)
+			err = s.Ensure(c.t.Context())
+		}
+		return err
+	})
+	return s
+}
+
+func TestReadsWorkWhileAServerIsDead(t *testing.T) {
+	c := startNATS(t)
+	s := c.connect()
+	c.servers[0].process.Kill()
+	proc.Eventually(t, func() error {
+		_, err := s.Publish(t.Context(), events.Changed("test", "prod", "n", events.Node{}))
+		return err
+	})
+	read := func() error { _, err := s.Snapshot(t.Context(), stream.Scope{}); return err }
+	proc.Eventually(t, read) // until the servers have agreed on who places consumers
+	for range 12 {
+		if err := read(); err != nil {
+			t.Fatal(err)
+		}
+	}
 }

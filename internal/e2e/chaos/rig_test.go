@@ -54,13 +54,7 @@ type member struct {
 func newRig(t *testing.T, program string, random *rand.Rand) *rig {
 	r := &rig{t: t, program: program, random: random, patience: proc.Patience, nats: startNATS(t)}
 	r.world = newWorld(t, rand.New(rand.NewPCG(random.Uint64(), 0)))
-	proc.Eventually(t, func() (err error) {
-		if r.stream, err = stream.Connect(t.Context(), stream.Options{URL: r.nats.url(), Replicas: 3, MaxBytes: 16 << 20}); err == nil {
-			t.Cleanup(r.stream.Close)
-			err = r.stream.Ensure(t.Context())
-		}
-		return err
-	})
+	r.stream = r.nats.connect()
 	r.witness = startWitness(t, r.stream)
 
 	for _, roles := range [][]string{{"watch"}, {"nodeprobe"}, {"healthcheck", "capability", "instancegroup", "triage"}} {
