@@ -170,6 +170,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"ig?verdict=healthy":    "400 cannot be filtered",
 		"nodes?limit=-1":        "400 not a count",
 		"nodes?limit=1&limit=2": "400 only once",
+		"nodes?at=2999-01-01":   "400 at: that is in the future",
+		"nodes?verdict=":        "400 bad query",
 		"nodes?at=soon":         "400 at:",
 		"nodes?l=%3D%3D":        "400 selector",
 		"nodes?continue=x":      "400 continue",
@@ -356,7 +358,11 @@ func TestOpenAPIIsTrue(t *testing.T) {
 		check(route, "default", path, body)
 
 		for _, p := range item.Get.Parameters {
-			for _, value := range append(p.Schema.Items.Enum, "") {
+			values := p.Schema.Items.Enum
+			if len(values) == 0 {
+				values = []string{""}
+			}
+			for _, value := range values {
 				if p.In != "query" || route == prefix+"{kind}" {
 					continue
 				}

@@ -117,6 +117,9 @@ func (q *request) flag(name string) bool {
 // state returns the moment that a request asks for.
 func (s *server) state(q *request) (*report.State, error) {
 	at := q.moment("at")
+	if at.Sub(q.now) > time.Minute { // clocks differ a little
+		q.mistake("at: that is in the future")
+	}
 	if q.err != nil {
 		return nil, q.err
 	}
