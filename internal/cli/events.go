@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -124,7 +125,7 @@ func (t *timeline) query() stream.Query {
 		q.Cluster = clusters[0]
 	}
 	if len(t.kinds) == 1 {
-		if q.Kind = t.kinds[0]; !hasShortNames(q.Kind) {
+		if q.Kind = t.kinds[0]; !hasShortNames(q.Kind) && q.Kind != events.KindFinding {
 			q.Name = t.name
 		}
 	}
@@ -141,7 +142,17 @@ func (t *timeline) wants(ref events.Ref) bool {
 	clusters := t.cfg.Scope.Clusters
 	return (len(clusters) == 0 || slices.Contains(clusters, ref.Cluster)) &&
 		(len(t.kinds) == 0 || slices.Contains(t.kinds, ref.Kind)) &&
-		(t.name == "" || t.name == ref.Name || hasShortNames(ref.Kind) && t.name == path.Base(ref.Name))
+		(t.name == "" || t.named(ref.Kind, ref.Name))
+}
+
+// named reports whether an object goes by --name. A finding that --kind asks for
+// also goes by the names of what it concerns.
+func (t *timeline) named(kind events.Kind, name string) bool {
+	if kind == events.KindFinding && len(t.kinds) > 0 && t.name != name {
+		about, rest, _ := strings.Cut(name, "/")
+		kind, name = events.Kind(about), rest[:max(0, strings.LastIndex(rest, "/"))]
+	}
+	return t.name == name || hasShortNames(kind) && t.name == path.Base(name)
 }
 
 func (t *timeline) run(ctx context.Context, source *app.Source, follow bool) error {

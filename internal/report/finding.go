@@ -26,7 +26,9 @@ func findingKind() Kind {
 			items:  (*scope).findings,
 			hidden: func(f Finding) bool { return f.MergedInto != "" },
 			worse:  worseFinding,
-			place:  inBoth,
+			// A finding goes by the names that would silence it.
+			spelled: func(f Finding, name string) bool { return triage.Mutes(events.Silence{Name: name}, f.Finding) },
+			place:   inBoth,
 			filters: []filter[Finding]{
 				by("severity", func(f Finding) events.Severity { return f.Severity },
 					events.SeverityCritical, events.SeverityWarning, events.SeverityInfo),

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -9,9 +10,12 @@ import (
 )
 
 // Mutes reports whether a silence covers a finding of its cluster. It does not
-// look at the time. Reasons match whatever their letter case.
+// look at the time. Reasons match whatever their letter case, and a group, an
+// instance or a health check also goes by the last part of its name.
 func Mutes(s events.Silence, f events.Finding) bool {
-	return (s.Reason == "" || strings.EqualFold(s.Reason, f.Reason)) && (s.Name == "" || s.Name == f.Name)
+	short := f.Kind == events.KindGroup || f.Kind == events.KindInstance || f.Kind == events.KindHealthCheck
+	named := s.Name == "" || s.Name == f.Name || short && s.Name == path.Base(f.Name)
+	return named && (s.Reason == "" || strings.EqualFold(s.Reason, f.Reason))
 }
 
 // silences returns those that hold now, the longest first.

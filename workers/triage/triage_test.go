@@ -359,3 +359,14 @@ func TestPublishedFindingsConverge(t *testing.T) {
 		})
 	}
 }
+
+func TestSilenceTakesAShortName(t *testing.T) {
+	for kind, want := range map[events.Kind]bool{
+		events.KindGroup: true, events.KindInstance: true, events.KindHealthCheck: true,
+		events.KindService: false, // shop/web and blog/web have nothing in common
+	} {
+		if got := triage.Mutes(events.Silence{Name: "web"}, events.Finding{Kind: kind, Name: "somewhere/web"}); got != want {
+			t.Errorf("%s: muted is %t, want %t", kind, got, want)
+		}
+	}
+}
