@@ -137,19 +137,25 @@ func (c *cli) readRuntime(ctx context.Context, sockets []string) (cri.Listing, e
 }
 
 func (c *cli) readCrictl(paths []string) (cri.Listing, error) {
+	const hint = "-f takes the output of crictl with -o json"
 	var saved cri.Saved
-	empty := true
-	for document, err := range (manifest.Input{Paths: paths, Stdin: c.stdin}).Documents() {
-		if err != nil {
-			return cri.Listing{}, fmt.Errorf("%w; -f takes the output of crictl with -o json", err)
+	for _, path := range paths {
+		empty := true // as is a table, which YAML reads as one string
+		for document, err := range (manifest.Input{Paths: []string{path}, Stdin: c.stdin}).Documents() {
+			if err != nil {
+				return cri.Listing{}, fmt.Errorf("%w; %s", err, hint)
+			}
+			if err := saved.Add(document.JSON); err != nil {
+				return cri.Listing{}, fmt.Errorf("%s: %w", document.Position, err)
+			}
+			empty = false
 		}
-		if err := saved.Add(document.JSON); err != nil {
-			return cri.Listing{}, fmt.Errorf("%s: %w", document.Position, err)
+		if empty {
+			if path == "-" {
+				path = manifest.Stdin
+			}
+			return cri.Listing{}, fmt.Errorf("%s is empty or is not JSON; %s", path, hint)
 		}
-		empty = false
-	}
-	if empty {
-		return cri.Listing{}, errors.New("the input is empty; -f takes the output of crictl with -o json")
 	}
 	return saved.Listing(), nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -23,5 +24,16 @@ func TestContainersFindsASocket(t *testing.T) {
 	err := c.runContainers(t.Context(), containersFlags{output: &choice{value: formatName}, sockets: []string{"k3s.sock", "crio.sock"}})
 	if err != nil || out.String() != "shop/cart/web\n" {
 		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
+
+func TestContainersRefusesATableAmongItsFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("ps.txt", []byte("CONTAINER   IMAGE\nc1   app\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c := &cli{stdin: strings.NewReader(`{"containers": []}`)}
+	if _, err := c.readCrictl([]string{"-", "ps.txt"}); err == nil || !strings.Contains(err.Error(), "ps.txt is empty or is not JSON") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -93,17 +93,20 @@ func (s *Saved) Add(document []byte) error {
 func (s *Saved) addObject(document []byte) error {
 	var doc savedDocument
 	err := json.Unmarshal(document, &doc)
+	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
 	var entries []savedEntry
 	switch {
 	case doc.Kind != "":
 		return fmt.Errorf("this is a Kubernetes %.40q, not crictl output: Pods go to --expect", doc.Kind)
+	case mistyped != nil:
+		return fmt.Errorf("not crictl output: %s cannot be a JSON %s", cmp.Or(mistyped.Field, "the document"), mistyped.Value)
 	case err != nil:
 		return fmt.Errorf("not crictl output: %w", err)
 	case doc.Containers != nil:
 		entries = *doc.Containers
 	case doc.Items != nil:
 		entries = *doc.Items
-	case doc.Status != nil:
+	case doc.Status != nil && doc.Status.ID != "":
 		doc.Status.PodSandboxID = doc.Info.SandboxID
 		entries = append(entries, *doc.Status)
 	case doc.ID != "":

@@ -44,7 +44,9 @@ func TestWhatIsNotCrictlOutputIsRefused(t *testing.T) {
 		`{"images": []}`:                                  "not the JSON output of crictl",
 		`{"containers": [{"name": "web"}]}`:               "entry 1 has no id",
 		`[{"id": "a"}, {"id": "b", "createdAt": "soon"}]`: `item 2: not crictl output: createdAt "soon"`,
-		`"text"`: "not crictl output",
+		`"text"`: "the document cannot be a JSON string",
+		`{"items": [{"id": "a", "image": "app:1"}]}`: "items.image cannot be a JSON string",
+		`{"status": {"phase": "Running"}}`:           "not the JSON output of crictl",
 	} {
 		if err := new(Saved).Add([]byte(document)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", document, err, want)
