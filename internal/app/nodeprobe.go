@@ -36,6 +36,9 @@ func (a *App) nodeProbe(ctx context.Context) (part, error) {
 		if c.Nodes == nil && probing.writesConditions(settings) {
 			zerolog.Ctx(ctx).Warn().Str("cluster", cluster).Msg("cannot write Node conditions: no kubeconfig context leads to this cluster")
 		}
+		if settings.Probe.TokenFile != "" && probing.way(cluster).direct.Credential == nil {
+			zerolog.Ctx(ctx).Warn().Str("cluster", cluster).Msg("sending no probe token: no kubeconfig context gives this cluster's CA; name it with --probe-ca-file")
+		}
 		return c
 	}))
 }
@@ -133,6 +136,9 @@ func (p *Probing) credential(settings config.Probe, api *rest.Config) (*probe.Cr
 	api = rest.CopyConfig(api)
 	if err := rest.LoadTLSFiles(api); err != nil {
 		return nil, err
+	}
+	if len(api.CAData) == 0 {
+		return nil, errors.New("--probe-token-file needs a CA to check kubelets by, and the kubeconfig has none: name one with --probe-ca-file")
 	}
 	return probe.NewCredential(settings.TokenFile, api.CAData)
 }

@@ -44,6 +44,8 @@ func readKubelet(addr netip.AddrPort, reply Reply, err error) events.ProbePart {
 			names = append(names, string(match[1]))
 		}
 		return fail(reasonCheckFailed, fmt.Sprintf("%s fails its health checks: %s.", kubelet, excerpt(strings.Join(names, ", "))))
+	case bytes.Contains(reply.Body, []byte("healthz check failed")):
+		return fail(reasonCheckFailed, kubelet+" fails its health checks, and does not say which.")
 	case bytes.HasPrefix(reply.Body, []byte("Authorization error")):
 		return unknown(reasonAuthFailed, kubelet+" could not authorize the probe, as when it cannot reach the API server.")
 	}

@@ -85,7 +85,8 @@ var sharedCauses = []struct {
 const blindAdvice = "No kubelet answers. On a laptop, pass --probe-via apiserver or run rollcall in the nodes' network. " +
 	"Most likely this machine has no route to them; otherwise the whole cluster is down. Their health is unknown until one answers. " +
 	"Going through the API server needs get on nodes/proxy. In the nodes' network, one `rollcall run nodeprobe --cluster NAME` " +
-	"on the same NATS is enough. Or open the kubelet's port to this machine."
+	"on the same NATS is enough. Or open the kubelet's port to this machine. " +
+	"If probes go through the API server already, it is stalled or cannot reach the kubelets itself."
 
 // survey sums up a cluster's verdicts.
 func survey(all []standing, proxyPort uint16) events.Prober {

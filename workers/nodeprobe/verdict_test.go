@@ -33,6 +33,7 @@ func TestClassifyingAnswers(t *testing.T) {
 		"403 to a token":         {kubelet: gives(nodeprobe.Reply{Status: 403, Authenticated: true}, nil), want: "healthy TokenRefused", cluster: "TokenRefused:warning"},
 		"token withheld":         {kubelet: gives(nodeprobe.Reply{Status: 401, Withheld: "it is odd"}, nil), want: "healthy TokenWithheld", says: "it is odd", cluster: "TokenWithheld:warning"},
 		"500, a failed check":    {kubelet: answers(500, "[+]ping ok\n[-]sync\x1b[2Jloop failed\n[-]log failed"), want: "unhealthy KubeletCheckFailed KubeletCheckFailed:critical", says: "sync [2Jloop, log."},
+		"500, no check named":    {kubelet: answers(500, "healthz check failed\n"), want: "unhealthy KubeletCheckFailed KubeletCheckFailed:critical"},
 		"500 from authorization": {kubelet: answers(500, "Authorization error (user=x)"), want: "unknown KubeletAuthFailed", cluster: "KubeletAuthFailed:warning"},
 		"302":                    {kubelet: answers(302, ""), want: odd, says: "not followed"},
 		"204":                    {kubelet: answers(204, ""), want: odd},
