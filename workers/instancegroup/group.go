@@ -16,6 +16,8 @@ type tally struct {
 	upToDate, nodes   int
 	// capacity is how much of the target the machines in service meet.
 	capacity int
+	// terminating counts the machines on their way out, and serving those in service.
+	terminating, serving int
 	// problem is the cloud's first complaint.
 	problem string
 }
@@ -40,6 +42,9 @@ func count(g *group) tally {
 		}
 		if m.machine != nil && slices.Contains(inService, m.machine.State) {
 			t.capacity += cmp.Or(m.machine.Weight, 1)
+			t.serving++
+		} else if m.result.State == events.StateTerminating {
+			t.terminating++
 		}
 		t.problem = cmp.Or(t.problem, m.result.Problem)
 	}
@@ -127,7 +132,7 @@ func (a *assessment) belowTarget(g *group, t tally, out *events.Group) []events.
 	return []events.Finding{{
 		Reason: reasonBelowTarget, Severity: severity, Since: out.ShortSince,
 		Message: sentence(fmt.Sprintf("Group %s has %d in service of a target of %d: %s",
-			g.name, t.capacity, out.Target, cmp.Or(t.problem, "the cloud reports no error"))),
+			g.name, t.capacity, out.Target, cmp.Or(t.problem, "no cause was read from the cloud"))),
 	}}
 }
 

@@ -15,7 +15,7 @@ import (
 // nothing itself, so it infers one from what others do to outdated members.
 func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *events.Rollout {
 	need := len(t.outdated)
-	r := events.Rollout{Total: need, Size: out.Target}
+	r := events.Rollout{Size: out.Target}
 	if before.Rollout != nil {
 		r = *before.Rollout
 	}
@@ -44,7 +44,7 @@ func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *even
 	if step != "" {
 		r.LastStep, r.Step = stamp(a.now), step
 		if r.Began.IsZero() {
-			r.Began = r.LastStep
+			r.Began, r.Total = r.LastStep, max(r.Total, need)
 		}
 	}
 
@@ -69,10 +69,13 @@ func baseline(r events.Rollout, t tally, out *events.Group) (total, size int) {
 			leaving++
 		}
 	}
+	// A cloud lowers the target first, and lists the surplus until it has gone.
+	surplus := t.serving + t.terminating - out.Target
+	staying := max(0, out.NeedUpdate-max(leaving, surplus))
 	if leaving > 0 || out.Cloud != "" && out.Target != r.Size {
-		return out.NeedUpdate - leaving, out.Target - leaving
+		return staying, out.Target - leaving
 	}
-	return max(r.Total, out.NeedUpdate), r.Size
+	return max(r.Total, staying), r.Size
 }
 
 func (m *member) scalingIn() bool { return m.node() != nil && m.node().tainted(autoscalerTaint) }
@@ -82,7 +85,7 @@ func signOfRolling(g *group, t tally) string {
 	for _, m := range t.outdated {
 		n := m.node()
 		switch {
-		case m.scalingIn():
+		case m.scalingIn() || m.result.State == events.StateTerminating: // a replacement shows once it has gone
 		case n != nil && n.Unschedulable:
 			return "Node " + n.name + " was cordoned"
 		case n != nil && n.tainted(kopsTaint, clusterAPITaint, karpenterTaint):

@@ -60,6 +60,31 @@ func TestWhatBeginsARollout(t *testing.T) {
 			r.pass(time.Minute)
 			r.boot("v2", "d")
 		}, false},
+		"scaling in slowly": {func(r *rig) {
+			r.web.Target--
+			r.pass(time.Minute)
+			r.web.Machines[0].State = events.StateTerminating
+			r.pass(time.Minute)
+			r.node("a", cordoned)
+			r.pass(time.Minute)
+			r.web.Machines = r.web.Machines[1:]
+			r.Delete(events.KindNode, "a")
+		}, false},
+		"the autoscaler's machine outlasts its Node": {func(r *rig) {
+			r.node("a", taint(autoscalerTaint))
+			r.web.Machines[0].State, r.web.Target = events.StateTerminating, 2
+			r.pass(time.Minute)
+			r.Delete(events.KindNode, "a")
+			r.pass(time.Minute)
+			r.web.Machines = r.web.Machines[1:]
+		}, false},
+		"launching before terminating": {func(r *rig) {
+			r.boot("v2", "d")
+			r.web.Target--
+			r.pass(time.Minute)
+			r.terminate("a")
+			r.web.Target++
+		}, true},
 		"called off":              {func(r *rig) { r.node("a", cordoned); r.pass(time.Minute); r.node("a") }, false},
 		"a current node cordoned": {func(r *rig) { r.node("c", cordoned) }, false},
 	} {
