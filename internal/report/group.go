@@ -3,7 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"path"
+	"strings"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/workers"
@@ -21,7 +21,7 @@ func groupKind() Kind {
 		Reads: []events.Kind{events.KindGroup, events.KindSync},
 		lister: spec[Group]{
 			items: (*scope).groups,
-			names: func(g Group) []string { return []string{path.Base(g.Name), g.Pool} },
+			names: func(g Group) []string { return groupAliases(g.Name, g.Pool) },
 			filters: []filter[Group]{
 				by("status", func(g Group) events.GroupStatus { return g.Status },
 					events.GroupReady, events.GroupNeedsUpdate, events.GroupEmpty, events.GroupUnknown),
@@ -45,6 +45,11 @@ func groupKind() Kind {
 			},
 		},
 	}
+}
+
+// groupAliases returns a group's short name and its pool's.
+func groupAliases(name, pool string) []string {
+	return []string{name[strings.LastIndex(name, "/")+1:], pool}
 }
 
 // rolloutCell says in a few words how far the group's rollout has come.

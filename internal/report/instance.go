@@ -16,12 +16,14 @@ type Instance struct {
 
 	// labels are those of its Node.
 	labels func() map[string]string
+	// pool is that of its group.
+	pool func() string
 }
 
 func instanceKind() Kind {
 	return Kind{
 		Plural: "instances", Singular: "instance", Aliases: []string{"inst", "vm", "vms"}, Event: events.KindInstance,
-		Reads: []events.Kind{events.KindInstance, events.KindNode, events.KindSync},
+		Reads: []events.Kind{events.KindInstance, events.KindGroup, events.KindNode, events.KindSync},
 		lister: spec[Instance]{
 			items:   (*scope).instances,
 			names:   func(i Instance) []string { return []string{i.ID, i.Node} },
@@ -30,7 +32,8 @@ func instanceKind() Kind {
 			filters: []filter[Instance]{
 				by("status", func(i Instance) events.InstanceStatus { return i.Status },
 					events.InstanceUpToDate, events.InstanceNeedsUpdate, events.InstanceUnknown),
-				by("group", func(i Instance) string { return i.Group }),
+				by("group", func(i Instance) string { return i.Group }).
+					or(func(i Instance) []string { return groupAliases(i.Group, i.pool()) }),
 				by("zone", func(i Instance) string { return i.Zone }),
 				by("reason", func(i Instance) string { return i.Reason }),
 			},
@@ -71,7 +74,8 @@ func (c *scope) instances(string) []Instance {
 
 func (c *scope) instance(object workers.Object[events.Instance]) Instance {
 	i := Instance{Meta: Meta{Cluster: c.Name, Name: object.Name}, Instance: valueOf(object)}
-	node := i.Node
+	node, group := i.Node, i.Group
+	i.pool = func() string { return valueOf(workers.Get[events.Group](c, group)).Pool }
 	i.labels = func() map[string]string { return valueOf(workers.Get[events.Node](c, node)).Labels }
 	if i.Stale = staleResult(c, object, roleInstanceGroup, events.KindNode); i.Stale != nil {
 		i.Status, i.LastStatus, i.Reason, i.Message = events.InstanceUnknown, cmp.Or(i.LastStatus, i.Status), i.Stale.Reason, i.Stale.Message

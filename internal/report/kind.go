@@ -142,12 +142,25 @@ func nameCol[T Item]() column[T] {
 type filter[T Item] struct {
 	Filter
 	value func(T) string
+	// aliases, if set, returns what else the value may be called.
+	aliases func(T) []string
+}
+
+func (f filter[T]) or(aliases func(T) []string) filter[T] {
+	f.aliases = aliases
+	return f
+}
+
+// admits reports whether the item's value, or an alias of it, is among f.Values.
+func (f filter[T]) admits(item T) bool {
+	return slices.Contains(f.Values, f.value(item)) || f.aliases != nil &&
+		slices.ContainsFunc(f.aliases(item), func(alias string) bool { return alias != "" && slices.Contains(f.Values, alias) })
 }
 
 // by is a filter on a field. With values, they are all that the field can hold,
 // and match in any letter case.
 func by[T Item, V ~string](name string, value func(T) V, values ...V) filter[T] {
-	f := filter[T]{Filter{Name: name}, func(item T) string { return string(value(item)) }}
+	f := filter[T]{Filter: Filter{Name: name}, value: func(item T) string { return string(value(item)) }}
 	for _, v := range values {
 		f.Values = append(f.Values, string(v))
 	}

@@ -163,9 +163,9 @@ func (sp spec[T]) matcher(k Kind, q Query) (func(T) outcome, error) {
 		}
 		result := matched
 		for _, f := range filters {
-			switch value := f.value(item); {
-			case len(f.Values) == 0 || slices.Contains(f.Values, value):
-			case isUnknown(value):
+			switch {
+			case len(f.Values) == 0 || f.admits(item):
+			case isUnknown(f.value(item)):
 				result = undecided
 			default:
 				return rejected
