@@ -141,20 +141,17 @@ func (c *Client) do(ctx context.Context, m method, send func(context.Context, *c
 // pages calls page with each token of a list, starting with none, until it
 // returns no next one. Each page is a request of its own.
 func (c *Client) pages(ctx context.Context, m method, page func(ctx context.Context, conn *conn, token string) (next string, err error)) error {
-	seen := map[string]bool{}
-	for token := ""; !seen[token]; {
-		seen[token] = true
-		var next string
-		err := c.do(ctx, m, func(ctx context.Context, conn *conn) (err error) {
+	err := call.Pages(func(token string) (next string, err error) {
+		err = c.do(ctx, m, func(ctx context.Context, conn *conn) (err error) {
 			next, err = page(ctx, conn, token)
 			return err
 		})
-		if err != nil || next == "" {
-			return err
-		}
-		token = next
+		return next, err
+	})
+	if endless, ok := errors.AsType[*call.Error](err); ok {
+		return &Error{Class: Unavailable, Message: m.resource + ": " + endless.Message}
 	}
-	return &Error{Class: Unavailable, Message: fmt.Sprintf("the list of %s repeats a page token", m.resource)}
+	return err
 }
 
 // resourcePath returns a link from projects/ on. Links to one resource differ
