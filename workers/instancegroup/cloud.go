@@ -36,6 +36,9 @@ type Listing struct {
 	// Others are machines that exist outside those groups. Only the ones in
 	// [Query.Machines] matter.
 	Others []Machine
+	// DetailErr says why a detail, such as a group's limits, could not be read.
+	// It is reported, but unlike the error of List it hides no group or machine.
+	DetailErr error
 }
 
 // Group is a cloud's instance group.

@@ -122,6 +122,22 @@ func TestNoInstance(t *testing.T) {
 	})
 }
 
+func TestUnreadDetailIsReportedAndHidesNothing(t *testing.T) {
+	scenario(t, true, func(r *rig) {
+		r.cloud.detailErr = errors.New("denied")
+		r.cloud.groups = append(r.cloud.groups, &Group{Location: "z", Name: "deleted"})
+		r.boot("v2", "a")
+		r.node("ghost")
+		r.findings("ghost NoInstance warning")
+		r.cloud.groups = r.cloud.groups[:1]
+		r.pass(time.Minute)
+		r.groups("z/web Ready Current 1/0/1")
+		if err := r.Worker.Reconcile(r.t.Context(), listKey); err == nil || err.Error() != "listing gce p: denied" {
+			r.t.Errorf("the pool was told %v", err)
+		}
+	})
+}
+
 func TestDuplicateProviderID(t *testing.T) {
 	scenario(t, false, func(r *rig) {
 		r.node("a-old", withID("aws:///eu-west-1a/i-1"))
@@ -168,7 +184,7 @@ func TestBelowTarget(t *testing.T) {
 
 		r.web.Machines = r.web.Machines[:2]
 		r.pass(10 * time.Minute)
-		r.mentions(r.findings("web BelowTarget warning"), "reports no error")
+		r.mentions(r.findings("web BelowTarget warning"), "no cause was read")
 
 		r.web.Machines[0].Weight = 2
 		r.pass(time.Minute)

@@ -109,8 +109,8 @@ func (w *worker) list(ctx context.Context) error {
 				last = w.cache.refresh(ctx, q)
 				workers.Step(ctx, "listed %s: %d groups", q.scope, len(last.Groups))
 			}
-			if last.err != nil {
-				errs[i] = fmt.Errorf("listing %s: %w", q.scope, last.err)
+			if err := cmp.Or(last.err, last.DetailErr); err != nil {
+				errs[i] = fmt.Errorf("listing %s: %w", q.scope, err)
 			}
 			return nil
 		})

@@ -17,15 +17,15 @@ import (
 
 // fakeCloud holds groups that all belong to the cluster.
 type fakeCloud struct {
-	groups   []*Group
-	others   []Machine
-	err      error
-	listings int
+	groups         []*Group
+	others         []Machine
+	err, detailErr error
+	listings       int
 }
 
 func (c *fakeCloud) List(context.Context, Query) (Listing, error) {
 	c.listings++
-	listing := Listing{Others: slices.Clone(c.others)}
+	listing := Listing{Others: slices.Clone(c.others), DetailErr: c.detailErr}
 	for _, g := range c.groups {
 		g := *g
 		g.Machines = slices.Clone(g.Machines)

@@ -94,7 +94,7 @@ func (c *Client) List(ctx context.Context, q instancegroup.Query) (instancegroup
 		if g.Err == nil && capacity(g) < g.Target {
 			var activitiesErr error
 			g.Problem, activitiesErr = r.lastFailure(ctx, g.Name)
-			err = cmp.Or(err, activitiesErr)
+			listing.DetailErr = cmp.Or(listing.DetailErr, activitiesErr)
 		}
 	}
 	return listing, err
@@ -152,7 +152,7 @@ func (s *survey) fill(ctx context.Context, g *instancegroup.Group, api *types.Au
 	}
 	g.Wanted = wanted.base.String()
 	members := slices.Clone(api.Instances)
-	if api.WarmPoolConfiguration != nil {
+	if api.WarmPoolConfiguration != nil || sdk.ToInt32(api.WarmPoolSize) > 0 {
 		warm, err := s.warmPool(ctx, g.Name)
 		if err != nil {
 			return err

@@ -251,6 +251,16 @@ func TestDenials(t *testing.T) {
 	}
 }
 
+func TestDeniedActivitiesAreOnlyADetail(t *testing.T) {
+	g := group("web", ours, member("i-1", spec("web", "3")))
+	g.DesiredCapacity = sdk.Int32(2)
+	r := newRig(t, g)
+	r.fail("DescribeScalingActivities", sim.Denied, -1)
+	if listing := r.list(); !strings.Contains(fmt.Sprint(listing.DetailErr), "DescribeScalingActivities") || len(listing.Groups[0].Machines) != 1 {
+		t.Errorf("got %+v", listing)
+	}
+}
+
 func TestIdentity(t *testing.T) {
 	r := newRig(t, group("web", ours))
 	r.config.Role = "arn:aws:iam::123456789012:role/reader"

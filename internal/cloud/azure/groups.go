@@ -70,6 +70,11 @@ func (c *Client) List(ctx context.Context, q instancegroup.Query) (instancegroup
 	for _, g := range listing.Groups {
 		g.Err = sets[g].fill(ctx, clients, g)
 		err = cmp.Or(err, g.Err)
+		if g.Err == nil {
+			var viewErr error
+			g.Problem, viewErr = sets[g].lastFailure(ctx, clients)
+			listing.DetailErr = cmp.Or(listing.DetailErr, viewErr)
+		}
 	}
 	return listing, err
 }
@@ -127,10 +132,26 @@ func (s scaleSet) outline() *instancegroup.Group {
 	return g
 }
 
-// fill adds a group's members, and why its last change failed.
+func (s scaleSet) flexible() bool {
+	return value(value(s.api.Properties).OrchestrationMode) == armcompute.OrchestrationModeFlexible
+}
+
+// lastFailure returns why the set's last operation failed, or "" if it did not.
+func (s scaleSet) lastFailure(ctx context.Context, clients *armcompute.ClientFactory) (string, error) {
+	const unexplained = "its last operation failed; the activity log says why"
+	switch {
+	case value(value(s.api.Properties).ProvisioningState) != "Failed":
+		return "", nil
+	case s.flexible(): // it has no instance view
+		return unexplained, nil
+	}
+	view, err := clients.NewVirtualMachineScaleSetsClient().GetInstanceView(ctx, s.resourceGroup, value(s.api.Name), nil)
+	return cmp.Or(problem(view.Statuses), unexplained), err
+}
+
+// fill adds a group's members.
 func (s scaleSet) fill(ctx context.Context, clients *armcompute.ClientFactory, g *instancegroup.Group) error {
-	properties := value(s.api.Properties)
-	if value(properties.OrchestrationMode) == armcompute.OrchestrationModeFlexible {
+	if s.flexible() {
 		return s.fillFlexible(ctx, clients, g)
 	}
 	pager := clients.NewVirtualMachineScaleSetVMsClient().NewListPager(s.resourceGroup, g.Name,
@@ -138,17 +159,9 @@ func (s scaleSet) fill(ctx context.Context, clients *armcompute.ClientFactory, g
 	vms, err := collect(ctx, pager, func(p armcompute.VirtualMachineScaleSetVMsClientListResponse) []*armcompute.VirtualMachineScaleSetVM {
 		return p.Value
 	})
-	if err != nil {
-		return err
-	}
 	for _, vm := range vms {
 		g.Machines = append(g.Machines, s.fromMember(vm, g.Wanted))
 	}
-	if value(properties.ProvisioningState) != "Failed" {
-		return nil
-	}
-	view, err := clients.NewVirtualMachineScaleSetsClient().GetInstanceView(ctx, s.resourceGroup, g.Name, nil)
-	g.Problem = problem(view.Statuses)
 	return err
 }
 
@@ -168,9 +181,6 @@ func (s scaleSet) fillFlexible(ctx context.Context, clients *armcompute.ClientFa
 	}
 	if value(s.api.SKU).Capacity == nil { // it has no profile, so VMs are added by hand
 		g.Min, g.Target, g.Max = len(g.Machines), len(g.Machines), len(g.Machines)
-	}
-	if value(value(s.api.Properties).ProvisioningState) == "Failed" {
-		g.Problem = "its last operation failed; the activity log says why"
 	}
 	return err
 }

@@ -201,6 +201,24 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestDeniedInstanceViewIsOnlyADetail(t *testing.T) {
+	web := set("web", 2)
+	web.Properties.ProvisioningState = new("Failed")
+	listing := newRig(t, sim.Tenant{
+		ScaleSets: []*armcompute.VirtualMachineScaleSet{web},
+		Members:   []*armcompute.VirtualMachineScaleSetVM{member("web/0", new(true), "2")},
+		Fault: func(c sim.Call) sim.Fault {
+			if strings.HasSuffix(c.Path, "/instanceview") {
+				return sim.Denied
+			}
+			return ""
+		},
+	}, sets+"web/virtualMachines/0").expect("eastus/web 2 2 2  its last operation failed; the activity log says why", "web_0 Running UpToDate Current")
+	if !strings.HasPrefix(fmt.Sprint(listing.DetailErr), "AuthorizationFailed") {
+		t.Errorf("the detail's error is %v", listing.DetailErr)
+	}
+}
+
 func TestCredentials(t *testing.T) {
 	r := newRig(t, sim.Tenant{})
 	r.config.Credential = fakeCredential{errors.New("not signed in\nTrace ID: 1234")}

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -105,7 +106,9 @@ func (c *Client) vms(ctx context.Context, project string) (map[string]*compute.I
 		}
 		for scope, list := range page.Items {
 			for _, vm := range list.Instances {
-				if vm != nil && providerID(vm.SelfLink) != "" {
+				if vm != nil {
+					// A VM that is dropped here would read as deleted.
+					vm.SelfLink = cmp.Or(vm.SelfLink, "projects/"+project+"/"+scope+"/instances/"+vm.Name)
 					found[providerID(vm.SelfLink)] = vm
 				}
 			}
@@ -115,6 +118,7 @@ func (c *Client) vms(ctx context.Context, project string) (map[string]*compute.I
 		}
 		return page.NextPageToken, nil
 	})
+	delete(found, "")
 	return found, gaps.or(err, m.resource)
 }
 
@@ -137,7 +141,10 @@ func (c *Client) setLimits(ctx context.Context, project string, groups []*manage
 		}
 		for _, list := range page.Items {
 			for _, a := range list.Autoscalers {
-				if g := scaled[resourcePath(a.SelfLink)]; g != nil && a.AutoscalingPolicy != nil {
+				if a == nil || a.AutoscalingPolicy == nil {
+					continue
+				}
+				if g := scaled[resourcePath(a.SelfLink)]; g != nil {
 					g.Min, g.Max = int(a.AutoscalingPolicy.MinNumReplicas), int(a.AutoscalingPolicy.MaxNumReplicas)
 				}
 			}

@@ -73,7 +73,8 @@ func (g *Groups) List(ctx context.Context, q instancegroup.Query) (instancegroup
 	g.readMembers(ctx, q, chosen)
 	limitsErr := g.client.setLimits(ctx, q.Scope, chosen)
 
-	var listing instancegroup.Listing
+	// Without its template a group is untagged, and is kept if it was the cluster's.
+	listing := instancegroup.Listing{DetailErr: cmp.Or(templatesErr, limitsErr)}
 	for _, m := range chosen {
 		if ClassOf(m.Err) == NotFound {
 			continue // deleted since it was listed
@@ -94,7 +95,7 @@ func (g *Groups) List(ctx context.Context, q instancegroup.Query) (instancegroup
 			membersErr = cmp.Or(membersErr, m.Err)
 		}
 	}
-	return listing, cmp.Or(groupsErr, membersErr, vmsErr, templatesErr, limitsErr)
+	return listing, cmp.Or(groupsErr, membersErr, vmsErr)
 }
 
 func newManaged(api *compute.InstanceGroupManager, templates map[string]template) *managed {

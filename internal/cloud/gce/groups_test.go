@@ -175,10 +175,36 @@ func TestGroupListingsThatFail(t *testing.T) {
 		r := newGroupRig(t, []sim.Group{managedGroup("web", "shop", sim.VM{Name: "web-a"})}, "web-a")
 		r.Inject(c.fault)
 		r.SetUnreachable(c.unreachable...)
-		lines, _, err := r.list()
+		lines, listing, err := r.list()
+		if name == "templates denied" {
+			if err != nil {
+				t.Errorf("a detail failed the listing: %v", err)
+			}
+			err = listing.DetailErr
+		}
 		if len(lines) != c.lines || (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) {
 			t.Errorf("%s: got %q, %v", name, lines, err)
 		}
+	}
+}
+
+func TestGroupsOfASparseEndpoint(t *testing.T) {
+	r := newGroupRig(t, []sim.Group{managedGroup("web", "shop", sim.VM{Name: "web-a"}), managedGroup("idle", "shop")}, "web-a", "alone")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch {
+		case strings.HasSuffix(request.URL.Path, "/aggregated/instanceTemplates"):
+			http.NotFound(w, request)
+		case strings.HasSuffix(request.URL.Path, "/aggregated/instances"):
+			fmt.Fprint(w, `{"items": {"zones/us-east1-b": {"instances": [null, {"name": "alone"}]}}}`)
+		default:
+			r.ServeHTTP(w, request)
+		}
+	}))
+	defer server.Close()
+	r.groups = gce.New(gce.Config{Endpoint: server.URL + sim.Path}).Groups()
+	listing := r.expect("us-east1-b/idle 0 0 0", "us-east1-b/web 1 1 1", "web-a Running UpToDate Current web-v2")
+	if len(listing.Others) != 1 || listing.Others[0].ProviderID != "gce://p/us-east1-b/alone" || listing.DetailErr != nil {
+		t.Errorf("got %+v", listing)
 	}
 }
 

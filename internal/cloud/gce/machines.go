@@ -71,7 +71,7 @@ func (g *managed) machine(member *compute.ManagedInstance, vm *compute.Instance,
 	if vm != nil {
 		m = fromVM(vm)
 	}
-	m.ProviderID, m.Name, m.UID = providerID(member.Instance), member.Name, vmID(member.Id)
+	m.ProviderID, m.Name, m.UID = providerID(member.Instance), member.Name, cmp.Or(vmID(member.Id), m.UID)
 	if parts := strings.Split(m.ProviderID, "/"); m.ProviderID != "" {
 		m.Zone = parts[3]
 	}

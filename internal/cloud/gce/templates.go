@@ -3,6 +3,8 @@ package gce
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -52,6 +54,13 @@ func (g *Groups) templatesOf(ctx context.Context, project string, groups []*comp
 }
 
 func (c *Client) fillTemplates(ctx context.Context, project string, missing map[string]bool, into map[string]template) error {
+	keep := func(templates []*compute.InstanceTemplate) {
+		for _, t := range templates {
+			if t != nil && t.Properties != nil && missing[resourcePath(t.SelfLink)] {
+				into[resourcePath(t.SelfLink)] = readTemplate(t.Properties)
+			}
+		}
+	}
 	gaps := missed{}
 	m := method{project: project, resource: "instanceTemplates", verb: "aggregatedList"}
 	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
@@ -63,15 +72,24 @@ func (c *Client) fillTemplates(ctx context.Context, project string, missing map[
 			if list.Warning != nil {
 				gaps.warn(scope, list.Warning.Code)
 			}
-			for _, t := range list.InstanceTemplates {
-				if at := resourcePath(t.SelfLink); missing[at] && t.Properties != nil {
-					into[at] = readTemplate(t.Properties)
-				}
-			}
+			keep(list.InstanceTemplates)
 		}
 		return page.NextPageToken, nil
 	})
-	return gaps.or(err, m.resource)
+	if failure, ok := errors.AsType[*Error](err); !ok || failure.status != http.StatusNotFound {
+		return gaps.or(err, m.resource)
+	}
+
+	// An endpoint without the aggregated list may still have the global one.
+	m.verb = "list"
+	return c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
+		page, err := conn.InstanceTemplates.List(project).PageToken(token).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		keep(page.Items)
+		return page.NextPageToken, nil
+	})
 }
 
 // readTemplate reads the marks that GKE and kops leave on a template.
