@@ -32,6 +32,7 @@ as for --at. One cluster at a past time is compared with itself now.`,
 	}
 	output := outputFlag(cmd)
 	from := c.sourceFlags(cmd)
+	from.displayNames = true
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {

@@ -38,6 +38,7 @@ with 1 if there is none. Letter case is ignored.
 	output := outputFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "count what is only assumed as unknown")
 	from := c.sourceFlags(cmd)
+	from.displayNames = true
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -50,13 +51,13 @@ with 1 if there is none. Letter case is ignored.
 				return err
 			}
 		}
+		named := c.cfg.Scope.Clusters
 		source, err := c.open(cmd.Context(), from)
 		if err != nil {
 			return err
 		}
 		defer source.Close()
 
-		named := c.cfg.Scope.Clusters
 		all, err := c.capabilitiesOf(cmd.Context(), source, named...)
 		if err != nil {
 			return err

@@ -20,7 +20,10 @@ type sourceFlags struct {
 	timeout time.Duration
 	// follow is set by a command that will wait or follow.
 	follow bool
-	flags  *pflag.FlagSet
+	// displayNames is set by a command whose --cluster may be a display name.
+	// Open may then clear that setting, so the command reads it beforehand.
+	displayNames bool
+	flags        *pflag.FlagSet
 }
 
 // sourceFlags gives a read command its choice of source. Call it after the
@@ -87,6 +90,10 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 		if opts.Feed, err = c.fileFeed(ctx, f.files); err != nil {
 			return nil, err
 		}
+	}
+	// Only the run can tell which cluster a display name means, so it serves all.
+	if f.displayNames && (opts.Feed != nil || opts.Once && c.cfg.Rancher.Watch) {
+		c.cfg.Scope.Clusters = nil
 	}
 	// A habit from kubectl must not pass one cluster off as another.
 	if f.flags != nil && f.flags.Changed("context") && !opts.Once {

@@ -151,7 +151,7 @@ func TestCapabilitiesFromRancher(t *testing.T) {
  status: {serviceAccountToken: s3cret}}`)
 	r.shows("c-aks", "loadBalancerCapabilities", `declared {"enabled":true,"provider":"AzureL4LB"`)
 	r.exits(0, "require", "loadBalancer=elb", "ingress=nginx", "--cluster", "shop")
-	r.exits(0, "require", "protocol=udp", "--cluster", "c-aks", "--once", "--rancher", "--kubeconfig", s.Kubeconfig, "--timeout", "3m")
+	r.exits(0, "require", "protocol=tcp", "--cluster", "c-aks", "--cluster", "shop", "--once", "--rancher", "--kubeconfig", s.Kubeconfig, "--timeout", "3m")
 
 	s.Apply(`{apiVersion: management.cattle.io/v3, kind: Node, metadata: {name: m-1, namespace: default}, spec: {nodePoolName: "default:np-1"}}`)
 	r.shows("default", "nodePoolScalingSupported", "observed true")

@@ -114,8 +114,12 @@ func (c *Contents) rancherBatches(opts Options) (batches []producer.Batch) {
 	}
 	c.fromRancher = false
 	names := c.rancher.Names()
-	if len(c.held) == 0 && slices.ContainsFunc(names, opts.named) {
-		names = slices.DeleteFunc(names, func(name string) bool { return !opts.named(name) })
+	chosen := func(name string) bool {
+		self, _ := c.rancher.Cluster(name).Payload(events.KindCluster, events.Self)
+		return opts.named(name) || self != nil && opts.named(self.(*events.Cluster).DisplayName)
+	}
+	if len(c.held) == 0 && slices.ContainsFunc(names, chosen) {
+		names = slices.DeleteFunc(names, func(name string) bool { return !chosen(name) })
 	}
 	for _, name := range names {
 		cluster := c.rancher.Cluster(name)
