@@ -67,6 +67,18 @@ var subjects = []subject{
 	{"nodesHealthCheck", nil, "nodesHealthCheck", yesOrNo(func(s set) *bool { return s.NodesHealthCheck })},
 }
 
+// onlyInUse reports whether an observed answer lists just what Services use, so
+// that what it lacks may work all the same.
+func (s subject) onlyInUse(have set) bool {
+	switch s.name {
+	case "protocol": // an unknown implementation has no name, or that of its class
+		return have.LoadBalancer.Provider == "" || strings.Contains(have.LoadBalancer.Provider, "/")
+	case "ipFamily":
+		return len(have.ServiceCIDRs) == 0
+	}
+	return false
+}
+
 func ifKnown(value string) []string {
 	if value == "" {
 		return nil
@@ -98,18 +110,23 @@ func withPrefix(separator string) func(string) []string {
 
 var errOnlyEquality = errors.New("can only be compared with = or !=")
 
-// among tests that the value, or with no value anything, is among some names.
+// among tests that the value is among some names. No value, true and false ask
+// whether there is any name.
 func among(names func(set) []string) compiler {
 	return func(op, value string) (test, error) {
 		if op != "" && op != "=" {
 			return nil, errOnlyEquality
 		}
+		wantAny, asksAny := truths[strings.ToLower(value)]
 		return func(s set) *bool {
 			have := names(s)
-			if have == nil {
+			switch {
+			case have == nil:
 				return nil
+			case asksAny:
+				return new(wantAny == slices.ContainsFunc(have, func(name string) bool { return name != "" }))
 			}
-			return new(slices.ContainsFunc(have, func(name string) bool { return name != "" && (op == "" || strings.EqualFold(name, value)) }))
+			return new(slices.ContainsFunc(have, func(name string) bool { return strings.EqualFold(name, value) }))
 		}, nil
 	}
 }

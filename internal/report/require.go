@@ -13,6 +13,7 @@ import (
 // Requirement is a condition on a cluster's capabilities.
 type Requirement struct {
 	text    string
+	subject subject
 	field   capabilityField
 	negated bool
 	test    test
@@ -43,7 +44,7 @@ func ParseRequirement(text string) (Requirement, error) {
 				return Requirement{}, fmt.Errorf("requirement %.80q: %s %w", text, s.name, err)
 			}
 			field := capabilityFields[slices.IndexFunc(capabilityFields, func(f capabilityField) bool { return f.name == s.field })]
-			return Requirement{text: strings.TrimSpace(text), field: field, negated: negated, test: test}, nil
+			return Requirement{text: strings.TrimSpace(text), subject: s, field: field, negated: negated, test: test}, nil
 		}
 	}
 	names := RequirementNames()
@@ -103,6 +104,8 @@ func (c Capabilities) Require(requirements []Requirement, strict bool) Qualifica
 			check.Basis, check.Message = events.BasisUnknown, c.Stale.Message
 		case met == nil:
 			check.Message = cmp.Or(textIf(evidence.Basis == events.BasisUnknown, evidence.Message), check.Message)
+		case !*met && evidence.Basis == events.BasisObserved && r.subject.onlyInUse(c.Capabilities):
+			check.Message += " What no Service uses is not seen."
 		case strict && evidence.Basis == events.BasisAssumed:
 		case *met != r.negated:
 			check.Result = CheckMet

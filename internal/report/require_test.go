@@ -43,11 +43,11 @@ func TestRequirements(t *testing.T) {
 		CheckMet: {
 			"loadBalancer", "LOADBALANCER=azure l4 lb", "protocol=tcp", "ingress", "ingress = f5 nginx", "ingressClass=nginx", "ingress=edge",
 			"version>=1.31", "version>1.9", "version=v1.31", "version<=1.31", "version>=1.31.4", "version!=1.30", "nodePort=30000", "nodePort=32000-32767",
-			"!storage", "gpu=NVIDIA", "runtime==containerd", "kubeletSkew<3", "nodePoolScaling=false",
+			"!storage", "gpu=NVIDIA", "runtime==containerd", "kubeletSkew<3", "nodePoolScaling=false", "ingress=true", "storage=no",
 		},
 		CheckUnmet: {
 			"!loadBalancer", "loadBalancer=ELB", "protocol=UDP", "ingress=nginx", "version>1.31", "version>=1.31.5", "version<1.4",
-			"nodePort=32768", "nodePort=32000-33000", "storage", "defaultStorageClass", "nodePoolScalingSupported",
+			"nodePort=32768", "nodePort=32000-33000", "storage", "defaultStorageClass", "nodePoolScalingSupported", "gpu=false",
 		},
 		CheckUnknown: {"gateway", "!gateway", "cloud!=aws", "nodesHealthCheck=false", "healthCheck"},
 	} {
@@ -63,6 +63,28 @@ func TestRequirements(t *testing.T) {
 	if got := resultOf(t, wellEquipped(), "nodePort=30000", true); got != CheckUnknown {
 		t.Errorf("strictly, an assumption is %s", got)
 	}
+}
+
+func TestWhatNoServiceUsesIsUnknown(t *testing.T) {
+	observed := events.Evidence{Basis: events.BasisObserved}
+	c := Capabilities{
+		Capabilities: events.CapabilitySet{
+			LoadBalancer: events.LoadBalancerCapabilities{Enabled: new(true), Protocols: []string{"TCP"}}, IPFamilies: []string{"IPv4"},
+		},
+		Evidence: map[string]events.Evidence{"loadBalancerCapabilities": observed, "ipFamilies": observed},
+	}
+	expect := func(want string, texts ...string) {
+		t.Helper()
+		for _, text := range texts {
+			if got := resultOf(t, c, text, false); got != want {
+				t.Errorf("%s is %s, want %s", text, got, want)
+			}
+		}
+	}
+	expect(CheckMet, "protocol=tcp", "ipFamily=ipv4")
+	expect(CheckUnknown, "protocol=udp", "protocol!=udp", "ipFamily!=ipv6")
+	c.Capabilities.LoadBalancer.Provider, c.Capabilities.ServiceCIDRs = "ELB", []string{"10.96.0.0/12"}
+	expect(CheckMet, "protocol!=udp", "ipFamily!=ipv6")
 }
 
 func TestMalformedRequirements(t *testing.T) {
