@@ -281,6 +281,11 @@ func TestOverrides(t *testing.T) {
 			want:    want{ports: `overridden "20000-22767"`, "taintSupport": "overridden false", lb: `overridden {"enabled":false}`, ingress: "overridden "},
 		},
 		{name: "the config file wins", cluster: annotated(want{ports: "1-2"}), config: want{ports: "3-4"}, want: want{ports: `overridden "3-4"`}},
+		{name: "addresses", config: want{"serviceCIDRs": `["fd00::/108"]`, "ipFamilies": `["IPv6"]`}, want: want{"serviceCIDRs": `overridden ["fd00::/108"]`, "ipFamilies": `overridden ["IPv6"]`}},
+		{
+			name: "bad addresses", config: want{"serviceCIDRs": `["10.96.0.0"]`, "ipFamilies": `["v6"]`},
+			want: want{"serviceCIDRs": "unknown NotRead", "ipFamilies": "unknown NoEvidence"}, findings: []string{"InvalidOverride"},
+		},
 		{name: "other answers follow", config: want{"distribution": "gke"}, want: want{lb: "assumed " + gclb}},
 		{
 			name:     "bad ones spoil nothing",

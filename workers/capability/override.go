@@ -85,6 +85,22 @@ func parseBool(text string) (*bool, error) {
 	return &value, nil
 }
 
+// parseList returns a parser of JSON lists whose items must each be what is described.
+func parseList(described string, valid func(string) bool) func(string) ([]string, error) {
+	return func(text string) ([]string, error) {
+		items, err := parseJSON[[]string](text)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			if !valid(item) {
+				return nil, fmt.Errorf("%.60q is not %s", item, described)
+			}
+		}
+		return items, nil
+	}
+}
+
 // parseJSON refuses unknown keys, since a misspelt one would read as unknown.
 func parseJSON[T any](text string) (T, error) {
 	var value T
