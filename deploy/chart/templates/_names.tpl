@@ -26,8 +26,10 @@ labels:
   {{- end }}
 {{- end -}}
 
+{{/* A tag of digits comes from a values file as a float, which prints as 2.0260131e+07. */}}
 {{- define "rollcall.image" -}}
-{{- printf "%s:%v" .Values.image.repository .Values.image.tag | trimSuffix ":" | quote -}}
+{{- $tag := .Values.image.tag | default "" -}}
+{{- printf "%s:%v" .Values.image.repository (ternary (int64 $tag) $tag (kindIs "float64" $tag)) | trimSuffix ":" | quote -}}
 {{- end -}}
 
 {{- define "rollcall.cluster" -}}

@@ -10,6 +10,7 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
 {{- range $component := get $shapes .Values.shape -}}
   {{- $w := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy (get $.Values.roles $component | default dict)) -}}
   {{- $_ := merge $w (dict "name" (printf "%s-%s" (include "rollcall.name" $) $component) "roles" (list $component)) -}}
+  {{- $_ := set $w "autoscaling" ($w.autoscaling | default dict) -}}
   {{- if eq $component "all" -}}
     {{- $_ := mergeOverwrite $w (dict "name" (include "rollcall.name" $) "roles" $every "replicas" 1) -}}
     {{- $_ := set $w.autoscaling "enabled" false -}}

@@ -50,7 +50,7 @@ spec:
       {{- with $v.image.pullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      nodeSelector: {{ merge $w.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+      nodeSelector: {{ merge ($w.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
       {{- range $field, $value := pick $w "tolerations" "affinity" "priorityClassName" }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
@@ -129,7 +129,7 @@ spec:
             - name: ROLLCALL_CONFIG
               value: /etc/rollcall/config/rollcall.yaml
             {{- end }}
-            {{- with dig "limits" "memory" "" $w.resources }}
+            {{- with (($w.resources).limits).memory }}
             - name: GOMEMLIMIT
               value: {{ include "rollcall.goMemoryLimit" . }}
             {{- end }}

@@ -46,7 +46,14 @@ metadata:
   {{- include "rollcall.metadata" (list $ $name "") | nindent 2 }}
     {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- $.Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $alerts := $.Files.Get "files/alerts.yaml" | fromYaml }}
+  {{- /* A spoke runs no triage, so that alert would never end. */}}
+  {{- range $group := ternary $alerts.groups list (eq $.Values.shape "spoke") }}
+  {{- $kept := list }}
+  {{- range .rules }}{{ if ne .alert "RollcallNoTriage" }}{{ $kept = append $kept . }}{{ end }}{{ end }}
+  {{- $_ := set $group "rules" $kept }}
+  {{- end }}
+  {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.dashboard }}

@@ -3,6 +3,9 @@
 {{- if not $v.image.repository -}}
   {{- fail "image.repository is required: build an image with \"task image\" and push it to your registry" -}}
 {{- end -}}
+{{- if and $v.image.tag (regexMatch ":[^/]*$" $v.image.repository) -}}
+  {{- fail "image.repository already has a tag or a digest: leave image.tag empty" -}}
+{{- end -}}
 {{- if and (ne $v.shape "single") (not $v.nats.url) -}}
   {{- fail (printf "the %s shape needs nats.url" $v.shape) -}}
 {{- end -}}

@@ -146,9 +146,35 @@ func TestChartLeavesRoomAboveTheHeap(t *testing.T) {
 	}
 }
 
+func TestChartTakesNullForNone(t *testing.T) {
+	for _, value := range []string{"roles.all.resources.limits", "defaults.resources"} {
+		r := render(t, "ns", "--set="+value+"=null,defaults.nodeSelector=null,defaults.autoscaling=null")
+		if limits := r.all("Deployment")[0].pod(t).Spec.Containers[0].Resources.Limits; len(limits) > 0 || strings.Contains(r.manifest, "GOMEMLIMIT") {
+			t.Errorf("without %s, there are limits %v or a GOMEMLIMIT", value, limits)
+		}
+	}
+}
+
+func TestChartKeepsATagOfDigits(t *testing.T) {
+	got := render(t, "ns", "--set-json=image.tag=20260131").all("Deployment")[0].pod(t).Spec.Containers[0].Image
+	if want := "localhost/rollcall:20260131"; got != want {
+		t.Errorf("the image is %s, want %s", got, want)
+	}
+}
+
+func TestChartExpectsNoTriageOfASpoke(t *testing.T) {
+	for shape, want := range map[string]bool{pooled: true, spoke: false} {
+		rules := string(render(t, "ns", shape, "--set=prometheusRule.enabled=true").all("PrometheusRule")[0].Spec)
+		if strings.Contains(rules, "RollcallNoTriage") != want || !strings.Contains(rules, "RollcallViewLagging") {
+			t.Errorf("%s has the rules %s", shape, rules)
+		}
+	}
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	for values, want := range map[string]string{
 		"image.repository=":                      "image.repository is required",
+		"image.repository=x:1,image.tag=2":       "leave image.tag empty",
 		"shape=huge":                             "shape",
 		"replicas=3":                             "replicas",
 		"roles.prober.replicas=3":                "prober",
