@@ -67,6 +67,10 @@ func Subject(cluster, role string) string {
 	return "rollcall.ctl." + events.ClusterToken(cluster) + "." + role
 }
 
+// AnyCluster returns the subject on which a role listens that serves all clusters
+// without owning any.
+func AnyCluster(role string) string { return "rollcall.ctl.*." + role }
+
 // Send sends a request and waits, until ctx ends, for the reply of the key's
 // owner. For a replay it adds up the replies of all partitions' owners. A reply
 // with an Error is returned along with that error.

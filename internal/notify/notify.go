@@ -65,6 +65,7 @@ func Run(ctx context.Context, mirror *stream.Mirror, options Options) error {
 	started := map[string]bool{}
 	for _, d := range options.Destinations {
 		s := &sender{Options: options, destination: d, name: d.name, mirror: mirror, client: client, attempts: attempts}
+		s.retries = make(chan retryRequest, maxRetries)
 		s.delays = retry.Forever(500*time.Millisecond, 30*time.Second)
 		// Processes that serve other clusters must not share a consumer.
 		if len(options.Clusters) > 0 {

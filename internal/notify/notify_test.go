@@ -20,8 +20,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/control"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
+	"github.com/rollcall/rollcall/workers"
 )
 
 const secretPath = "/hooks/T0-very-secret"
@@ -303,6 +305,54 @@ func TestServerErrorOnOneNoticeBlocksNothing(t *testing.T) {
 	if len(ids) != r.read {
 		t.Errorf("%d notices have %d ids", r.read, len(ids))
 	}
+}
+
+// retry asks for a failure to be retried, as reconcile does.
+func (r *rig) retry(cluster, finding string) error {
+	ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
+	defer cancel()
+	key := workers.Key{Kind: events.Kind(r.options.Destinations[0].name), Name: finding}
+	_, err := control.Send(ctx, r.stream, cluster, Role, control.Request{Op: control.OpRetry, Key: key})
+	return err
+}
+
+func TestRetryEndsTheWaitForAReceiver(t *testing.T) {
+	r := newRig(t)
+	r.answerWith(func(w http.ResponseWriter, _ string) bool {
+		w.Header().Set("Retry-After", "3000")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return false
+	})
+	r.start()
+	r.open("a")
+	streamtest.Eventually(t, "the first attempt", func() bool { return len(r.all()) > 0 })
+	if err := r.retry(events.Fleet, ""); err == nil || !strings.Contains(err.Error(), "429") {
+		t.Fatalf("got %v, want the receiver's answer", err)
+	}
+	r.answerWith(nil)
+	if err := r.retry(events.Fleet, ""); err != nil {
+		t.Fatal(err)
+	}
+	r.expect("opened a")
+}
+
+func TestRetrySendsARefusedNoticeAgain(t *testing.T) {
+	r := newRig(t)
+	r.answerWith(func(w http.ResponseWriter, _ string) bool { w.WriteHeader(http.StatusForbidden); return false })
+	r.start()
+	r.start()
+	r.open("node/n1/KubeletDown")
+	streamtest.Eventually(t, "the refusal is on record", func() bool { return len(r.failures("prod")) == 1 })
+	streamtest.Eventually(t, "a retry gives the receiver's answer", func() bool {
+		return strings.Contains(fmt.Sprint(r.retry("prod", "node/n1/KubeletDown")), "403")
+	})
+	r.answerWith(nil)
+	if err := r.retry("prod", "node/n1/KubeletDown"); err != nil {
+		t.Fatal(err)
+	}
+	streamtest.Eventually(t, "the failure is gone", func() bool { return len(r.failures("prod")) == 0 })
+	r.open("next")
+	r.expect("opened node/n1/KubeletDown", "opened next")
 }
 
 func TestReplicasDeliverOnceAndInOrder(t *testing.T) {

@@ -53,6 +53,14 @@ type sender struct {
 	since     time.Time
 	// turn chooses the notice that overtakes.
 	turn int
+	// delayed is the ack subject of the event that waits for notBefore, if any.
+	delayed string
+
+	roundDue time.Time
+	retries  chan retryRequest
+	// askers wait for the next attempt, and outcome is the last one's.
+	askers  []*nats.Msg
+	outcome error
 }
 
 var (
@@ -86,6 +94,11 @@ func (s *sender) serve(ctx context.Context) (err error) {
 	if s.ledger, err = openLedger(ctx, s.mirror.Stream(), s.name); err != nil {
 		return fmt.Errorf("opening stream %s: %w", ledgerStream, err)
 	}
+	stop, err := s.listen(ctx)
+	if err != nil {
+		return fmt.Errorf("listening for requests: %w", err)
+	}
+	defer stop()
 	consumer, err := s.consumer(ctx)
 	if err != nil {
 		return fmt.Errorf("setting up the consumer: %w", err)
@@ -93,13 +106,18 @@ func (s *sender) serve(ctx context.Context) (err error) {
 	zerolog.Ctx(ctx).Info().Msg("delivering findings")
 
 	// The first round is due at once, for alerts that a restart left unrepeated.
-	var due time.Time
+	s.roundDue = time.Time{}
 	for ctx.Err() == nil {
-		if now := time.Now(); now.After(due) && now.After(s.notBefore) {
+		for len(s.retries) > 0 {
+			if err := s.retryNow(ctx, consumer, <-s.retries); err != nil {
+				return err
+			}
+		}
+		if now := time.Now(); now.After(s.roundDue) && now.After(s.notBefore) {
 			if err := s.round(ctx, consumer); err != nil && !errors.Is(err, errLater) {
 				return err
 			}
-			due = time.Now().Add(s.Round)
+			s.roundDue = time.Now().Add(s.Round)
 		}
 		if err := s.next(ctx, consumer); err != nil {
 			return err
@@ -177,6 +195,7 @@ func (s *sender) next(ctx context.Context, consumer jetstream.Consumer) error {
 	// An attempt that has begun is seen through, so that a clean stop repeats nothing.
 	work, done := lingering(ctx)
 	defer done()
+	s.delayed = ""
 	err = s.handle(work, record, s.isAside(record.Ref))
 	if errors.Is(err, errFault) && s.failures >= outageAttempts {
 		err = s.overtake(work, consumer, msg, record)
@@ -186,6 +205,7 @@ func (s *sender) next(ctx context.Context, consumer jetstream.Consumer) error {
 		return s.mirror.Stream().Call(work, msg.Reply(), msg.DoubleAck)
 	case errors.Is(err, errLater):
 		// The server keeps the delay, so it holds for every replica and across a restart.
+		s.delayed = msg.Reply()
 		return msg.NakWithDelay(time.Until(s.notBefore))
 	default:
 		return errors.Join(err, msg.Nak())
@@ -270,6 +290,7 @@ func (s *sender) post(ctx context.Context, r request, suspect bool) error {
 		return errLater
 	}
 	err := s.destination.post(ctx, s.client, r)
+	defer s.attempted(ctx, err)
 	outcome := "delivered"
 	switch {
 	case ctx.Err() != nil && err != nil:

@@ -1,0 +1,128 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/control"
+)
+
+// maxRetries bounds the requests to retry that wait for one destination.
+const maxRetries = 16
+
+// retryRequest is a person's request to retry one of the destination's failures now.
+type retryRequest struct {
+	msg *nats.Msg
+	// failure is the record's name. Its cluster is in the message's subject.
+	failure string
+}
+
+// listen passes requests on to s.retries until the returned function is called.
+// Every replica hears of an outage, since any may hold the notice that waits.
+// One hears of a refusal, so that the notice is sent once.
+func (s *sender) listen(ctx context.Context) (stop func(), err error) {
+	handler := func(outage bool) nats.MsgHandler {
+		return func(msg *nats.Msg) {
+			var req control.Request
+			if json.Unmarshal(msg.Data, &req) != nil || req.Op != control.OpRetry || string(req.Key.Kind) != s.name || (req.Key.Name == "") != outage {
+				return
+			}
+			select {
+			case s.retries <- retryRequest{msg, Role + "/" + req.Key.String()}:
+			default:
+				respond(ctx, msg, errors.New("too many retries are waiting"))
+			}
+		}
+	}
+	conn, subject := s.mirror.Stream().Conn(), control.AnyCluster(Role)
+	all, err := conn.Subscribe(subject, handler(true))
+	if err != nil {
+		return nil, err
+	}
+	one, err := conn.QueueSubscribe(subject, s.name, handler(false))
+	if err != nil {
+		return nil, errors.Join(err, all.Unsubscribe())
+	}
+	return func() { _ = errors.Join(all.Unsubscribe(), one.Unsubscribe()) }, nil
+}
+
+func respond(ctx context.Context, msg *nats.Msg, outcome error) {
+	reply := control.Reply{Partitions: 1, Of: 1, Keys: 1}
+	if outcome != nil {
+		reply.Failed, reply.Error = 1, outcome.Error()
+	}
+	body, err := json.Marshal(reply)
+	if err == nil {
+		err = msg.Respond(body)
+	}
+	if err != nil {
+		zerolog.Ctx(ctx).Debug().Err(err).Msg("could not answer a request")
+	}
+}
+
+// retryNow ends the wait for the receiver. In an outage, the next attempt
+// answers the request.
+func (s *sender) retryNow(ctx context.Context, consumer jetstream.Consumer, req retryRequest) error {
+	s.notBefore = time.Time{}
+	if req.failure != s.outageRef().Name+"/" {
+		respond(ctx, req.msg, s.resend(ctx, consumer, req))
+		return nil
+	}
+	s.roundDue = time.Time{}
+	s.askers = append(s.askers[max(0, len(s.askers)+1-maxRetries):], req.msg)
+	if s.delayed == "" {
+		return nil
+	}
+	// A second NAK cancels the first one's delay. The client refuses to send it.
+	return s.mirror.Stream().Conn().Publish(s.delayed, []byte("-NAK"))
+}
+
+// attempted notes an attempt's outcome, and gives it to those who asked for one.
+func (s *sender) attempted(ctx context.Context, outcome error) {
+	for _, msg := range s.askers {
+		respond(ctx, msg, outcome)
+	}
+	s.outcome, s.askers = outcome, nil
+}
+
+// resend tells the present state of a finding whose notice was refused or set aside.
+func (s *sender) resend(ctx context.Context, consumer jetstream.Consumer, req retryRequest) error {
+	if err := s.mirror.CatchUp(ctx); err != nil {
+		return err
+	}
+	clusters := s.clusters()
+	i := slices.IndexFunc(clusters, func(cluster string) bool { return control.Subject(cluster, Role) == req.msg.Subject })
+	if i < 0 {
+		return nil // the record has gone meanwhile
+	}
+	if n, err := s.pending(ctx, consumer); err != nil {
+		return err
+	} else if n > 0 {
+		return errors.New("other notices are waiting, and this one must not overtake them")
+	}
+	failure := events.Ref{Cluster: clusters[i], Kind: events.KindFailure, Name: req.failure}
+	told, err := s.ledger.list(ctx)
+	if err != nil {
+		return err
+	}
+	// A finding that is set aside may have ended, which is still to be told.
+	records := slices.AppendSeq(s.mirror.View().Cluster(failure.Cluster).List(events.KindFinding), maps.Values(s.aside(told)))
+	if i := slices.IndexFunc(records, func(r *events.Record) bool { return s.refusalRef(r.Ref) == failure }); i >= 0 {
+		s.outcome = nil
+		if err := s.handle(ctx, records[i], s.isAside(records[i].Ref)); err != nil || s.outcome != nil {
+			return cmp.Or(s.outcome, err)
+		}
+	}
+	s.note(ctx, events.Deleted(Role, failure)) // nothing is left to tell
+	return nil
+}
