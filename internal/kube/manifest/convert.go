@@ -29,7 +29,7 @@ func yamlToJSON(text []byte) (converted []byte, offset int, err error) {
 	if err = decoder.Decode(&root); err == nil {
 		// YAML knows line breaks that the scanner does not, so there may be more.
 		if err = decoder.Decode(new(yaml.Node)); err == nil {
-			err = errors.New("documents must be separated by lines that end in LF or CRLF")
+			err = errors.New("documents must be separated by lines that end in LF, CRLF or CR")
 		}
 	}
 	if !errors.Is(err, io.EOF) {

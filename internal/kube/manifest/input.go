@@ -4,9 +4,6 @@
 package manifest
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -16,9 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Limits of one document.
@@ -170,34 +164,4 @@ func expand(path string) (files []string, err error) {
 		err = fmt.Errorf("the folder holds no file that ends in %s", strings.Join(extensions, ", "))
 	}
 	return files, err
-}
-
-// text undoes gzip and UTF-16.
-func text(source io.Reader) (*bufio.Reader, error) {
-	const buffer = 64 << 10
-	in := bufio.NewReaderSize(source, buffer)
-	head, err := in.Peek(2)
-	if bytes.Equal(head, []byte{0x1f, 0x8b}) {
-		var unzipped *gzip.Reader
-		if unzipped, err = gzip.NewReader(in); err != nil {
-			return nil, fmt.Errorf("bad gzip data: %w", err)
-		}
-		in = bufio.NewReaderSize(unzipped, buffer)
-		head, err = in.Peek(2)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	var order unicode.Endianness
-	switch {
-	case len(head) < 2:
-		return in, nil
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
-		order = unicode.LittleEndian
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return in, nil
-	}
-	return bufio.NewReaderSize(transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), buffer), nil
 }

@@ -86,7 +86,7 @@ var shapes = map[string]struct{ in, want string }{
 	"bad YAML":                {aYAML + "---\nkind: A\nx: y: z\n---\n" + aYAML, "Node/a@1 <stdin:7: bad YAML: mapping values are not allowed in this context> Node/a@9"},
 	"missing separator":       {aYAML + aYAML, `<stdin:5: the key "apiVersion" appears twice; is a --- missing between documents?>`},
 	"stray text":              {a + "\nand so on\n" + b, `Node/a@1 <stdin:2: "and so on" is neither JSON nor the start of a YAML object> Node/b@3`},
-	"CR alone":                {"kind: A\r---\rkind: B\r", "<stdin:1: bad YAML: documents must be separated by lines that end in LF or CRLF>"},
+	"Unicode line breaks":     {"kind: A\u2028---\u2028kind: B", "<stdin:1: bad YAML: documents must be separated by lines that end in LF, CRLF or CR>"},
 	"a Node without its kind": {`{"metadata":{"name":"a"},"status":{"nodeInfo":{}}}`, "Node/a@1"},
 	"no kind":                 {`{"metadata":{}}`, "<stdin:1: the object has no kind>"},
 	"API error":               {`{"kind":"Status","message":"forbidden"}`, `<stdin:1: this is an error from the API server: "forbidden">`},
@@ -107,9 +107,13 @@ func TestShapesInEveryEncoding(t *testing.T) {
 		"plain":        func(s string) io.Reader { return strings.NewReader(s) },
 		"byte by byte": func(s string) io.Reader { return iotest.OneByteReader(strings.NewReader(s)) },
 		"BOM and CRLF": func(s string) io.Reader { return strings.NewReader("\ufeff" + strings.ReplaceAll(s, "\n", "\r\n")) },
-		"UTF-16LE":     utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":     utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"gzip":         func(s string) io.Reader { return bytes.NewReader(zipped(s)) },
+		"CR alone":     func(s string) io.Reader { return strings.NewReader(strings.ReplaceAll(s, "\n", "\r")) },
+		"CRLF by byte": func(s string) io.Reader {
+			return iotest.OneByteReader(strings.NewReader(strings.ReplaceAll(s, "\n", "\r\n")))
+		},
+		"UTF-16LE": utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"gzip":     func(s string) io.Reader { return bytes.NewReader(zipped(s)) },
 	}
 	for name, shape := range shapes {
 		for encoding, encode := range encodings {
