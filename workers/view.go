@@ -15,7 +15,8 @@ type View interface {
 	// Get returns an object's record, or nil.
 	Get(kind events.Kind, name string) *events.Record
 	// Deleted reports whether an object's last event is a delete, as opposed to
-	// there being none. Deletes are forgotten after the retention period.
+	// there being none. Deletes are forgotten after the retention period, and
+	// those that retire a whole cluster do not count.
 	Deleted(kind events.Kind, name string) bool
 	// List returns the records of a kind, sorted by name.
 	List(kind events.Kind) []*events.Record

@@ -167,7 +167,7 @@ func (d *deleter) retire(ctx context.Context, cluster string) error {
 			report.Count(len(state.List(events.KindNode)), "node"), report.Count(len(state.List(events.KindService)), "service"))); err != nil {
 			return err
 		}
-		count, err := producer.Retire(ctx, mirror, cluster, deleteSource, quiet)
+		count, err := producer.Retire(ctx, mirror, cluster, quiet)
 		if err != nil {
 			return fmt.Errorf("retiring cluster %q: %w", cluster, err)
 		}

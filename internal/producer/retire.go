@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -21,8 +22,9 @@ const retireRounds = 10
 //
 // To a worker, a vanished Service looks like a health check that nobody wants.
 // So the cluster is paused first and its listings are withdrawn, and the pause
-// is the last to go.
-func Retire(ctx context.Context, mirror *stream.Mirror, cluster, source string, quiet time.Duration) (int, error) {
+// is the last to go. The deletes bear [view.RetireSource], so that they count
+// against no check if the cluster comes back.
+func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet time.Duration) (int, error) {
 	state := mirror.View().Cluster(cluster)
 	list := func(keep func(events.Kind) bool) (keys []workers.Key) {
 		for _, kind := range state.Kinds() {
@@ -37,7 +39,7 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster, source string, 
 	sweep := func(keys []workers.Key) error {
 		_, err := each(ctx, keys, func(key workers.Key) (Effect, error) {
 			// Not through the mirror, which would refuse when the stream is nearly full.
-			_, err := mirror.Stream().Publish(ctx, events.Deleted(source, events.Ref{Cluster: cluster, Kind: key.Kind, Name: key.Name}))
+			_, err := mirror.Stream().Publish(ctx, events.Deleted(view.RetireSource, events.Ref{Cluster: cluster, Kind: key.Kind, Name: key.Name}))
 			return Deleted, err
 		})
 		if err != nil {
@@ -47,7 +49,7 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster, source string, 
 	}
 	count := len(list(func(events.Kind) bool { return true }))
 
-	if _, err := mirror.Put(ctx, events.Changed(source, cluster, events.Self, events.Pause{Reason: "the cluster is being deleted"})); err != nil {
+	if _, err := mirror.Put(ctx, events.Changed(view.RetireSource, cluster, events.Self, events.Pause{Reason: "the cluster is being deleted"})); err != nil {
 		return 0, err
 	}
 	for _, kinds := range [][]events.Kind{

@@ -20,10 +20,15 @@ func (c Cluster) Get(kind events.Kind, name string) *events.Record {
 	return c.view.Get(events.Ref{Cluster: c.Name, Kind: kind, Name: name})
 }
 
-// Deleted reports whether an object's last event is a delete.
+// RetireSource is the source of the events that retire a cluster. They say that
+// rollcall forgets its objects, not that anyone has stopped wanting them.
+const RetireSource = "rollcall/retire"
+
+// Deleted reports whether an object's last event is a delete, other than its
+// cluster's retirement.
 func (c Cluster) Deleted(kind events.Kind, name string) bool {
 	last := c.view.Last(events.Ref{Cluster: c.Name, Kind: kind, Name: name})
-	return last != nil && last.Deleted()
+	return last != nil && last.Deleted() && last.Source() != RetireSource
 }
 
 // List returns the records of a kind, sorted by name.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
+	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
@@ -357,6 +359,19 @@ func TestCheckSpecGoesOnlyOnItsDeleteEvent(t *testing.T) {
 		w.Restart() // the new owner never saw the change
 		w.Advance(grace)
 		w.wrote("delete web", "insert web")
+	})
+}
+
+func TestCheckSpecOfARetiredClusterKeepsItsCheck(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.Put("vms", events.CheckSpec{Name: "web", Type: "TCP", Port: new(22)})
+		w.Advance(grace)
+		w.inSync(web)
+		w.Publish(events.Deleted(view.RetireSource, events.Ref{Cluster: workertest.Cluster, Kind: events.KindCheckSpec, Name: "vms"}))
+		w.Restart()
+		w.Advance(2 * grace)
+		w.expect(web, events.CheckUnknown, "CheckSpecAbsent")
+		w.wrote("insert web")
 	})
 }
 
