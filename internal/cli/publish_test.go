@@ -29,6 +29,10 @@ type feeding struct {
 
 func newFeeding(t *testing.T) *feeding {
 	t.Parallel()
+	return feed(t)
+}
+
+func feed(t *testing.T) *feeding {
 	f := &feeding{T: t, url: streamtest.Server(t)}
 	f.stream = streamtest.Connect(t, stream.Options{URL: f.url})
 	f.mirror = streamtest.Mirror(t, f.stream)
@@ -200,7 +204,34 @@ func TestPublishEventLines(t *testing.T) {
 
 	two := lines + eventLines(events.Changed("x", "dev", "d", events.Node{}))
 	f.run(two, "publish -f - --cluster third", 2, "[dev prod]")
-	f.run(two, "publish -f - --cluster dev", 0, "dev: 1 created")
+	f.run(two, "publish -f - --cluster dev", 0, "dev: 1 created", `1 of cluster "prod"`)
+}
+
+func TestTimelineRoundTrips(t *testing.T) {
+	f := newFeeding(t)
+	f.run(nodeDocs("a", "b")+serviceDoc, publishProd, 0)
+	f.run(nodeDocs("a#new"), publishProd, 0)
+	f.run("", "delete node b", 0)
+	f.run(nodeDocs("x"), "publish -f - --cluster old", 0)
+	streamtest.Publish(t, f.stream, events.Changed("restore", "prod", events.Self, events.Pause{}))
+	streamtest.Publish(t, f.stream, events.Changed("inventory", "old", "vms", events.CheckSpec{}))
+	f.run("", "resume", 0, "Resumed")
+	f.run("", "delete cluster old --yes", 0)
+
+	for _, format := range []string{"json", "yaml"} {
+		_, lines := f.exec(t.Context(), nil, "events -o "+format)
+		to := feed(t)
+		to.run(lines, "publish -f -", 0)
+		to.holds("prod", "cluster/self node/a service/default/web")
+		to.holds("old", "")
+		if to.node("prod", "a").UID != "new" || to.mirror.View().Cluster("old").Deleted(events.KindCheckSpec, "vms") {
+			t.Errorf("%s: a node lost its last version, or a retired check spec reads as unwanted", format)
+		}
+		stored := len(to.history())
+		if to.run(lines, "publish -f -", 0); len(to.history()) != stored {
+			t.Errorf("%s: publishing again wrote %d events", format, len(to.history())-stored)
+		}
+	}
 }
 
 func TestPublishFollowsALiveWatch(t *testing.T) {
@@ -258,6 +289,9 @@ func TestDelete(t *testing.T) {
 	f.run("y\n", "delete cluster prod", 0, "4 objects deleted")
 	f.holds("prod", "")
 	f.holds("dev", "cluster/self node/a")
+	if state := f.mirror.View().Cluster("prod"); state.Deleted(events.KindNode, "a") || !state.Deleted(events.KindNode, "b") {
+		t.Error("workers cannot tell a retired object from one that was deleted")
+	}
 	order := f.history()[stored:]
 	if order[0].Kind != events.KindPause || order[1].Kind != events.KindSync || order[len(order)-1].Kind != events.KindPause {
 		t.Errorf("the cluster was not paused, and its listing withdrawn, while its objects were deleted")

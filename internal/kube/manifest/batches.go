@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/producer"
+	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -184,6 +185,8 @@ func (c *Contents) eventBatches(opts Options) (batches []producer.Batch, err err
 			batches = append(batches, opts.eventBatch(cluster, cluster, keys[cluster], lines))
 		case rename:
 			batches = append(batches, opts.eventBatch(cluster, opts.Clusters[0], keys[cluster], lines))
+		default:
+			c.skipped[fmt.Sprintf("of cluster %.63q", cluster)] += len(keys[cluster])
 		}
 	}
 	return batches, nil
@@ -199,6 +202,14 @@ func (o Options) eventBatch(from, to string, keys []workers.Key, lines map[event
 			var event events.Event
 			_ = json.Unmarshal(line, &event) // Add checked it
 			event.Cluster, event.ID = to, ""
+			if event.Source == view.RetireSource && event.Kind == events.KindCheckSpec {
+				versions = nil // as this source's delete, it would take the check from the cloud
+				continue
+			}
+			// A source deletes only its own, but resume, delete and the janitor delete anyone's.
+			if event.Data == nil && len(versions) > 0 {
+				event.Source = versions[len(versions)-1].Source
+			}
 			versions = append(versions, o.adopt(event))
 		}
 		return versions
