@@ -239,11 +239,12 @@ func (c *claimer) startMissing(ctx context.Context) {
 		log := zerolog.Ctx(ctx).With().Str("cluster", cluster).Logger()
 		log.Info().Int("partitions", bits.OnesCount64(partitions)).Msg("took on work")
 		shareCtx, stop := context.WithCancel(log.WithContext(c.during.ctx))
-		share := &Share{Cluster: cluster, Partitions: partitions, member: c.Member, term: c.during, stop: stop, done: make(chan struct{})}
+		share := &Share{Cluster: cluster, Partitions: partitions, member: c.Member, term: c.during, stop: stop}
+		share.ready, share.done = make(chan struct{}, 1), make(chan struct{})
 		c.shares[cluster] = share
 		go func() {
 			defer close(share.done)
-			c.opts.Serve(shareCtx, share)
+			c.table.ramp.climb(shareCtx, share.ready, func() { c.opts.Serve(shareCtx, share) })
 		}()
 	}
 }

@@ -35,7 +35,8 @@ func (h *heart) run(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 		case <-h.beatNow:
-			retry.Sleep(ctx, 20*time.Millisecond) // shares start in bursts
+			// Shares start in bursts, and each one makes the heartbeat larger.
+			retry.Sleep(ctx, min(20*time.Millisecond+time.Duration(len(h.vouched))*100*time.Microsecond, h.interval()/2))
 		}
 	}
 }

@@ -77,6 +77,7 @@ func (c *contents) roster(now time.Time) view.Roster {
 type Table struct {
 	s        *stream.Stream
 	clusters []string
+	ramp     ramp
 
 	mu       sync.RWMutex
 	contents *contents
@@ -87,7 +88,7 @@ type Table struct {
 // NewTable returns a table of the keys that concern some clusters, or all. It
 // is empty until it runs.
 func NewTable(s *stream.Stream, clusters []string) *Table {
-	return &Table{s: s, clusters: clusters, contents: newContents(), members: map[*Member]struct{}{}}
+	return &Table{s: s, clusters: clusters, ramp: newRamp(), contents: newContents(), members: map[*Member]struct{}{}}
 }
 
 // Run keeps the table current until ctx ends.

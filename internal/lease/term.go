@@ -65,6 +65,7 @@ type Share struct {
 	term     *term
 	vouching atomic.Bool
 	stop     context.CancelFunc
+	ready    chan struct{} // signalled when it vouches
 	done     chan struct{}
 }
 
@@ -81,6 +82,7 @@ func (s *Share) Valid() bool { return s.term.valid() }
 func (s *Share) Vouch(current bool) {
 	if s.vouching.Swap(current) != current && current {
 		signal(s.member.beatNow)
+		signal(s.ready)
 	}
 }
 

@@ -30,6 +30,8 @@ type Mirror struct {
 	added    atomic.Int64 // bytes published since usage was read
 	rebuilds atomic.Uint64
 
+	publishing chan struct{}
+
 	mu          sync.RWMutex
 	subscribers map[string][]*Subscriber // by cluster; "" is all
 	rebuildID   string
@@ -53,6 +55,7 @@ type Subscriber struct {
 // Mirror returns a mirror of the events in scope. It is empty until it runs.
 func (s *Stream) Mirror(scope Scope) *Mirror {
 	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
+	m.publishing = make(chan struct{}, maxPublishing)
 	m.usage.Store(&Usage{})
 	m.HoldOnly(scope.Kinds)
 	return m

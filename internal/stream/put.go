@@ -17,6 +17,10 @@ import (
 // headerBytes is roughly the size of the header with the expected sequence.
 const headerBytes = 70
 
+// maxPublishing bounds a process's publishes, so that a heartbeat never waits
+// behind more of them than take a moment.
+const maxPublishing = 512
+
 // urgent kinds may use the last 5% of the stream.
 func urgent(kind events.Kind) bool {
 	switch kind {
@@ -44,6 +48,12 @@ func (m *Mirror) Put(ctx context.Context, event events.Event) (published bool, e
 // Swap is like Put, but if someone else has written the object since the view
 // showed it, Swap waits until the view shows that and returns a [*ConflictError].
 func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, err error) {
+	select {
+	case m.publishing <- struct{}{}:
+		defer func() { <-m.publishing }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
 	t := m.tail.Load()
 	switch {
 	case !m.scope.has(event.Ref):
