@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -37,6 +38,8 @@ type moves struct {
 	reserve       []reservation
 }
 
+func (m moves) none() bool { return len(m.take)+len(m.release)+len(m.reserve) == 0 }
+
 func newClaimer(m *Member) *claimer {
 	return &claimer{Member: m, observer: observer{interval: m.interval()}, held: map[unit]uint64{}}
 }
@@ -55,7 +58,10 @@ func (c *claimer) run(ctx context.Context) {
 		case <-over:
 		case <-c.wake:
 		}
+		// Wakes come in storms, and a step's cost grows with the fleet.
+		began := time.Now()
 		c.step(ctx)
+		retry.Sleep(ctx, min(10*time.Since(began), c.interval()/5))
 	}
 }
 
@@ -71,7 +77,11 @@ func (c *claimer) step(ctx context.Context) {
 		}
 	}
 
+	held := len(c.held)
 	next := c.plan()
+	if next.none() && len(c.held) == held {
+		return
+	}
 	for u := range next.release {
 		delete(c.held, u)
 	}
@@ -110,7 +120,7 @@ func (c *claimer) plan() (next moves) {
 		return next
 	}
 	next = c.compare(table, clusters, live)
-	if len(next.take)+len(next.release)+len(next.reserve) == 0 {
+	if next.none() {
 		c.settled = inputs
 	}
 	return next

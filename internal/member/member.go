@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -43,6 +44,8 @@ type Member struct {
 	table   *lease.Table
 	lease   *lease.Member
 	metrics roleMetrics
+	// known are the clusters that the leases last heard of, sorted.
+	known atomic.Pointer[[]string]
 
 	mu     sync.Mutex
 	shifts map[string]*shift // by cluster
@@ -58,6 +61,7 @@ func New(role workers.Role, mirror *stream.Mirror, table *lease.Table, opts Opti
 		opts.MaxWrites = func(string) int { return 60 }
 	}
 	m := &Member{role: role, opts: opts, mirror: mirror, table: table, shifts: map[string]*shift{}}
+	m.known.Store(new([]string))
 	m.lease = lease.NewMember(table, lease.Options{
 		Name: opts.Name, Role: role.Name, Partitions: role.Partitions, TTL: opts.LeaseTTL,
 		Only: opts.Clusters, Reserve: true,
@@ -105,8 +109,11 @@ func (m *Member) Run(ctx context.Context) error {
 	defer m.mirror.Subscribe(stream.Subscriber{
 		Rebuilt: m.lease.Wake,
 		Changed: func(change workers.Change) {
-			if change.Old == nil && m.shift(change.Cluster) == nil {
-				m.lease.Wake() // perhaps a new cluster
+			if change.Old != nil {
+				return
+			}
+			if _, known := slices.BinarySearch(*m.known.Load(), change.Cluster); !known {
+				m.lease.Wake()
 			}
 		},
 	})()
@@ -120,6 +127,7 @@ func (m *Member) clusters() []string {
 		kinds = slices.Concat(m.role.Reads, m.role.Writes, []events.Kind{events.KindCluster})
 	}
 	clusters := m.mirror.View().Clusters(kinds...)
+	m.known.Store(new(slices.Clone(clusters)))
 	if m.role.Fleet {
 		clusters = append(clusters, events.Fleet)
 	}
