@@ -105,16 +105,24 @@ type Address struct {
 
 // Taint is a node's taint.
 type Taint struct {
-	Key    string `json:"key"`
-	Value  string `json:"value,omitempty"`
+	// Key is the taint's key.
+	Key string `json:"key"`
+	// Value is its value.
+	Value string `json:"value,omitempty"`
+	// Effect is NoSchedule, PreferNoSchedule or NoExecute.
 	Effect string `json:"effect,omitempty"`
 }
 
 // Condition is a Kubernetes condition without its heartbeat.
 type Condition struct {
-	Type    string    `json:"type"`
-	Status  Status    `json:"status"`
-	Reason  string    `json:"reason,omitempty"`
-	Message string    `json:"message,omitempty"`
-	Since   time.Time `json:"since,omitzero"`
+	// Type names the condition, as Ready.
+	Type string `json:"type"`
+	// Status is True, False or Unknown.
+	Status Status `json:"status"`
+	// Reason says why in a CamelCase word.
+	Reason string `json:"reason,omitempty"`
+	// Message says why in a sentence.
+	Message string `json:"message,omitempty"`
+	// Since is when the status last changed.
+	Since time.Time `json:"since,omitzero"`
 }

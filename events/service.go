@@ -34,10 +34,14 @@ func (Service) EventKind() Kind { return KindService }
 
 // ServicePort is one port of a Service.
 type ServicePort struct {
-	Name     string `json:"name,omitempty"`
+	// Name tells the port from the Service's others.
+	Name string `json:"name,omitempty"`
+	// Protocol is TCP, UDP or SCTP.
 	Protocol string `json:"protocol,omitempty"`
-	Port     int    `json:"port"`
-	NodePort int    `json:"nodePort,omitempty"`
+	// Port is the Service's own port.
+	Port int `json:"port"`
+	// NodePort is its port on every node, if it has one.
+	NodePort int `json:"nodePort,omitempty"`
 }
 
 // Endpoints says where a Service's pods are.

@@ -19,7 +19,7 @@ func (a *App) healthCheck(ctx context.Context) (part, error) {
 			return part{}, err
 		}
 	}
-	return a.pool(healthcheck.Role(func(cluster string) healthcheck.Config {
+	return a.pool(healthcheck.New(func(cluster string) healthcheck.Config {
 		cfg := a.Config.For(cluster)
 		settings := healthcheck.Config{
 			Project: cfg.GCE.Project, NetworkProject: cfg.GCE.NetworkProject, ProberRanges: cfg.Checks.ProberRanges,

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *App) instanceGroup(context.Context) (part, error) {
-	return a.pool(instancegroup.Role(func(cluster string) instancegroup.Config {
+	return a.pool(instancegroup.New(func(cluster string) instancegroup.Config {
 		cfg := a.Config.For(cluster)
 		return instancegroup.Config{
 			Sources: a.groupSources(cluster), Resync: cfg.Cloud.Resync, StallAfter: cfg.Groups.StallAfter,

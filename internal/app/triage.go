@@ -13,9 +13,9 @@ const triageSettle = 4 * time.Second
 
 func (a *App) triage(context.Context) (part, error) {
 	if a.oneOff {
-		return a.pool(triage.Role(triage.Options{}))
+		return a.pool(triage.New(triage.Options{}))
 	}
-	p, err := a.pool(triage.Role(triage.Options{
+	p, err := a.pool(triage.New(triage.Options{
 		Settle:   triageSettle,
 		Pipeline: func(cluster string) []events.Finding { return a.State().Pipeline(cluster) },
 	}))

@@ -45,7 +45,7 @@ func scenario(t *testing.T, test func(*world), options ...func(*healthcheck.Conf
 		for _, option := range options {
 			option(w.config)
 		}
-		w.Harness = workertest.New(t, healthcheck.Role(func(string) healthcheck.Config { return *w.config }))
+		w.Harness = workertest.New(t, healthcheck.New(func(string) healthcheck.Config { return *w.config }))
 		w.Put(events.Self, events.Cluster{UID: clusterUID, GCEClusterID: clusterID})
 		w.Put("node-1", events.Node{ProviderID: "gce://p/us-central1-a/node-1"})
 		w.Sync(events.KindNode, events.KindService)

@@ -49,8 +49,8 @@ type Config struct {
 	Grace time.Duration
 }
 
-// Role returns the role, whose workers take their settings from configure.
-func Role(configure func(cluster string) Config) workers.Role {
+// New returns the role, whose workers take their settings from configure.
+func New(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
 		Name: roleName,
 		Reads: []events.Kind{

@@ -35,8 +35,8 @@ type Config struct {
 	StallAfter time.Duration
 }
 
-// Role returns the role. configure must not block.
-func Role(configure func(cluster string) Config) workers.Role {
+// New returns the role. configure must not block.
+func New(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
 		Name:        "instancegroup",
 		Reads:       []events.Kind{events.KindNode, events.KindCluster, events.KindSync, events.KindProbe},

@@ -51,7 +51,7 @@ func scenario(t *testing.T, withCloud bool, test func(*rig)) {
 		if withCloud {
 			config.Sources = []Source{{Name: "gce", Scopes: []string{"p"}, Cloud: r.cloud}}
 		}
-		r.Harness = workertest.New(t, Role(func(string) Config { return config }))
+		r.Harness = workertest.New(t, New(func(string) Config { return config }))
 		r.Sync(events.KindNode)
 		test(r)
 	})

@@ -28,7 +28,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, options triage.Options) cluster {
-	c := cluster{workertest.New(t, triage.Role(options)), t}
+	c := cluster{workertest.New(t, triage.New(options)), t}
 	for _, name := range nodes("abc") {
 		c.Put(name, events.Node{Zone: name[:1], Ready: events.StatusTrue})
 	}

@@ -31,8 +31,8 @@ type Options struct {
 	Settle time.Duration
 }
 
-// Role returns the role that publishes findings.
-func Role(options Options) workers.Role {
+// New returns the role that publishes findings.
+func New(options Options) workers.Role {
 	return workers.Role{
 		Name:   "triage",
 		Writes: []events.Kind{events.KindFinding},

@@ -50,7 +50,7 @@ func providerID(name string) string { return "gce://p/" + zone + "/" + name }
 // worker returns a settled worker whose cluster has a Node for each name.
 func worker(b *testing.B, cloud *gce.Server, names []string) *workertest.Harness {
 	lister := adapter.New(adapter.Config{Endpoint: "http://127.0.0.1" + gce.Path, HTTPClient: cloud.Client()}).Groups()
-	h := workertest.New(b, instancegroup.Role(func(string) instancegroup.Config {
+	h := workertest.New(b, instancegroup.New(func(string) instancegroup.Config {
 		return instancegroup.Config{Sources: []instancegroup.Source{{Name: "gce", Cloud: lister}}, Resync: time.Hour}
 	}))
 	for _, name := range names {
