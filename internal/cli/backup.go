@@ -54,7 +54,7 @@ func (c *cli) writeBackup(ctx context.Context, s *stream.Stream, path string) (i
 	if err != nil {
 		return 0, err
 	}
-	defer os.Remove(file.Name()) // it is gone after the rename
+	defer os.Remove(file.Name()) // gone already after the rename
 	count, err := backup.Write(ctx, s, file)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return 0, err

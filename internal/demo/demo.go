@@ -34,7 +34,7 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // nothing more can be done about it
+	defer os.RemoveAll(dir)
 	if opts.DataDir == "" {
 		opts.DataDir = dir
 	} else if embedded.HasData(opts.DataDir) {

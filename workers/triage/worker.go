@@ -17,7 +17,7 @@ import (
 const NoWorkerAfter = 30 * time.Second
 
 // pollEvery is how often Options.Pipeline is asked: no event says that it changed.
-const pollEvery = time.Second
+const pollEvery = 3 * time.Second
 
 // Options configure the role. The zero value suits a one-off run.
 type Options struct {

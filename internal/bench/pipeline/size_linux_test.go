@@ -111,18 +111,31 @@ func BenchmarkQuiet(b *testing.B) {
 		}
 		return nil
 	})
-	settle(b, s, clusters, 10*time.Second)
+	writes := len(cloud.Writes())
+	idle(b, s, page)
+	b.ReportMetric(float64(len(cloud.Writes())-writes), "cloud-writes")
+}
 
+// BenchmarkQuietWorkers is the same fleet with only the workers, and no cloud.
+func BenchmarkQuietWorkers(b *testing.B) {
+	s, url := newStream(b)
+	fill(b, s, clusters)
+	p := binary.Start(b, slices.Concat([]string{"run", "--nats-url", url, "--listen", "127.0.0.1:0"}, app.ComputingRoles())...)
+	idle(b, s, p.WaitFor(`"url":"(\S+?)"`)[1])
+}
+
+// idle measures what the process at page does once it has settled.
+func idle(b *testing.B, s *stream.Stream, page string) {
+	settle(b, s, clusters, 10*time.Second)
 	cpu := func() float64 {
 		metrics, err := binary.Metrics(page)
 		must(b, err)
 		return metrics["process_cpu_seconds_total"]
 	}
 	for b.Loop() {
-		events, writes, seconds := lastSequence(b, s), len(cloud.Writes()), cpu()
+		events, seconds := lastSequence(b, s), cpu()
 		retry.Sleep(b.Context(), *quietFor)
 		b.ReportMetric(100*(cpu()-seconds)/quietFor.Seconds(), "%-of-a-core")
 		b.ReportMetric(float64(lastSequence(b, s)-events), "stream-writes")
-		b.ReportMetric(float64(len(cloud.Writes())-writes), "cloud-writes")
 	}
 }
