@@ -38,7 +38,7 @@ type Janitor struct {
 func (j Janitor) Run(ctx context.Context) {
 	every := min(j.Retention/2, time.Hour)
 	// A sweep reads the whole stream, so it keeps away from a process's start.
-	due := time.Now().Add(min(every, 5*time.Minute))
+	due := time.Now().Add(min(every, 15*time.Minute))
 	delays := retry.Forever(time.Second, 30*time.Second)
 	for wait := time.Second; retry.Sleep(ctx, wait); {
 		if time.Now().Before(due) && j.Mirror.Usage().Fill() < trimAbove {

@@ -93,9 +93,10 @@ func (g gate) conclude(ctx context.Context, name string, record events.Write) {
 	s.metrics.writes.WithLabelValues(string(record.State)).Inc()
 	log.Info().Str("target", name).Str("action", record.Action).Str("outcome", string(record.State)).Msg("outside write")
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	if _, err := s.mirror.Swap(ctx, s.event(events.KindWrite, name, record)); err != nil {
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })()
+	if _, err := s.mirror.Swap(lingering, s.event(events.KindWrite, name, record)); err != nil {
 		log.Warn().Err(err).Str("target", name).Msg("could not record the outcome of a write")
 	}
 }
