@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -81,8 +82,11 @@ func (w *worker) lastVerdict(name string, t target) *events.Probe {
 
 func (w *worker) publish(ctx context.Context, name string, e evidence) error {
 	probe := judge(e, time.Now())
-	if err := w.Results.Put(ctx, name, probe); err != nil {
-		return fmt.Errorf("publishing the verdict: %w", err)
+	// Put would notice too, but encoding is a good part of what a probe costs.
+	if !reflect.DeepEqual(e.last, &probe) {
+		if err := w.Results.Put(ctx, name, probe); err != nil {
+			return fmt.Errorf("publishing the verdict: %w", err)
+		}
 	}
 	workers.Step(ctx, "Verdict: %s (%s).", probe.Verdict, probe.Reason)
 	if e.last == nil && probe.Verdict.Failing() || e.last != nil && e.last.Verdict != probe.Verdict {
