@@ -62,6 +62,11 @@ func (s *stopwatch) milliseconds(quantile float64) float64 {
 // that its verdict changes. It times from the request to the probe event being
 // published, and to a bare informer's handler.
 func BenchmarkLatency(b *testing.B) {
+	b.Run("probes", func(b *testing.B) { latency(b, "watch", "nodeprobe") })
+	b.Run("all", func(b *testing.B) { latency(b) })
+}
+
+func latency(b *testing.B, roles ...string) {
 	const nodes, perSecond, rounds = 500, 200, 8
 	server := apiserver.Start(b)
 	for n := range nodes {
@@ -72,7 +77,7 @@ func BenchmarkLatency(b *testing.B) {
 
 	// The guard refuses loopback, so the verdict follows the Ready condition alone.
 	s, url := newStream(b)
-	binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", server.Kubeconfig, "--log-level", "warn")
+	binary.Start(b, append([]string{"run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", server.Kubeconfig, "--log-level", "warn"}, roles...)...)
 	until(b, 50*time.Millisecond, func() bool {
 		total, _ := vouched(b, s, "nodeprobe")
 		watching, _ := vouched(b, s, "watch")
