@@ -1,5 +1,10 @@
 version: "3"
 
+env:
+  # The linter caches findings with their paths. A cache shared with another
+  # checkout reports that one's files, without their nolint comments.
+  GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/.tools/lint-cache"
+
 tasks:
   default:
     silent: true
