@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // silenceSource is the source of the events that make and lift silences.
@@ -103,7 +102,7 @@ func (c *cli) mute(ctx context.Context, clusters []string, silence events.Silenc
 	var reasons, names []string
 	for _, f := range state.Findings(c.cfg.Scope.Clusters...) {
 		reasons, names = append(reasons, f.Reason), append(names, f.Name)
-		if triage.Mutes(silence, f.Finding) && (f.Cluster != events.Fleet || clusters[0] == events.Fleet) {
+		if f.MutedBy(silence) && (f.Cluster != events.Fleet || clusters[0] == events.Fleet) {
 			muted++
 		}
 	}

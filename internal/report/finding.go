@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -17,6 +18,8 @@ type Finding struct {
 	Since time.Time `json:"since"`
 	// ID is the name of its event: kind/name/reason.
 	ID string `json:"id"`
+
+	cluster workers.View
 }
 
 func findingKind() Kind {
@@ -27,7 +30,7 @@ func findingKind() Kind {
 			hidden: func(f Finding) bool { return f.MergedInto != "" },
 			worse:  worseFinding,
 			// A finding goes by the names that would silence it.
-			spelled: func(f Finding, name string) bool { return triage.Mutes(events.Silence{Name: name}, f.Finding) },
+			spelled: func(f Finding, name string) bool { return f.MutedBy(events.Silence{Name: name}) },
 			place:   inBoth,
 			filters: []filter[Finding]{
 				by("severity", func(f Finding) events.Severity { return f.Severity },
@@ -56,7 +59,7 @@ func (c *scope) findings(string) []Finding {
 	findings := make([]Finding, len(gathered))
 	for i, f := range gathered {
 		id := triage.Name(f.Finding)
-		findings[i] = Finding{Meta: Meta{Cluster: c.Name, Name: f.Name, id: id}, OpenFinding: f, Since: f.Since, ID: id}
+		findings[i] = Finding{Meta: Meta{Cluster: c.Name, Name: f.Name, id: id}, OpenFinding: f, Since: f.Since, ID: id, cluster: c}
 	}
 	return findings
 }
@@ -75,6 +78,9 @@ func (s *State) Findings(clusters ...string) []Finding {
 func open(findings []Finding) []Finding {
 	return slices.DeleteFunc(findings, func(f Finding) bool { return f.MergedInto != "" })
 }
+
+// MutedBy reports whether a silence of its cluster would mute the finding.
+func (f Finding) MutedBy(s events.Silence) bool { return triage.Mutes(f.cluster, s, f.Finding) }
 
 // Object returns kind/name, or just the kind where a cluster has only one.
 func (f Finding) Object() string {

@@ -53,7 +53,7 @@ func Gather(in Input) []events.OpenFinding {
 	found.mergeNodes(in.View)
 	found.mergeFloods()
 	found.keepSince(in.View)
-	found.silence(silences(in))
+	found.silence(in.View, silences(in))
 
 	open := make([]events.OpenFinding, 0, len(found))
 	for _, f := range found.sorted() {
