@@ -7,7 +7,7 @@ import (
 )
 
 func (a *App) capability(context.Context) (part, error) {
-	return a.pool(capability.New(capability.Options{
-		Overrides: func(cluster string) map[string]string { return a.Config.For(cluster).Capability.Overrides },
+	return a.pool(capability.New(func(cluster string) capability.Config {
+		return capability.Config{Overrides: a.Config.For(cluster).Capability.Overrides}
 	}))
 }

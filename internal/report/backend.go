@@ -13,8 +13,8 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
+	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 const (
@@ -65,17 +65,17 @@ func questionFor(service Service, checks []HealthCheck) (events.PortQuestion, bo
 }
 
 // backends returns the nodes, those most worth a look first.
-func (c *scope) backends(service Service, balancers []healthcheck.Health) []backend {
+func (c *scope) backends(service Service, balancers []lbhealth.Balancer) []backend {
 	google := map[string]events.Verdict{}
 	for _, b := range balancers {
-		for _, machine := range b.Backends {
-			switch {
-			case b.Own: // its verdicts may be on pods, and on any port
-			case !machine.Healthy:
-				google[machine.Instance] = events.VerdictUnhealthy
-			case google[machine.Instance] == "":
-				google[machine.Instance] = events.VerdictHealthy
-			}
+		if b.Own {
+			continue // its verdicts may be on pods, and on any port
+		}
+		for _, machine := range b.Healthy {
+			google[machine] = cmp.Or(google[machine], events.VerdictHealthy)
+		}
+		for _, machine := range b.Unhealthy {
+			google[machine] = events.VerdictUnhealthy
 		}
 	}
 	var backends []backend

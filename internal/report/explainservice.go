@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/healthcheck"
@@ -33,7 +34,7 @@ func (c *scope) explainService(ctx context.Context, e *Explanation) {
 		e.Notes = append(e.Notes, "No healthcheck worker has reported on "+strings.Join(expected, ", ")+".")
 	}
 
-	var balancers []healthcheck.Health
+	var balancers []lbhealth.Balancer
 	if len(checks) > 0 {
 		balancers = c.askGoogle(ctx, e, service.Name)
 	}
@@ -105,8 +106,8 @@ func describeCheck(s *Section, check HealthCheck) {
 }
 
 // askGoogle has the healthcheck worker call getHealth.
-func (c *scope) askGoogle(ctx context.Context, e *Explanation, service string) []healthcheck.Health {
-	var balancers []healthcheck.Health
+func (c *scope) askGoogle(ctx context.Context, e *Explanation, service string) []lbhealth.Balancer {
+	var balancers []lbhealth.Balancer
 	if err := c.ask(ctx, roleHealthCheck, workers.Key{Kind: events.KindService, Name: service}, struct{}{}, &balancers); err != nil {
 		e.Notes = append(e.Notes, fmt.Sprintf("What Google thinks of the backends: %v.", err))
 		return nil
@@ -118,29 +119,20 @@ func (c *scope) askGoogle(ctx context.Context, e *Explanation, service string) [
 	s := e.section("Google's verdicts")
 	s.Table = newTable("LOAD BALANCER", "HEALTHY", "UNHEALTHY")
 	for _, b := range balancers {
-		s.Table.add(text(b.Balancer), number(len(b.Backends)-unhealthy(b)), number(unhealthy(b)))
+		s.Table.add(text(b.ID), number(len(b.Healthy)), number(len(b.Unhealthy)))
 		if b.Skipped > 0 {
-			s.notef("%s of %s were not asked about: each costs a call.", Count(b.Skipped, "member"), b.Balancer)
+			s.notef("%s of %s were not asked about: each costs a call.", Count(b.Skipped, "member"), b.ID)
 		}
 		if b.Error != "" {
-			e.Notes = append(e.Notes, fmt.Sprintf("What Google thinks of some backends of %s: %s", b.Balancer, sentence(b.Error)))
+			e.Notes = append(e.Notes, fmt.Sprintf("What Google thinks of some backends of %s: %s", b.ID, sentence(b.Error)))
 		}
 	}
 	return balancers
 }
 
-func unhealthy(balancer healthcheck.Health) (n int) {
-	for _, backend := range balancer.Backends {
-		if !backend.Healthy {
-			n++
-		}
-	}
-	return n
-}
-
 // diagnose names the first cause along a probe's way: the check, the firewall,
 // the pods, the nodes. With none, it leaves the cause to the findings.
-func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, backends []backend, balancers []healthcheck.Health) {
+func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, backends []backend, balancers []lbhealth.Balancer) {
 	if service.Stale != nil {
 		return
 	}
@@ -196,10 +188,10 @@ func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, 
 }
 
 // allIsWell says why backends that look unhealthy are no fault of a node's.
-func allIsWell(backends []backend, balancers []healthcheck.Health) string {
-	if i := slices.IndexFunc(balancers, func(b healthcheck.Health) bool { return b.Own && unhealthy(b) > 0 }); i >= 0 {
+func allIsWell(backends []backend, balancers []lbhealth.Balancer) string {
+	if i := slices.IndexFunc(balancers, func(b lbhealth.Balancer) bool { return b.Own && len(b.Unhealthy) > 0 }); i >= 0 {
 		return fmt.Sprintf("Google calls %s of %s unhealthy. See that they answer its health check, and that a firewall rule admits Google's probers.",
-			Count(unhealthy(balancers[i]), "backend"), balancers[i].Balancer)
+			Count(len(balancers[i].Unhealthy), "backend"), balancers[i].ID)
 	}
 	idle := len(slices.DeleteFunc(slices.Clone(backends), func(b backend) bool { return !b.idle }))
 	if idle == 0 {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 // balancedService is a sound load balancer under policy Local. Node a holds its
@@ -70,11 +70,15 @@ func (b *balancedService) ask(_ context.Context, _, role string, key workers.Key
 	if b.google == nil {
 		return nil, errors.New("no cloud")
 	}
-	health := healthcheck.Health{Balancer: "targetPools/us-east1/a1"}
+	health := lbhealth.Balancer{ID: "targetPools/us-east1/a1"}
 	for instance, healthy := range b.google {
-		health.Backends = append(health.Backends, healthcheck.Backend{Instance: instance, Healthy: healthy})
+		if healthy {
+			health.Healthy = append(health.Healthy, instance)
+		} else {
+			health.Unhealthy = append(health.Unhealthy, instance)
+		}
 	}
-	return json.Marshal([]healthcheck.Health{health})
+	return json.Marshal([]lbhealth.Balancer{health})
 }
 
 func TestExplainServiceNamesTheCause(t *testing.T) {

@@ -11,35 +11,28 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// Options configure the role. The zero value is ready.
-type Options struct {
-	// Overrides, if set, returns the answers that replace a cluster's own, by
-	// JSON name. They are written as in Rancher's capabilities/<field>
-	// annotations, and win over those.
-	Overrides func(cluster string) map[string]string
+// Config holds the settings for one cluster. The zero value is ready.
+type Config struct {
+	// Overrides are answers that replace the cluster's own, by JSON name. They
+	// are written as in Rancher's capabilities/<field> annotations, and win over those.
+	Overrides map[string]string
 }
 
-// New returns the role.
-func New(options Options) workers.Role {
+// New returns the role, whose workers take their settings from configure.
+func New(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
 		Name:   "capability",
 		Reads:  []events.Kind{events.KindCluster, events.KindNode, events.KindService, events.KindProbe},
 		Writes: []events.Kind{events.KindCapabilities},
-		New: func(env workers.Env) workers.Worker {
-			w := &worker{env: env}
-			if options.Overrides != nil {
-				w.overrides = options.Overrides(env.Cluster)
-			}
-			return w
-		},
+		New:    func(env workers.Env) workers.Worker { return &worker{env: env, config: configure(env.Cluster)} },
 	}
 }
 
 // worker keeps the distinct facts of its cluster's nodes and Services, so that
 // an event costs the same in a cluster of any size.
 type worker struct {
-	env       workers.Env
-	overrides map[string]string
+	env    workers.Env
+	config Config
 
 	nodes    tally[nodeFacts]
 	services tally[serviceFacts]
@@ -92,7 +85,7 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 		if cluster.Value != nil {
 			in.Cluster = *cluster.Value
 		}
-		w.result = decide(in, w.overrides)
+		w.result = decide(in, w.config.Overrides)
 	}
 	workers.Step(ctx, "looked at %d nodes and %d Services", len(w.nodes.facts), len(w.services.facts))
 	return w.env.Results.Put(ctx, events.Self, w.result)

@@ -18,7 +18,7 @@ import (
 )
 
 func start(t testing.TB, overrides map[string]string) *workertest.Harness {
-	return workertest.New(t, capability.New(capability.Options{Overrides: func(string) map[string]string { return overrides }}))
+	return workertest.New(t, capability.New(func(string) capability.Config { return capability.Config{Overrides: overrides} }))
 }
 
 func result(h *workertest.Harness) *events.Capabilities {

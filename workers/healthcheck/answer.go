@@ -11,42 +11,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/workers"
 )
 
 // maxHealthCalls bounds the cost of one question: a target pool takes a call
 // for each of its instances.
 const maxHealthCalls = 50
-
-// Health is what Google's probers think of the backends of one load balancer.
-// The worker answers any question on a Service's key with a list of them.
-type Health struct {
-	// Balancer is the target pool or backend service, as collection/scope/name.
-	Balancer string `json:"balancer"`
-	// Own says that it uses a check of rollcall's, and was not built by a controller.
-	Own      bool      `json:"own,omitempty"`
-	Backends []Backend `json:"backends,omitempty"`
-	// Skipped counts the instances or groups that were not asked about.
-	Skipped int `json:"skipped,omitempty"`
-	// Error says why some backends are missing.
-	Error string `json:"error,omitempty"`
-}
-
-// Expect returns the names of the results that a Service in the view calls for.
-// If no controller builds it a GCE load balancer, notGCE says why.
-func Expect(view workers.View, service string) (results []string, notGCE string) {
-	at, _ := locate(view)
-	s := readSite(view, at, "")
-	for _, c := range readWishes(view, s, nil, asker{events.KindService, service}).claims {
-		if c.balancer == nil || !c.balancer.former {
-			results = append(results, c.id.String())
-		}
-	}
-	if value := workers.Get[events.Service](view, service).Value; value != nil {
-		_, _, notGCE = classify(s, value)
-	}
-	return results, notGCE
-}
 
 // Answer implements [workers.Answerer].
 func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage) (json.RawMessage, error) {
@@ -67,7 +38,7 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage)
 	if service := workers.Get[events.Service](w.env.View, key.Name).Value; service != nil && service.Endpoints != nil {
 		important = service.Endpoints.Nodes
 	}
-	answer, budget := []Health{}, maxHealthCalls
+	answer, budget := []lbhealth.Balancer{}, maxHealthCalls
 	for _, c := range w.index.update(asker{key.Kind, key.Name}).claims {
 		var balancers []*Balancer
 		if c.balancer == nil && c.refused == nil && slices.Contains(w.index.held(c.by), c.id) {
@@ -76,9 +47,16 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage)
 			balancers = []*Balancer{l.balancer(c.balancer)}
 		}
 		for _, b := range balancers {
-			members := first(sortMembers(b.Members, important), budget)
-			budget -= len(members)
-			health := w.health(ctx, s.project, b, members)
+			members, err := w.config.Cloud.Members(ctx, s.project, b.ID)
+			asked := first(sortMembers(members, important), budget)
+			budget -= len(asked)
+			health := lbhealth.Balancer{ID: b.String(), Skipped: len(members) - len(asked)}
+			if err == nil {
+				health.Healthy, health.Unhealthy, err = w.health(ctx, s.project, b.ID, asked)
+			}
+			if err != nil {
+				health.Error = err.Error()
+			}
 			health.Own = c.balancer == nil
 			answer = append(answer, health)
 		}
@@ -102,20 +80,17 @@ func sortMembers(members, machines []string) []string {
 	return append(front, back...)
 }
 
-func (w *worker) health(ctx context.Context, project string, b *Balancer, members []string) Health {
-	backends := make([][]Backend, len(members))
+// health asks about some members at once. With an error, it returns what the others gave.
+func (w *worker) health(ctx context.Context, project string, balancer ID, members []string) (healthy, unhealthy []string, err error) {
+	good, bad := make([][]string, len(members)), make([][]string, len(members))
 	var calls errgroup.Group
 	calls.SetLimit(16)
 	for i, member := range members {
 		calls.Go(func() (err error) {
-			backends[i], err = w.config.Cloud.Health(ctx, project, b.ID, member)
+			good[i], bad[i], err = w.config.Cloud.Health(ctx, project, balancer, member)
 			return err
 		})
 	}
-	health := Health{Balancer: b.String(), Skipped: len(b.Members) - len(members)}
-	if err := calls.Wait(); err != nil {
-		health.Error = err.Error()
-	}
-	health.Backends = slices.Concat(backends...)
-	return health
+	err = calls.Wait()
+	return slices.Concat(good...), slices.Concat(bad...), err
 }

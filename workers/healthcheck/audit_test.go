@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/lbhealth"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/healthcheck"
@@ -464,11 +465,11 @@ func TestAnswerGivesGooglesVerdictsAtBoundedCost(t *testing.T) {
 
 		answerer, _ := w.Worker.(workers.Answerer)
 		body, err := answerer.Answer(w.t.Context(), workers.Key{Kind: events.KindService, Name: "shop/web"}, nil)
-		var answer []healthcheck.Health
+		var answer []lbhealth.Balancer
 		if err := cmp.Or(err, json.Unmarshal(body, &answer)); err != nil {
 			w.t.Fatal(err)
 		}
-		if got := answer[0]; w.calls("getHealth") != 50 || got.Skipped != 30 || !slices.Contains(got.Backends, healthcheck.Backend{Instance: "node-79"}) {
+		if got := answer[0]; w.calls("getHealth") != 50 || got.Skipped != 30 || !slices.Equal(got.Unhealthy, []string{"node-79"}) {
 			w.t.Errorf("%d calls gave %+v", w.calls("getHealth"), got)
 		}
 	})

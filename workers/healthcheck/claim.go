@@ -69,6 +69,22 @@ func readWishes(view workers.View, s site, namespaces []string, by asker) wishes
 	return w
 }
 
+// Expect returns the names of the results that a Service in the view calls for.
+// If no controller builds it a GCE load balancer, notGCE says why.
+func Expect(view workers.View, service string) (results []string, notGCE string) {
+	at, _ := locate(view)
+	s := readSite(view, at, "")
+	for _, c := range readWishes(view, s, nil, asker{events.KindService, service}).claims {
+		if c.balancer == nil || !c.balancer.former {
+			results = append(results, c.id.String())
+		}
+	}
+	if value := workers.Get[events.Service](view, service).Value; value != nil {
+		_, _, notGCE = classify(s, value)
+	}
+	return results, notGCE
+}
+
 func annotationWishes(s site, namespaces []string, by asker, service *events.Service) wishes {
 	text, annotated := service.Annotations[annotation]
 	if !annotated {

@@ -27,8 +27,11 @@ type Cloud interface {
 	// Balancers lists target pools and backend services. If some may be missing,
 	// it returns an error beside the rest.
 	Balancers(ctx context.Context, project string) ([]Balancer, error)
-	// Health returns what Google's probers think of one of a balancer's members.
-	Health(ctx context.Context, project string, balancer ID, member string) ([]Backend, error)
+	// Members returns links to a target pool's instances, or to a backend service's groups.
+	Members(ctx context.Context, project string, balancer ID) ([]string, error)
+	// Health returns what Google's probers think of the backends in one of a
+	// balancer's members, each by the name of its machine.
+	Health(ctx context.Context, project string, balancer ID, member string) (healthy, unhealthy []string, err error)
 	// Firewalls lists the enabled and disabled rules for incoming traffic.
 	Firewalls(ctx context.Context, project string) ([]Rule, error)
 	// Target returns what firewall rules know a machine by.
@@ -95,15 +98,6 @@ type Check struct {
 type Balancer struct {
 	ID
 	Checks []ID
-	// Members are links to a pool's instances, or to a service's groups.
-	Members []string
-}
-
-// Backend is Google's verdict on one machine or endpoint.
-type Backend struct {
-	// Instance is the machine's name.
-	Instance string `json:"instance,omitempty"`
-	Healthy  bool   `json:"healthy"`
 }
 
 // Target is a set of machines, as a firewall rule sees them.

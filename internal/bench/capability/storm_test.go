@@ -15,7 +15,7 @@ import (
 // queue merges them. With afresh, each is met by a new worker, which has to read
 // the whole cluster. It returns the time that an event took.
 func storm(b *testing.B, nodes int, afresh bool) time.Duration {
-	h := workertest.New(b, capability.New(capability.Options{}))
+	h := workertest.New(b, capability.New(func(string) capability.Config { return capability.Config{} }))
 	node := events.Node{KubeletVersion: "v1.34.1", Architecture: "amd64", ContainerRuntime: "containerd://2.1.0", Pool: "web"}
 	h.Put(events.Self, events.Cluster{Version: "v1.34.3"})
 	h.Put("first", node)

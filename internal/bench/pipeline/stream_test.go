@@ -100,7 +100,7 @@ func BenchmarkColdStart(b *testing.B) {
 		})
 		var p process
 		ours += timed(func() {
-			p = start(b, url, capability.New(capability.Options{}))
+			p = start(b, url, capability.New(func(string) capability.Config { return capability.Config{} }))
 			<-p.mirror.Ready()
 			until(b, 5*time.Millisecond, p.member.Idle)
 		})

@@ -198,8 +198,9 @@ func TestOddRepliesProveNoAbsence(t *testing.T) {
 			})}})
 			_, _, listErr := client.Checks(t.Context(), "p", "v1", healthcheck.HealthChecks)
 			_, getErr := client.Check(t.Context(), "p", "v1", webCheck)
-			if gce.ClassOf(listErr) != gce.Unavailable || gce.ClassOf(getErr) != gce.Unavailable {
-				t.Errorf("%s: list: %v; get: %v", name, listErr, getErr)
+			_, balancersErr := client.Balancers(t.Context(), "p")
+			if gce.ClassOf(listErr) != gce.Unavailable || gce.ClassOf(getErr) != gce.Unavailable || gce.ClassOf(balancersErr) != gce.Unavailable {
+				t.Errorf("%s: list: %v; get: %v; balancers: %v", name, listErr, getErr, balancersErr)
 			}
 		})
 	}

@@ -3,17 +3,22 @@
 package gce
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
 	"github.com/rollcall/rollcall/internal/cloud/call"
@@ -22,8 +27,14 @@ import (
 // DefaultEndpoint is Google's public endpoint.
 const DefaultEndpoint = "https://compute.googleapis.com/compute/v1/"
 
-// retries is how often a request is repeated before its caller hears of it.
-const retries = 3
+const (
+	// retries is how often a request is repeated before its caller hears of it.
+	retries = 3
+	// v1Date is the dated version of v1 that the generated client asks for.
+	v1Date = "2026-11-01"
+	// maxReplyBytes admits a page of 500 templates with all the metadata that each may have.
+	maxReplyBytes = 256 << 20
+)
 
 // Config says how to reach Compute Engine, and as whom.
 type Config struct {
@@ -95,6 +106,8 @@ type method struct {
 	version string
 }
 
+func (m method) api() string { return cmp.Or(m.version, "v1") }
+
 // do makes one request, such as one page of a list, and repeats it while it
 // fails in a way that may pass. send must therefore be idempotent. An error is
 // an [*Error], or the context's.
@@ -103,7 +116,7 @@ func (c *Client) do(ctx context.Context, m method, send func(context.Context, *c
 	if err != nil {
 		return err
 	}
-	labels := call.Labels{Cloud: "gce", Resource: m.resource, Verb: m.verb, Version: cmp.Or(m.version, "v1")}
+	labels := call.Labels{Cloud: "gce", Resource: m.resource, Verb: m.verb, Version: m.api()}
 	limit := c.config.Limits.of(m.project)
 	delays := backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMultiplier(3), backoff.WithMaxElapsedTime(0))
 
@@ -138,27 +151,41 @@ func (c *Client) do(ctx context.Context, m method, send func(context.Context, *c
 	}, backoff.WithContext(backoff.WithMaxRetries(delays, retries), ctx))
 }
 
-// pages calls page with each token of a list, starting with none, until it
-// returns no next one. Each page is a request of its own.
-func (c *Client) pages(ctx context.Context, m method, page func(ctx context.Context, conn *conn, token string) (next string, err error)) error {
-	err := call.Pages(func(token string) (next string, err error) {
-		err = c.do(ctx, m, func(ctx context.Context, conn *conn) (err error) {
-			next, err = page(ctx, conn, token)
+// send makes one request in any version of the API. path follows the project's.
+func (c *Client) send(ctx context.Context, conn *conn, m method, verb, path string, query url.Values, body document, reply any) error {
+	root := c.config.Endpoint
+	if m.api() != "v1" {
+		root = strings.TrimSuffix(root, "v1/") + m.api() + "/"
+	}
+	var content []byte
+	if body != nil {
+		var err error
+		if content, err = json.Marshal(body); err != nil {
 			return err
-		})
-		return next, err
-	})
-	if endless, ok := errors.AsType[*call.Error](err); ok {
-		return &Error{Class: Unavailable, Message: m.resource + ": " + endless.Message}
+		}
 	}
-	return err
-}
-
-// resourcePath returns a link from projects/ on. Links to one resource differ
-// in host and API version, so only their paths can be compared.
-func resourcePath(link string) string {
-	if _, path, ok := strings.Cut(link, "/projects/"); ok && !strings.HasPrefix(link, "projects/") {
-		return "projects/" + path
+	query.Set("prettyPrint", "false")
+	request, err := http.NewRequestWithContext(ctx, verb, root+"projects/"+url.PathEscape(m.project)+"/"+path+"?"+query.Encode(), bytes.NewReader(content))
+	if err != nil {
+		return err
 	}
-	return link
+	request.Header.Set("User-Agent", conn.UserAgent)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if m.api() == "v1" {
+		request.Header.Set("X-Goog-Api-Version", v1Date)
+	}
+	response, err := conn.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := googleapi.CheckResponse(response); err != nil {
+		return err
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(reply); err != nil {
+		return fmt.Errorf("reading the reply: %w", err)
+	}
+	return nil
 }

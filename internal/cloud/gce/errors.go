@@ -11,6 +11,8 @@ import (
 
 	"cloud.google.com/go/auth"
 	"google.golang.org/api/googleapi"
+
+	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 // Class says what a caller should do about an error. It is also the outcome in
@@ -41,6 +43,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Is lets the health-check worker tell classes apart without knowing of them.
+func (e *Error) Is(target error) bool {
+	return target == map[Class]error{
+		NotFound: healthcheck.ErrNotFound, AlreadyExists: healthcheck.ErrExists, InUse: healthcheck.ErrInUse,
+		Invalid: healthcheck.ErrRejected, Denied: healthcheck.ErrDenied, QuotaExceeded: healthcheck.ErrQuota,
+	}[e.Class]
+}
 
 // ClassOf returns the class of an error from a [Client], or "" if it has none.
 func ClassOf(err error) Class {

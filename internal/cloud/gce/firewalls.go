@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"net/http"
 	"net/netip"
 	"strings"
 
@@ -11,21 +10,16 @@ import (
 	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
+const firewallFields = "name,network,direction,priority,disabled,allowed,denied," +
+	"sourceRanges,sourceTags,sourceServiceAccounts,destinationRanges,targetTags,targetServiceAccounts"
+
 // Firewalls implements [healthcheck.Cloud].
 func (c *Client) Firewalls(ctx context.Context, project string) ([]healthcheck.Rule, error) {
 	var rules []healthcheck.Rule
-	m := method{project, "firewalls", "list", "v1"}
-	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
-		var page listPage[[]firewall]
-		if err := c.send(ctx, conn, m, http.MethodGet, "global/firewalls", pageQuery(token), nil, &page); err != nil {
-			return "", err
+	err := listGlobal(ctx, c, collection{project: project, name: "firewalls", fields: firewallFields}, func(f *firewall) {
+		if f.Direction != "EGRESS" {
+			rules = append(rules, ruleOf(f))
 		}
-		for _, firewall := range page.Items {
-			if firewall.Direction != "EGRESS" {
-				rules = append(rules, ruleOf(firewall))
-			}
-		}
-		return page.NextPageToken, nil
 	})
 	if err != nil {
 		return nil, err
@@ -41,7 +35,7 @@ type firewall struct {
 
 const defaultPriority = 1000
 
-func ruleOf(f firewall) healthcheck.Rule {
+func ruleOf(f *firewall) healthcheck.Rule {
 	rule := healthcheck.Rule{
 		Target: healthcheck.Target{Network: resourcePath(f.Network), Tags: f.TargetTags, ServiceAccounts: f.TargetServiceAccounts},
 		Name:   f.Name, Priority: defaultPriority, Deny: len(f.Denied) > 0, Disabled: f.Disabled,

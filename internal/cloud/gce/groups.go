@@ -168,8 +168,9 @@ func suspects(q instancegroup.Query, all []*managed, vms map[string]*compute.Ins
 			zones[path.Base(vm.Zone)] = true
 		}
 	}
+	strayZones := slices.Collect(maps.Keys(zones))
 	return slices.DeleteFunc(slices.Clone(all), func(m *managed) bool {
-		return ownerKnown && m.Owner.Name != "" || !slices.ContainsFunc(slices.Collect(maps.Keys(zones)), m.covers)
+		return ownerKnown && m.Owner.Name != "" || !slices.ContainsFunc(strayZones, m.covers)
 	})
 }
 

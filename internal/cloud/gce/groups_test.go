@@ -229,3 +229,18 @@ func TestSimulatedGroupsHaveOnlyTheSDKsFields(t *testing.T) {
 		}
 	}
 }
+
+func TestAutoscalerThatIsLeftOutIsReported(t *testing.T) {
+	web := managedGroup("web", "shop", sim.VM{Name: "web-a"})
+	web.Max = 9
+	r := newGroupRig(t, []sim.Group{web}, "web-a")
+	r.Inject(func(c sim.Call) sim.Fault {
+		if c.Resource == "autoscalers" {
+			r.SetUnreachable("zones/" + groupZone)
+		}
+		return ""
+	})
+	if _, listing, err := r.list(); err != nil || !strings.Contains(fmt.Sprint(listing.DetailErr), "autoscalers is partial") {
+		t.Errorf("got %v, and of the details %v", err, listing.DetailErr)
+	}
+}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"golang.org/x/time/rate"
+
+	"github.com/rollcall/rollcall/internal/retry"
 )
 
 // Limits paces the requests to each project, whose quota rollcall shares with
@@ -57,12 +59,8 @@ func (l *limit) wait(ctx context.Context) error {
 	l.mu.Lock()
 	hold := time.Until(l.heldUntil)
 	l.mu.Unlock()
-	if hold > 0 {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(hold):
-		}
+	if hold > 0 && !retry.Sleep(ctx, hold) {
+		return ctx.Err()
 	}
 	return l.tokens.Wait(ctx)
 }

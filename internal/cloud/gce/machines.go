@@ -30,15 +30,6 @@ var actionStates = map[string]events.InstanceState{
 	"ABANDONING": events.StateDetached,
 }
 
-// providerID returns the provider ID of the VM at a link, or "".
-func providerID(link string) string {
-	parts := strings.Split(resourcePath(link), "/")
-	if len(parts) != 6 || parts[2] != "zones" || parts[4] != "instances" {
-		return ""
-	}
-	return "gce://" + parts[1] + "/" + parts[3] + "/" + parts[5]
-}
-
 func fromVM(vm *compute.Instance) instancegroup.Machine {
 	m := instancegroup.Machine{
 		ProviderID: providerID(vm.SelfLink), UID: vmID(vm.Id), Type: lastSegment(vm.MachineType), Zone: lastSegment(vm.Zone),
@@ -61,8 +52,6 @@ func vmID(id uint64) string {
 	}
 	return strconv.FormatUint(id, 10)
 }
-
-func lastSegment(link string) string { return link[strings.LastIndex(link, "/")+1:] }
 
 // machine joins a member with its VM, which is nil if it does not exist or was
 // not read.

@@ -1,70 +1,20 @@
 package gce
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/googleapi"
 )
 
-const (
-	// v1Date is the dated version of v1 that the generated client asks for.
-	v1Date = "2026-11-01"
-	// operationTimeout is how long a write may run before its outcome counts as unknown.
-	operationTimeout = 5 * time.Minute
-	maxReplyBytes    = 32 << 20
-)
-
-// send makes one request in any version of the API. path follows the project's.
-func (c *Client) send(ctx context.Context, conn *conn, m method, verb, path string, query url.Values, body document, reply any) error {
-	root := c.config.Endpoint
-	if m.version != "v1" {
-		root = strings.TrimSuffix(root, "v1/") + m.version + "/"
-	}
-	var content []byte
-	if body != nil {
-		var err error
-		if content, err = json.Marshal(body); err != nil {
-			return err
-		}
-	}
-	query.Set("prettyPrint", "false")
-	request, err := http.NewRequestWithContext(ctx, verb, root+"projects/"+url.PathEscape(m.project)+"/"+path+"?"+query.Encode(), bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("User-Agent", conn.UserAgent)
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if m.version == "v1" {
-		request.Header.Set("X-Goog-Api-Version", v1Date)
-	}
-	response, err := conn.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if err := googleapi.CheckResponse(response); err != nil {
-		return err
-	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(reply); err != nil {
-		return fmt.Errorf("reading the reply: %w", err)
-	}
-	return nil
-}
+// operationTimeout is how long a write may run before its outcome counts as unknown.
+const operationTimeout = 5 * time.Minute
 
 // mutate makes one write and waits for its operation. Its retries share a
 // request id, so that Google acts on only one. The id is not derived from the
@@ -125,7 +75,7 @@ func (c *Client) poll(ctx context.Context, project string, operation *compute.Op
 	}
 	err = c.do(ctx, m, func(ctx context.Context, conn *conn) (err error) {
 		if operation.Region != "" {
-			latest, err = conn.RegionOperations.Get(project, scopeName(operation.Region), operation.Name).Context(ctx).Do()
+			latest, err = conn.RegionOperations.Get(project, lastSegment(operation.Region), operation.Name).Context(ctx).Do()
 		} else {
 			latest, err = conn.GlobalOperations.Get(project, operation.Name).Context(ctx).Do()
 		}

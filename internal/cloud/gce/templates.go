@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
-const templateFields = "nextPageToken,items/*/warning/code,items/*/instanceTemplates(selfLink,properties(machineType,labels,metadata/items))"
+const templateFields = "selfLink,properties(machineType,labels,metadata/items)"
 
 // template is all that is kept of an instance template, whose metadata can
 // hold secrets.
@@ -54,42 +54,18 @@ func (g *Groups) templatesOf(ctx context.Context, project string, groups []*comp
 }
 
 func (c *Client) fillTemplates(ctx context.Context, project string, missing map[string]bool, into map[string]template) error {
-	keep := func(templates []*compute.InstanceTemplate) {
-		for _, t := range templates {
-			if t != nil && t.Properties != nil && missing[resourcePath(t.SelfLink)] {
-				into[resourcePath(t.SelfLink)] = readTemplate(t.Properties)
-			}
+	keep := func(t *compute.InstanceTemplate) {
+		if at := resourcePath(t.SelfLink); missing[at] && t.Properties != nil {
+			into[at] = readTemplate(t.Properties)
 		}
 	}
-	gaps := missed{}
-	m := method{project: project, resource: "instanceTemplates", verb: "aggregatedList"}
-	err := c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
-		page, err := conn.InstanceTemplates.AggregatedList(project).Fields(templateFields).PageToken(token).Context(ctx).Do()
-		if err != nil {
-			return "", err
-		}
-		for scope, list := range page.Items {
-			if list.Warning != nil {
-				gaps.warn(scope, list.Warning.Code)
-			}
-			keep(list.InstanceTemplates)
-		}
-		return page.NextPageToken, nil
-	})
-	if failure, ok := errors.AsType[*Error](err); !ok || failure.status != http.StatusNotFound {
-		return gaps.or(err, m.resource)
+	col := collection{project: project, name: "instanceTemplates", fields: templateFields}
+	err := listWhole(ctx, c, col, func(_ string, t *compute.InstanceTemplate) { keep(t) })
+	if failure, ok := errors.AsType[*Error](err); ok && failure.status == http.StatusNotFound {
+		// An endpoint without the aggregated list may still have the global one.
+		return listGlobal(ctx, c, col, keep)
 	}
-
-	// An endpoint without the aggregated list may still have the global one.
-	m.verb = "list"
-	return c.pages(ctx, m, func(ctx context.Context, conn *conn, token string) (string, error) {
-		page, err := conn.InstanceTemplates.List(project).PageToken(token).Context(ctx).Do()
-		if err != nil {
-			return "", err
-		}
-		keep(page.Items)
-		return page.NextPageToken, nil
-	})
+	return err
 }
 
 // readTemplate reads the marks that GKE and kops leave on a template.

@@ -34,28 +34,30 @@ func (s *Server) routeBalancers() {
 	}
 }
 
+// healthQuestion returns the path of the load balancer that getHealth is called on, and the request's body.
+func (s *Server) healthQuestion(r *request) (at string, body Object, err error) {
+	at = path.Dir(r.path)
+	if body, err = r.object(); err == nil && s.objects[at] == nil {
+		err = notFound(at)
+	}
+	return at, body, err
+}
+
 func (s *Server) poolHealth(r *request) (any, error) {
-	body, err := r.object()
-	at := path.Dir(r.path)
-	switch {
-	case err != nil:
+	at, body, err := s.healthQuestion(r)
+	if err != nil {
 		return nil, err
-	case s.objects[at] == nil:
-		return nil, notFound(at)
-	case !slices.Contains(elements(s.objects[at], "instances"), any(text(body, "instance"))):
+	}
+	if !slices.Contains(elements(s.objects[at], "instances"), any(text(body, "instance"))) {
 		return nil, invalid("resource.instance", body["instance"], "The instance is not in the target pool.")
 	}
 	return s.healthOf("compute#targetPoolInstanceHealth", at, []any{body["instance"]}), nil
 }
 
 func (s *Server) backendHealth(r *request) (any, error) {
-	body, err := r.object()
-	at := path.Dir(r.path)
-	switch {
-	case err != nil:
+	at, body, err := s.healthQuestion(r)
+	if err != nil {
 		return nil, err
-	case s.objects[at] == nil:
-		return nil, notFound(at)
 	}
 	for _, backend := range elements(s.objects[at], "backends") {
 		if backend, _ := backend.(Object); text(backend, "group") == text(body, "group") {

@@ -1,9 +1,11 @@
 // Package gce simulates the part of the Compute Engine API that rollcall uses.
 // It is stateful and strict: it refuses what the API's contract refuses, pages
-// its lists, runs writes as operations, and fails on demand.
+// its lists, gives only the fields that are asked for, runs writes as
+// operations, and fails on demand.
 package gce
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -33,6 +35,8 @@ type Call struct {
 	// Name is the resource's name, where the URL has one.
 	Name      string
 	RequestID string
+	// Fields is the mask of the reply. Empty means all of it.
+	Fields string
 }
 
 // IsWrite reports whether the call asks for a change.
@@ -120,9 +124,10 @@ func (s *Server) handle(pattern, resource, verb string, serve func(*request) (an
 	for _, version := range []string{"v1", "beta", "alpha"} {
 		root := "/compute/" + version + "/"
 		s.mux.HandleFunc(method+" "+root+"projects/{project}/"+path, func(w http.ResponseWriter, r *http.Request) {
+			query := r.URL.Query()
 			req := &request{Request: r, path: strings.TrimPrefix(r.URL.Path, root), Call: Call{
 				Resource: resource, Verb: verb, Version: version,
-				Project: r.PathValue("project"), Name: r.PathValue("name"), RequestID: r.URL.Query().Get("requestId"),
+				Project: r.PathValue("project"), Name: r.PathValue("name"), RequestID: query.Get("requestId"), Fields: query.Get("fields"),
 			}}
 			req.fault = s.receive(req.Call)
 			if req.fault == Hang {
@@ -145,16 +150,16 @@ func (s *Server) handle(pattern, resource, verb string, serve func(*request) (an
 func (s *Server) answer(r *request, serve func(*request) (any, error)) (int, []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reply, err := any(nil), r.fault.refusal(r)
-	if err == nil {
+	fields, err := parseMask(r.Fields)
+	var reply any
+	if err = cmp.Or(err, r.fault.refusal(r)); err == nil {
 		reply, err = serve(r)
 	}
-	status := http.StatusOK
 	if err != nil {
 		failure := asAPIError(err)
-		status, reply = failure.status, failure.envelope()
+		return failure.status, encode(failure.envelope())
 	}
-	return status, encode(reply)
+	return http.StatusOK, encode(fields.apply(reply))
 }
 
 // encode panics on a value that is not JSON, which only a caller's bug can supply.
