@@ -71,6 +71,9 @@ func NewServer(ctx context.Context, cfg *config.Config, names []string) (_ *Serv
 		s.parts = append(s.parts, part{run: s.servePprof, kinds: []events.Kind{}})
 	}
 	s.Mirror.HoldOnly(s.kinds())
+	if slices.Equal(names, []string{"watch"}) {
+		s.Mirror.View().Packs = events.KindNode // no worker reads them
+	}
 	return s, nil
 }
 

@@ -79,7 +79,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	defer stop()
 	running.Go(func() { m.tend(ctx) })
 	return m.s.Replicate(ctx, Events, m.scope.filters(), func() Replica {
-		return &replica{m: m, replayed: func(t *Tail, next *view.View) { m.swap(ctx, t, next) }, next: new(view.View)}
+		return &replica{m: m, replayed: func(t *Tail, next *view.View) { m.swap(ctx, t, next) }, next: &view.View{Packs: m.view.Packs}}
 	})
 }
 

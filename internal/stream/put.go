@@ -85,7 +85,7 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 		if err := m.reach(ctx, t, event.Cluster, conflict.Last); err != nil {
 			return false, err
 		}
-		if m.view.Last(event.Ref) != last {
+		if !sameMessage(m.view.Last(event.Ref), last) {
 			return false, conflict
 		}
 		// Nobody wrote. The subject was purged, which no consumer hears of, or its
@@ -97,6 +97,12 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 	}
 	m.added.Add(StoredBytes(msg.Subject, body) + headerBytes)
 	return true, m.reach(ctx, t, event.Cluster, sequence)
+}
+
+// sameMessage reports whether two records, either of which may be nil, are of one
+// message. A view that packs them makes a new record for each read.
+func sameMessage(a, b *events.Record) bool {
+	return a == b || a != nil && b != nil && a.Sequence == b.Sequence && a.Stored.Equal(b.Stored)
 }
 
 // repeats reports whether stored is a valid envelope that differs from ours only

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func (c Cluster) List(kind events.Kind) []*events.Record {
 	var records []*events.Record
 	c.view.mu.RLock()
 	if t := c.view.clusters[c.Name][kind]; t != nil {
-		records = slices.AppendSeq(make([]*events.Record, 0, len(t.live)), maps.Values(t.live))
+		records = t.appendLive(nil)
 	}
 	c.view.mu.RUnlock()
 	slices.SortFunc(records, func(a, b *events.Record) int { return strings.Compare(a.Name, b.Name) })

@@ -9,19 +9,19 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/pack"
 )
 
 // View is the state of a fleet. The zero value is empty and ready. It is safe
 // for concurrent use.
 type View struct {
+	// Packs, if set before the first record, is a kind whose bodies are held
+	// compressed. Each read of one then makes a new record, to be decoded anew, so
+	// it suits a process that only publishes the kind.
+	Packs events.Kind
+
 	mu       sync.RWMutex
 	clusters map[string]map[events.Kind]*table
-}
-
-// table holds the objects of one kind in one cluster. Delete events are kept
-// apart: only a publisher, which needs their sequence, ever sees them.
-type table struct {
-	live, deleted map[string]*events.Record
 }
 
 // Apply makes record its object's last, whatever its sequence. It returns the
@@ -32,14 +32,12 @@ func (v *View) Apply(record *events.Record) (before, after *events.Record) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	t := v.ensure(record.Ref)
-	before = t.live[record.Name]
+	before = t.get(record.Name)
 	if deleted {
-		delete(t.live, record.Name)
-		t.deleted[record.Name] = record
+		t.delete(record)
 		return before, nil
 	}
-	delete(t.deleted, record.Name)
-	t.live[record.Name] = record
+	t.put(record)
 	return before, record
 }
 
@@ -54,6 +52,9 @@ func (v *View) ensure(ref events.Ref) *table {
 		v.clusters[ref.Cluster] = map[events.Kind]*table{}
 	}
 	t := &table{live: map[string]*events.Record{}, deleted: map[string]*events.Record{}}
+	if ref.Kind == v.Packs {
+		t.bodies = new(pack.Map)
+	}
 	v.clusters[ref.Cluster][ref.Kind] = t
 	return t
 }
@@ -70,7 +71,7 @@ func (v *View) Get(ref events.Ref) *events.Record {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if t := v.clusters[ref.Cluster][ref.Kind]; t != nil {
-		return t.live[ref.Name]
+		return t.get(ref.Name)
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (v *View) Last(ref events.Ref) *events.Record {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if t := v.clusters[ref.Cluster][ref.Kind]; t != nil {
-		return cmp.Or(t.live[ref.Name], t.deleted[ref.Name])
+		return cmp.Or(t.get(ref.Name), t.deleted[ref.Name])
 	}
 	return nil
 }
@@ -92,7 +93,7 @@ func (v *View) All() []*events.Record {
 	var records []*events.Record
 	for _, kinds := range v.clusters {
 		for _, t := range kinds {
-			records = slices.AppendSeq(slices.AppendSeq(records, maps.Values(t.live)), maps.Values(t.deleted))
+			records = slices.AppendSeq(t.appendLive(records), maps.Values(t.deleted))
 		}
 	}
 	slices.SortFunc(records, func(a, b *events.Record) int { return cmp.Compare(a.Sequence, b.Sequence) })
