@@ -44,7 +44,7 @@ func leases() *Resource {
 			node.Lease = l.Items[0]
 		}
 	})
-	r.Trim = Trimmer(func(o *leaseObject) (string, Renewal) {
+	trim := Trimmer(func(o *leaseObject) (string, Renewal) {
 		renewal := Renewal{Renewed: o.Spec.RenewTime, Stored: o.Spec.RenewTime, Duration: time.Duration(cmp.Or(o.Spec.Seconds, 40)) * time.Second}
 		// With several managers, the latest write need not be a renewal.
 		if managers := o.Metadata.ManagedFields; len(managers) == 1 && !managers[0].Time.IsZero() {
@@ -52,6 +52,12 @@ func leases() *Resource {
 		}
 		return o.Metadata.Name, renewal
 	})
+	r.keyIsTarget = true
+	r.Trim = func(object []byte) (Meta, Item, error) {
+		meta, item, err := trim(object)
+		item.Key = meta.Name // all are in one namespace
+		return meta, item, err
+	}
 	return r
 }
 
@@ -63,10 +69,10 @@ func ParseRenewal(item Item) (Renewal, error) {
 }
 
 // LeaseItem returns the item that gives a node's Lease this state.
-func LeaseItem(key, node string, state events.LeaseState) Item {
+func LeaseItem(node string, state events.LeaseState) Item {
 	value := `"stale"`
 	if state == events.LeaseFresh {
 		value = `"fresh"`
 	}
-	return Item{Key: key, Target: node, Value: value}
+	return Item{Key: node, Target: node, Value: value}
 }

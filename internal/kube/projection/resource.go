@@ -126,7 +126,10 @@ type Resource struct {
 	// Trim decodes an object and returns what is kept of it.
 	Trim func(object []byte) (Meta, Item, error)
 
-	fold func(into events.Payload, values []string, unlisted error)
+	// keyIsTarget says that each item's key is the name of its event, so that a
+	// table needs no index.
+	keyIsTarget bool
+	fold        func(into events.Payload, values []string, unlisted error)
 }
 
 // Listing is the trimmed objects that concern one event.
@@ -194,7 +197,7 @@ func primary[P events.Payload, O any](api API, project func(*O) (string, P)) *Re
 			*into = l.Items[0]
 		}
 	})
-	r.Primary = true
+	r.Primary, r.keyIsTarget = true, true
 	return r
 }
 

@@ -8,8 +8,11 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/kube/projection"
-	"github.com/rollcall/rollcall/internal/retry"
 )
+
+// sweepGap is the least time between two sweeps for expired Leases, so that a
+// zone's outage does not cost one for each node.
+const sweepGap = time.Second
 
 // leaseClock turns renewals of node Leases into fresh or stale. It times them
 // on this process's monotonic clock, since a kubelet's may be wrong.
@@ -17,49 +20,71 @@ type leaseClock struct {
 	table     client.Sink
 	serverNow func() time.Time
 	wasFresh  func(node string) bool
+	began     time.Time // the clock's times count from here
+	sweeper   *time.Timer
 
 	mu     sync.Mutex
-	leases map[string]renewal
-	held   bool // renewals may be going unseen, so nothing expires
+	leases map[string]renewal // by node
+	due    time.Duration      // when sweeper fires; zero while it is stopped
+	held   bool               // renewals may be going unseen, so nothing expires
 }
 
 // renewal is the last that was seen of one Lease.
 type renewal struct {
-	node    string
-	renewed int64     // as the kubelet wrote it; only ever compared
-	expires time.Time // zero once stale
+	renewed int64         // as the kubelet wrote it; only ever compared
+	expires time.Duration // zero once stale
 }
 
-func (l renewal) item(key string) projection.Item {
-	if l.expires.IsZero() {
-		return projection.LeaseItem(key, l.node, events.LeaseStale)
+func (l renewal) item(node string) projection.Item {
+	if l.expires == 0 {
+		return projection.LeaseItem(node, events.LeaseStale)
 	}
-	return projection.LeaseItem(key, l.node, events.LeaseFresh)
+	return projection.LeaseItem(node, events.LeaseFresh)
 }
 
 func newLeaseClock(table client.Sink, serverNow func() time.Time, wasFresh func(string) bool) *leaseClock {
-	return &leaseClock{table: table, serverNow: serverNow, wasFresh: wasFresh, leases: map[string]renewal{}}
-}
-
-func (c *leaseClock) run(ctx context.Context) {
-	for retry.Sleep(ctx, time.Second) {
-		c.expire()
+	return &leaseClock{
+		table: table, serverNow: serverNow, wasFresh: wasFresh,
+		began: time.Now(), sweeper: time.NewTimer(0), leases: map[string]renewal{},
 	}
 }
 
-func (c *leaseClock) expire() {
+// run wakes only when a Lease may have expired.
+func (c *leaseClock) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.sweeper.C:
+			c.sweep()
+		}
+	}
+}
+
+func (c *leaseClock) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.held {
+	if c.due = 0; c.held {
 		return
 	}
-	now := time.Now()
-	for key, l := range c.leases {
-		if !l.expires.IsZero() && now.After(l.expires) {
-			l.expires = time.Time{}
-			c.leases[key] = l
-			c.table.Put(l.item(key))
+	now := time.Since(c.began)
+	for node, l := range c.leases {
+		switch {
+		case l.expires > now:
+			c.sweepBy(max(l.expires, now+sweepGap))
+		case l.expires != 0:
+			l.expires = 0
+			c.leases[node] = l
+			c.table.Put(l.item(node))
 		}
+	}
+}
+
+// sweepBy sees to a sweep no later than at, unless that is zero.
+func (c *leaseClock) sweepBy(at time.Duration) {
+	if at != 0 && (c.due == 0 || at < c.due) {
+		c.due = at
+		c.sweeper.Reset(at - time.Since(c.began))
 	}
 }
 
@@ -70,7 +95,7 @@ func (c *leaseClock) observe(item projection.Item) (l renewal, ok bool) {
 		return renewal{}, false
 	}
 	old, seen := c.leases[item.Key]
-	l = renewal{node: item.Target, renewed: read.Renewed.UnixMicro()}
+	l = renewal{renewed: read.Renewed.UnixMicro()}
 	left := read.Duration
 	switch {
 	case seen && old.renewed == l.renewed:
@@ -79,12 +104,12 @@ func (c *leaseClock) observe(item projection.Item) (l renewal, ok bool) {
 		left -= max(0, c.serverNow().Sub(read.Stored))
 		// After an outage of the API server every Lease is overdue, and kubelets
 		// need a moment to renew.
-		if left < read.Duration/2 && c.wasFresh(l.node) {
+		if left < read.Duration/2 && c.wasFresh(item.Key) {
 			left = read.Duration / 2
 		}
 	}
 	if left > 0 {
-		l.expires = time.Now().Add(left)
+		l.expires = time.Since(c.began) + left
 	}
 	return l, true
 }
@@ -99,6 +124,7 @@ func (c *leaseClock) Put(item projection.Item) {
 		return
 	}
 	c.leases[item.Key] = l
+	c.sweepBy(l.expires)
 	c.table.Put(l.item(item.Key))
 }
 
@@ -110,6 +136,7 @@ func (c *leaseClock) Replace(items []projection.Item) {
 	for _, item := range items {
 		if l, ok := c.observe(item); ok {
 			leases[item.Key] = l
+			c.sweepBy(l.expires)
 			states = append(states, l.item(item.Key))
 		}
 	}

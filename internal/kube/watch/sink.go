@@ -52,7 +52,8 @@ func (s *session) wasFresh(node string) bool {
 	if record == nil {
 		return false
 	}
-	event, err := record.Event()
+	// A record keeps what it decodes, and after an outage this is asked of every node.
+	event, err := (&events.Record{Ref: record.Ref, Body: record.Body}).Event()
 	data, ok := event.Data.(*events.Node)
 	return err == nil && ok && data.Lease == events.LeaseFresh
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/kube/watch"
@@ -33,7 +35,10 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, stream: streamtest.New(t), timing: watch.Timing{Ping: 50 * time.Millisecond, Timeout: time.Minute, Patience: time.Minute}}
-	r.mirror = streamtest.Mirror(t, r.stream)
+	r.mirror = r.stream.Mirror(stream.Scope{})
+	r.mirror.View().Packs = events.KindNode // as in a process that only watches
+	streamtest.Go(t, r.mirror.Run)
+	r.must(r.mirror.CatchUp(t.Context()))
 	r.table = lease.NewTable(r.stream, nil)
 	streamtest.Go(t, r.table.Run)
 	r.prod = r.server("a", "b", "c")
@@ -289,6 +294,34 @@ func TestAWipedStreamIsRefilled(t *testing.T) {
 	r.until("a rebuild", func() bool { return r.mirror.Rebuilds() > 0 })
 	r.untilSync("prod", "watched")
 	r.untilNodes("prod", "a b c")
+}
+
+func TestAClusterLargeEnoughToBePacked(t *testing.T) {
+	r := newRig(t)
+	for i := range 200 {
+		r.must(r.prod.Apply(kube.Node(fmt.Sprint("n", i), "127.0.0.1")))
+	}
+	r.watch()()
+	all, expect := r.nodes("prod"), r.mark()
+	r.watch()
+	streamtest.Publish(t, r.stream, events.Changed("file", "prod", "n7", events.Node{}))
+	r.must(r.mirror.CatchUp(t.Context()))
+	r.until("the correction", func() bool { return get[events.Node](r, "prod", "n7").BootID == "boot-n7" })
+	expect("node/n7 node/n7")
+
+	streamtest.Wipe(t, r.stream)
+	r.until("a rebuild", func() bool { return r.mirror.Rebuilds() > 0 })
+	r.untilNodes("prod", all)
+}
+
+func TestAPurgedNodeIsPublishedWithItsNextChange(t *testing.T) {
+	r := newRig(t)
+	r.watch()
+	handle, err := r.stream.JetStream().Stream(t.Context(), stream.Events)
+	r.must(err)
+	r.must(handle.Purge(t.Context(), jetstream.WithPurgeSubject("rollcall.v1.prod.node.a")))
+	r.cordon("a")
+	r.untilCordoned("a")
 }
 
 func TestAnOversizedObjectHoldsUpNoOther(t *testing.T) {
