@@ -27,12 +27,19 @@ type Client struct {
 	http *http.Client
 	base *url.URL
 	skew atomic.Int64 // the server's clock less ours
+
+	groups groups
 }
 
 // New returns a client. It makes no request.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = cmp.Or(config.UserAgent, "rollcall")
+	if config.Proxy == nil {
+		// Naming the default gets the client connections of its own. Otherwise client-go
+		// shares them among clusters, up to 100 idle ones for all that speak plain HTTP.
+		config.Proxy = http.ProxyFromEnvironment
+	}
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
@@ -122,7 +129,8 @@ func (c *Client) open(ctx context.Context, method, path string, header http.Head
 	}
 	defer response.Body.Close()
 	var status metav1.Status
-	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&status) // a proxy's page has no message
+	page, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // to its end, or the connection is not used again
+	_ = json.Unmarshal(page, &status)                            // a proxy's page has no message
 	return nil, &StatusError{Code: response.StatusCode, Message: status.Message}
 }
 

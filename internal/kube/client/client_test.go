@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -49,9 +50,14 @@ func (s *sink) failure() error {
 
 func informNodes(t *testing.T, config *rest.Config) (*projection.State, *sink) {
 	t.Helper()
+	return inform(t, config, projection.Resources()[0])
+}
+
+func inform(t *testing.T, config *rest.Config, resource *projection.Resource) (*projection.State, *sink) {
+	t.Helper()
 	c, err := client.New(config)
 	must(t, err)
-	state := projection.NewState(projection.Resources()[:1], nil)
+	state := projection.NewState([]*projection.Resource{resource}, nil)
 	s := &sink{Table: state.Tables()[0]}
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -101,6 +107,46 @@ func TestInformerFollowsPagesChangesAndOutages(t *testing.T) {
 
 	server.Fail("nodes", http.StatusForbidden)
 	eventually(t, "the denial", func() bool { return errors.Is(client.Unlisted(sink.failure()), projection.ErrDenied) })
+}
+
+func TestAnAbsentGroupIsFoundThroughTheListOfGroups(t *testing.T) {
+	for _, listed := range []bool{true, false} {
+		server, err := kube.Start()
+		must(t, err)
+		t.Cleanup(server.Close)
+		if !listed {
+			server.Fail("/apis", http.StatusForbidden)
+		}
+		resources := projection.Resources()
+		pools := slices.IndexFunc(resources, func(r *projection.Resource) bool { return r.Group == "metallb.io" })
+		_, sink := inform(t, server.Config(), resources[pools])
+		eventually(t, "some polls", func() bool { return server.Requests("get", "/apis") > 3 })
+		if lists := server.Requests("list", "ipaddresspools.metallb.io"); listed != (lists == 1) {
+			t.Errorf("groups listed: %v, but the resource was asked for %d times", listed, lists)
+		}
+		must(t, server.Apply(`{apiVersion: metallb.io/v1beta1, kind: IPAddressPool, metadata: {name: one}}`))
+		eventually(t, "the listing", func() bool { return sink.Err() == nil })
+	}
+}
+
+func TestEachClientKeepsItsOwnConnection(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%q", r.RemoteAddr) }))
+	defer server.Close()
+	connect := func() (*client.Client, string) {
+		c, err := client.New(&rest.Config{Host: server.URL})
+		must(t, err)
+		var from string
+		must(t, c.Get(t.Context(), "/", &from))
+		return c, from
+	}
+	one, first := connect()
+	other, _ := connect()
+	other.CloseIdle()
+	var second string
+	must(t, one.Get(t.Context(), "/", &second))
+	if first != second {
+		t.Errorf("its requests came from %s and then %s", first, second)
+	}
 }
 
 func TestAReplyThatIsNoListIsNotAnEmptyOne(t *testing.T) {

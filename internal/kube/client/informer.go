@@ -2,13 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -93,23 +89,56 @@ func (i Informer) Run(ctx context.Context) {
 		}
 
 		absent, denied := Code(err) == http.StatusNotFound, Code(err) == http.StatusForbidden
-		delay := i.Poll
-		if settled := denied || absent && began.After(installing) || polled && err == nil; !settled {
-			delay = delays.NextBackOff()
-		}
 		var installed <-chan struct{}
 		if absent || polled {
 			installed = i.Installed
 		}
-		select {
-		case <-ctx.Done():
+		var woken bool
+		if settled := denied || absent && began.After(installing) || polled && err == nil; settled {
+			woken = i.awaitPoll(ctx, absent, installed)
+		} else {
+			woken = await(ctx, delays.NextBackOff(), installed)
+		}
+		if ctx.Err() != nil {
 			return
-		case <-time.After(delay):
-		case <-installed:
+		}
+		if woken {
 			delays.Reset()
 			installing = time.Now().Add(2 * time.Second)
 		}
 	}
+}
+
+// awaitPoll is [await] for the next poll. For an absent API, it skips those at
+// which the server still lacks its whole group.
+func (i Informer) awaitPoll(ctx context.Context, absent bool, wake <-chan struct{}) (woken bool) {
+	for {
+		delay := UntilTick(i.Poll)
+		// Each informer of the client works out the same tick, give or take a moment.
+		recent := time.Now().Add(delay - i.Poll/100)
+		if woken = await(ctx, delay, wake); woken || ctx.Err() != nil || !absent || !i.Client.lacks(ctx, i.API.Group, recent) {
+			return woken
+		}
+	}
+}
+
+// await returns after a delay, when ctx ends, or with true, on a signal.
+func await(ctx context.Context, delay time.Duration, wake <-chan struct{}) (woken bool) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(delay):
+	case <-wake:
+		return true
+	}
+	return false
+}
+
+// UntilTick returns the time until the clock next shows a multiple of period.
+// Waking the process costs more than a small request does, so the periodic
+// requests to all clusters are made together.
+func UntilTick(period time.Duration) time.Duration {
+	now := time.Now()
+	return now.Truncate(period).Add(period).Sub(now)
 }
 
 // once polls, or lists and then watches until the watch cannot be resumed.
@@ -133,73 +162,3 @@ func (i Informer) once(ctx context.Context) (polled bool, err error) {
 	}
 	return false, err
 }
-
-// deliver gives the sink the listing, if it has not had it.
-func (s *source) deliver() {
-	if s.listed != nil {
-		s.Sink.Replace(s.listed)
-		s.listed = nil
-	}
-}
-
-// errStop ends a reflector. It hides the cause, which the reflector would
-// retry forever if it were a refused connection.
-var errStop = errors.New("the list or watch failed")
-
-func (s *source) fail(err error) error {
-	s.failure.CompareAndSwap(nil, &err)
-	return errStop
-}
-
-// List and Watch are required by [cache.ListerWatcher]. The reflector calls
-// their twins with a context.
-func (s *source) List(metav1.ListOptions) (runtime.Object, error) { return nil, errors.ErrUnsupported }
-func (s *source) Watch(metav1.ListOptions) (watch.Interface, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// IsWatchListSemanticsUnSupported makes the reflector list in pages, which
-// every server can and which has a deadline.
-func (s *source) IsWatchListSemanticsUnSupported() bool { return true }
-
-// ListWithContext ignores the resource version on offer: a cache that lags
-// could make a live object look deleted.
-func (s *source) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	items, version, err := s.list(ctx)
-	if err != nil {
-		return nil, s.fail(err)
-	}
-	s.listed = items
-	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
-}
-
-// trimmed is an item in the shape that a reflector handles.
-type trimmed struct {
-	metav1.TypeMeta
-	version string
-	item    projection.Item
-}
-
-func (t *trimmed) DeepCopyObject() runtime.Object { return new(*t) }
-func (t *trimmed) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{ResourceVersion: t.version}
-}
-
-// store passes what a reflector would cache on to a sink.
-type store struct{ *source }
-
-func (s store) Add(object any) error { return s.Update(object) }
-func (s store) Resync() error        { return nil }
-
-func (s store) Update(object any) error {
-	s.Sink.Put(object.(*trimmed).item)
-	return nil
-}
-
-func (s store) Delete(object any) error {
-	s.Sink.Put(projection.Item{Key: object.(*trimmed).item.Key})
-	return nil
-}
-
-// Replace has nothing to do: the source holds the listing until its watch opens.
-func (s store) Replace([]any, string) error { return nil }

@@ -111,7 +111,11 @@ func (s *source) read(ctx context.Context, at, metadataKind string, into any) er
 		return err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(http.MaxBytesReader(nil, body, maxReply)).Decode(into); err != nil {
+	reply, err := io.ReadAll(http.MaxBytesReader(nil, body, maxReply))
+	if err == nil {
+		err = json.Unmarshal(reply, into)
+	}
+	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.API, err)
 	}
 	return nil

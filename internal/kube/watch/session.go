@@ -53,7 +53,7 @@ func (w *watcher) session(ctx context.Context) (watched bool, err error) {
 	s.state = projection.NewState(projection.Resources(), w.live.Changed)
 	sinks := s.inform(ctx, &running)
 	running.Go(func() {
-		for retry.Sleep(ctx, w.Ping) {
+		for retry.Sleep(ctx, client.UntilTick(w.Ping)) {
 			if err := s.verify(ctx); err != nil {
 				s.end(err)
 			}
