@@ -1,11 +1,13 @@
 package watching
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -16,13 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/kube/client"
-	"github.com/rollcall/rollcall/internal/kube/watch"
-	"github.com/rollcall/rollcall/internal/lease"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/sim/kube"
-	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
@@ -45,14 +46,15 @@ func TestMain(m *testing.M) {
 }
 
 // hold prints how many nodes it holds once it has them all, and its live heap.
-func hold(holder, apiServer, nats string) error {
-	start := holdInInformer
-	if holder == "watch" {
-		start = holdInWatch
-	}
+func hold(holder, kubeconfig, nats string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	count, err := start(ctx, &rest.Config{Host: apiServer}, nats)
+	var count func() int
+	if holder == "informer" {
+		count, err = holdInInformer(ctx, kubeconfig)
+	} else {
+		count, err = holdInWatch(ctx, kubeconfig, nats, holder == "watch")
+	}
 	if err != nil {
 		return err
 	}
@@ -64,14 +66,18 @@ func hold(holder, apiServer, nats string) error {
 	return nil
 }
 
-func holdInInformer(ctx context.Context, config *rest.Config, _ string) (func() int, error) {
+func holdInInformer(ctx context.Context, kubeconfig string) (func() int, error) {
+	api, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return nil, err
+	}
 	scheme := apiruntime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	c, err := rest.RESTClientFor(config)
+	api.APIPath, api.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	api.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	c, err := rest.RESTClientFor(api)
 	if err != nil {
 		return nil, err
 	}
@@ -81,35 +87,40 @@ func holdInInformer(ctx context.Context, config *rest.Config, _ string) (func() 
 	return func() int { return len(informer.GetStore().ListKeys()) }, nil
 }
 
-func holdInWatch(ctx context.Context, config *rest.Config, nats string) (func() int, error) {
-	s, err := stream.Connect(ctx, stream.Options{URL: nats})
-	if err == nil {
-		err = s.Ensure(ctx)
-	}
+// holdInWatch runs the role as `rollcall run watch` does. Unless it is alone, its
+// view is left as workers in the same process would need it.
+func holdInWatch(ctx context.Context, kubeconfig, nats string, alone bool) (func() int, error) {
+	cfg := config.New()
+	cfg.Kube.Kubeconfig, cfg.NATS.URL, cfg.Serve.Listen, cfg.Serve.LeaseTTL = kubeconfig, nats, "127.0.0.1:0", time.Minute
+	server, err := app.NewServer(ctx, cfg, []string{"watch"})
 	if err != nil {
 		return nil, err
 	}
-	mirror, table := s.Mirror(stream.Scope{Kinds: watch.Kinds()}), lease.NewTable(s, nil)
-	member := watch.New(mirror, table, watch.Options{Contexts: []client.Context{{Name: "prod", Config: config}}, LeaseTTL: time.Minute})
-	failed := make(chan error)
-	for _, run := range []func(context.Context) error{mirror.Run, table.Run, member.Run} {
-		go func() { failed <- run(ctx) }()
+	if !alone {
+		server.Mirror.View().Packs = ""
 	}
-	for !member.Idle() {
+	failed := make(chan error)
+	go func() { failed <- server.Run(ctx) }()
+	prod := server.Mirror.View().Cluster("prod")
+	for prod.Complete(events.KindNode, true) != nil {
 		select {
 		case err := <-failed:
-			return nil, err
+			return nil, cmp.Or(err, ctx.Err())
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	return func() int { return len(mirror.View().Cluster("prod").List(events.KindNode)) }, nil
+	return func() int { return len(prod.List(events.KindNode)) }, nil
 }
 
 // heapPerNode returns a holder's live heap for each node, beyond what it takes
 // for an empty cluster.
 func heapPerNode(b *testing.B, holder string, empty, full *kube.Server) float64 {
 	heap := func(server *kube.Server, want int) (bytes float64) {
-		cmd := exec.CommandContext(b.Context(), os.Args[0], server.URL(), streamtest.Server(b))
+		kubeconfig := filepath.Join(b.TempDir(), "kubeconfig")
+		if err := kube.WriteKubeconfig(kubeconfig, map[string]*kube.Server{"prod": server}); err != nil {
+			b.Fatal(err)
+		}
+		cmd := exec.CommandContext(b.Context(), os.Args[0], kubeconfig, streamtest.Server(b))
 		cmd.Env, cmd.Stderr = append(os.Environ(), holderVariable+"="+holder), os.Stderr
 		out, err := cmd.Output()
 		var held int
@@ -128,15 +139,16 @@ func cluster(b *testing.B, size, images int) *kube.Server {
 	}
 	b.Cleanup(server.Close)
 	for i := range size {
-		if err := server.Apply(cloudNode(i, images)); err != nil {
+		node := cloudNode(i, images)
+		if err := server.Apply(node, kube.Lease(node.Name, time.Now(), 3600)); err != nil {
 			b.Fatal(err)
 		}
 	}
 	return server
 }
 
-// BenchmarkMemory compares all that the watch role holds, its view of the stream
-// included, with a stock informer's cache of the same nodes.
+// BenchmarkMemory compares all that the watch role holds, the nodes' Leases and its
+// view of the stream included, with a stock informer's cache of the nodes alone.
 func BenchmarkMemory(b *testing.B) {
 	for _, images := range []int{0, 25} {
 		b.Run(fmt.Sprint("images=", images), func(b *testing.B) {
@@ -151,6 +163,7 @@ func BenchmarkMemory(b *testing.B) {
 				b.ReportMetric(ours, "watch-B/node")
 				b.ReportMetric(stock, "informer-B/node")
 				b.ReportMetric(ours/stock, "watch/informer")
+				b.ReportMetric(heapPerNode(b, "beside workers", empty, full), "beside-workers-B/node")
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package watching
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"time"
@@ -14,7 +15,9 @@ import (
 )
 
 // cloudNode returns a node of a managed pool with this many cached images. With
-// none it has 3.3 KB of JSON; a kubelet reports up to 50.
+// none it is the size of a published DigitalOcean worker that was stripped of its
+// images and managedFields: 3.3 KB of JSON, 14 labels, 7 annotations and 5
+// conditions. A kubelet reports up to 50 images.
 func cloudNode(i, images int) *corev1.Node {
 	id := func(salt string) string {
 		sum := sha256.Sum256(fmt.Append(nil, salt, i))
@@ -22,7 +25,8 @@ func cloudNode(i, images int) *corev1.Node {
 	}
 	pool, zone := fmt.Sprint("general-pool-", i%10), "europe-west1-"+string("bcd"[i%3])
 	name := fmt.Sprintf("prod-%s-%s", pool, id("name")[:13])
-	node := kube.Node(name, fmt.Sprintf("127.1.%d.%d", i/250, i%250+1))
+	address := fmt.Sprintf("127.1.%d.%d", i/250, i%250+1)
+	node := kube.Node(name, address)
 	maps.Copy(node.Labels, map[string]string{
 		"beta.kubernetes.io/arch": "amd64", "beta.kubernetes.io/os": "linux",
 		"beta.kubernetes.io/instance-type": "n2-standard-8", "node.kubernetes.io/instance-type": "n2-standard-8",
@@ -32,6 +36,10 @@ func cloudNode(i, images int) *corev1.Node {
 	})
 	node.Annotations = map[string]string{
 		"csi.volume.kubernetes.io/nodeid":                        fmt.Sprintf(`{"pd.csi.storage.gke.io":"projects/shop/zones/%s/instances/%s"}`, zone, name),
+		"container.googleapis.com/instance_id":                   fmt.Sprint(binary.BigEndian.Uint64([]byte(id("instance")))),
+		"io.cilium.network.ipv4-cilium-host":                     address,
+		"io.cilium.network.ipv4-health-ip":                       address,
+		"io.cilium.network.ipv4-pod-cidr":                        "127.2.0.0/24",
 		"node.alpha.kubernetes.io/ttl":                           "0",
 		"volumes.kubernetes.io/controller-managed-attach-detach": "true",
 	}
