@@ -113,7 +113,7 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 		return fmt.Errorf("type %.100q does not begin with %q", head.Type, typePrefix)
 	}
 	kind, _, _ := strings.Cut(rest, ".")
-	event, err := decode(Ref{Cluster: head.Cluster, Kind: Kind(kind), Name: head.Subject}, body)
+	event, err := decode(Ref{Cluster: head.Cluster, Kind: Kind(kind), Name: head.Subject}, body, nil)
 	if err != nil {
 		return err
 	}
@@ -122,12 +122,15 @@ func (e *Event) UnmarshalJSON(body []byte) error {
 }
 
 // decode reads body in one pass, since ref already gives the payload's type.
-func decode(ref Ref, body []byte) (Event, error) {
+func decode(ref Ref, body []byte, unmarshal func([]byte, any) error) (Event, error) {
 	if err := checkSize(body); err != nil {
 		return Event{}, err
 	}
+	if unmarshal == nil {
+		unmarshal = json.Unmarshal
+	}
 	env := envelope{Data: ref.Kind.New()}
-	if err := json.Unmarshal(body, &env); err != nil {
+	if err := unmarshal(body, &env); err != nil {
 		return Event{}, fmt.Errorf("bad JSON: %w", err)
 	}
 	event := Event{Ref: ref, ID: env.ID, Source: env.Source, Time: env.Time, Data: env.Data}

@@ -22,6 +22,9 @@ type Record struct {
 	Stored time.Time
 	// Body is the message, valid or not.
 	Body []byte
+	// Unmarshal decodes Body. Nil means [json.Unmarshal], with which any other,
+	// faster one must agree.
+	Unmarshal func(data []byte, v any) error
 
 	once  sync.Once
 	event Event
@@ -43,7 +46,7 @@ func NewRecord(subject string, sequence uint64, stored time.Time, body []byte) *
 func (r *Record) Event() (Event, error) {
 	r.once.Do(func() {
 		if r.err == nil {
-			r.event, r.err = decode(r.Ref, r.Body)
+			r.event, r.err = decode(r.Ref, r.Body, r.Unmarshal)
 		}
 	})
 	return r.event, r.err

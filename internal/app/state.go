@@ -86,7 +86,7 @@ func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 	group.Go(func() (err error) {
 		if filters := need.filters(); need.Kinds != nil && len(filters) <= mostFilters {
 			return s.Stream.Scan(ctx, stream.Events, filters, func(msg stream.Message) {
-				state.View.Apply(events.NewRecord(msg.Subject, msg.Sequence, msg.Stored, msg.Body))
+				state.View.Apply(msg.Record())
 			})
 		}
 		state.View, err = s.Stream.Snapshot(ctx, scope)

@@ -45,7 +45,7 @@ func Compare(last *events.Record, event events.Event) Effect {
 		return Created
 	}
 	// A record keeps what it decodes, which would double a watcher's memory.
-	last = &events.Record{Ref: last.Ref, Body: last.Body}
+	last = &events.Record{Ref: last.Ref, Body: last.Body, Unmarshal: last.Unmarshal}
 	old, _ := last.Event() // an invalid record has no source and no data
 	own := old.Source == event.Source
 	switch was, is := uid(old.Data), uid(event.Data); {

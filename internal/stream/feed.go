@@ -19,14 +19,6 @@ import (
 // feedCheck is how often a feed asks the server whether its consumer is whole.
 const feedCheck = 2 * time.Second
 
-// Message is a stored message.
-type Message struct {
-	Subject  string
-	Sequence uint64
-	Stored   time.Time
-	Body     []byte
-}
-
 // feed is one ephemeral consumer that ends at the first sign of a lost message.
 // The client library's ordered consumer would instead resume at its old
 // sequence, and so skip silently through a stream that was re-created.

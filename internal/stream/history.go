@@ -102,7 +102,7 @@ func (r *reading) once(ctx context.Context, follow bool) error {
 	}
 	err = f.run(ctx, func(msg Message) error {
 		r.query.After = msg.Sequence
-		if record := msg.record(); r.query.Name == "" || r.query.Name == record.Name {
+		if record := msg.Record(); r.query.Name == "" || r.query.Name == record.Name {
 			r.failed = r.handle(record)
 		}
 		return r.failed

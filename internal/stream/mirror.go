@@ -110,7 +110,7 @@ type replica struct {
 }
 
 func (r *replica) Apply(msg Message) {
-	record := msg.record()
+	record := msg.Record()
 	switch {
 	case !r.m.scope.has(record.Ref):
 	case r.next != nil:

@@ -54,7 +54,3 @@ func filter(cluster string, kind events.Kind, name string) string {
 	}
 	return events.SubjectPrefix + ">"
 }
-
-func (m Message) record() *events.Record {
-	return events.NewRecord(m.Subject, m.Sequence, m.Stored, m.Body)
-}

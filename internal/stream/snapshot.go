@@ -19,7 +19,7 @@ import (
 func (s *Stream) Snapshot(ctx context.Context, scope Scope) (*view.View, error) {
 	state := new(view.View)
 	err := s.Scan(ctx, Events, scope.filters(), func(msg Message) {
-		if record := msg.record(); scope.has(record.Ref) {
+		if record := msg.Record(); scope.has(record.Ref) {
 			state.Apply(record)
 		}
 	})
