@@ -1,9 +1,9 @@
 package instancegroup
 
 import (
-	"fmt"
+	"maps"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -20,37 +20,50 @@ const (
 	reasonOutdated      = "Outdated"
 )
 
-// maxMessage limits text that comes from a cloud or a cluster, in bytes.
-const maxMessage = 1024
-
-// assessment is the results that the stream should hold.
+// assessment is what must be written to the stream.
 type assessment struct {
-	*inputs
+	in  *inputs
+	now time.Time
+	// groups and instances are the results that differ from the stored ones.
+	// Nil means that the stored one must go.
 	groups    map[string]*events.Group
 	instances map[string]*events.Instance
-	// wake is when time alone will change them. Zero means never.
+	// wake is when time alone may change a result. Zero means never.
 	wake time.Time
 }
 
-// assess works out every result of a cluster. It is pure.
-func assess(in *inputs) *assessment {
-	r := call(in)
-	a := &assessment{
-		inputs:    in,
-		groups:    make(map[string]*events.Group, len(r.groups)),
-		instances: make(map[string]*events.Instance, len(r.members)),
+// assess works out the results of what is stale in a roll, and leaves each
+// member's share there for the next time. It reads nothing but its arguments.
+func assess(r *roll, now time.Time) *assessment {
+	a := &assessment{in: r.in, now: now, wake: r.wake, groups: map[string]*events.Group{}, instances: map[string]*events.Instance{}}
+	groups := map[string]bool{}
+	maps.Copy(groups, r.stale.groups)
+	for name := range r.stale.instances {
+		var result *events.Instance
+		if m := r.members[name]; m != nil {
+			result = a.instance(m)
+			if s := shareOf(m, result); s != m.share && m.group != nil {
+				m.share, groups[m.group.name] = s, true
+			}
+		}
+		propose(a.instances, r.in.instances, name, result)
 	}
-	for _, g := range r.groups {
-		markSkew(g.members)
-	}
-	for _, m := range r.order {
-		m.result = a.instance(m)
-		a.instances[m.name] = m.result
-	}
-	for name, g := range r.groups {
-		a.groups[name] = a.group(g)
+	for name := range groups {
+		var result *events.Group
+		if g := r.groups[name]; g != nil {
+			result = a.group(g)
+		}
+		propose(a.groups, r.in.groups, name, result)
 	}
 	return a
+}
+
+// propose adds a result to the writes, unless it is stored already. Put would
+// notice too, but only after encoding it.
+func propose[T any](writes, stored map[string]*T, name string, result *T) {
+	if result == nil || !reflect.DeepEqual(result, stored[name]) {
+		writes[name] = result
+	}
 }
 
 // outlasted reports whether period has passed since a time. If not, it asks for
@@ -66,6 +79,9 @@ func (a *assessment) outlasted(since time.Time, period time.Duration) bool {
 	return false
 }
 
+// stamp returns a time as it will read back from the stream.
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
+
 // kept returns the findings with one of the reasons. A finding must not end
 // merely because its evidence cannot be read.
 func kept(findings []events.Finding, reasons ...string) []events.Finding {
@@ -76,34 +92,4 @@ func kept(findings []events.Finding, reasons ...string) []events.Finding {
 		}
 	}
 	return out
-}
-
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "")
-}
-
-// sentence ends a phrase that may quote others' text with one full stop.
-func sentence(phrase string) string {
-	return strings.TrimRight(clip(phrase, maxMessage), ". \n") + "."
-}
-
-// some names the first few of a list.
-func some(names []string) string {
-	const few = 5
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
-
-// brief writes 10m rather than 10m0s.
-func brief(d time.Duration) string {
-	s := d.Round(time.Millisecond).String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	return strings.Replace(s, "h0m", "h", 1)
 }

@@ -19,18 +19,6 @@ const (
 	listTimeout = time.Minute
 )
 
-// listing is the outcome of one query. It never changes.
-type listing struct {
-	Listing
-	query query
-	err   error
-	ended time.Time
-	// gap is how long after it the scope may be listed again, if there is cause.
-	gap time.Duration
-	// accounted holds the key of every machine in the listing.
-	accounted map[string]bool
-}
-
 // cache holds the last listing of each scope, and knows when the next is due.
 type cache struct {
 	resync time.Duration
@@ -40,43 +28,45 @@ type cache struct {
 }
 
 type cached struct {
-	last *listing
+	*listing
+	// ended is when the cloud last answered.
+	ended time.Time
+	// allNodes says that the listing of Nodes was complete when it was asked.
+	allNodes bool
+	// gap is how long after that the scope may be listed again, if there is cause.
+	gap  time.Duration
 	gaps *backoff.ExponentialBackOff
 }
 
-// get returns the last listing for a query, or nil, and when the next is due.
-func (c *cache) get(q query) (*listing, time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry := c.scopes[q.scope]
-	if entry == nil {
-		return nil, time.Time{}
-	}
-	last := entry.last
-	outrun := last.outrun(q)
-	switch {
-	case outrun && q.allNodes && !last.query.allNodes:
-		return last, last.ended // it was made while the Nodes were still arriving
-	case outrun || last.err != nil:
-		return last, last.ended.Add(last.gap)
-	}
-	return last, last.ended.Add(c.resync)
+func newCache(resync time.Duration) *cache {
+	return &cache{resync: resync, scopes: map[scope]*cached{}}
 }
 
-// outrun reports whether Nodes have come or gone in a way that the listing does
-// not explain.
-func (l *listing) outrun(q query) bool {
-	for key := range q.Machines {
-		if !l.accounted[key] && !l.query.Machines[key] {
-			return true
-		}
+// last returns the last listing of a scope, or nil.
+func (c *cache) last(s scope) *listing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := c.scopes[s]; last != nil {
+		return last.listing
 	}
-	for key := range l.query.Machines {
-		if l.accounted[key] && !q.Machines[key] {
-			return true
-		}
+	return nil
+}
+
+// due returns when a query should next be made.
+func (c *cache) due(q query) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.scopes[q.scope]
+	if last == nil {
+		return time.Time{}
 	}
-	return false
+	switch outrun := last.outrun(q); {
+	case outrun && q.allNodes && !last.allNodes:
+		return last.ended // it was made while the Nodes were still arriving
+	case outrun || last.err != nil:
+		return last.ended.Add(last.gap)
+	}
+	return last.ended.Add(c.resync)
 }
 
 // refresh lists a scope.
@@ -84,43 +74,29 @@ func (c *cache) refresh(ctx context.Context, q query) *listing {
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, max(listTimeout, c.resync))
 	defer cancel()
-	l := &listing{query: q, accounted: map[string]bool{}}
-	l.Listing, l.err = q.cloud.List(limited, q.Query)
-	l.ended = time.Now()
+	found, err := q.cloud.List(limited, q.Query)
+	l := newListing(q, found, err)
 	if ctx.Err() != nil {
 		return l // whoever asked has given up, which says nothing of the cloud
-	}
-	for _, g := range l.Groups {
-		for i := range g.Machines {
-			l.accounted[g.Machines[i].parse()] = true
-		}
-		if l.err == nil {
-			l.err = g.Err
-		}
-	}
-	for i := range l.Others {
-		if key := l.Others[i].parse(); q.Machines[key] {
-			l.accounted[key] = true
-		}
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.scopes == nil {
-		c.scopes = map[scope]*cached{}
-	}
-	entry := c.scopes[q.scope]
-	if entry == nil {
-		entry = &cached{gaps: backoff.NewExponentialBackOff(
+	last := c.scopes[q.scope]
+	if last == nil {
+		last = &cached{listing: l, gaps: backoff.NewExponentialBackOff(
 			backoff.WithInitialInterval(firstGap), backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.2),
 			backoff.WithMaxInterval(c.resync), backoff.WithMaxElapsedTime(0))}
-		c.scopes[q.scope] = entry
-	} else if entry.last.err == nil && !entry.last.outrun(q) && began.Sub(entry.last.ended) >= c.resync {
-		entry.gaps.Reset()
+		c.scopes[q.scope] = last
 	}
-	l.gap = min(entry.gaps.NextBackOff(), c.resync)
-	entry.last = l
-	return l
+	if last.err == nil && !last.outrun(q) && began.Sub(last.ended) >= c.resync {
+		last.gaps.Reset()
+	}
+	if !l.equal(last.listing) {
+		last.listing = l
+	}
+	last.ended, last.allNodes, last.gap = time.Now(), q.allNodes, min(last.gaps.NextBackOff(), c.resync)
+	return last.listing
 }
 
 // keep forgets every scope that no query is for.

@@ -13,6 +13,7 @@ type Cloud interface {
 	// List reads one scope. With an error it returns what it could read, and
 	// nothing is concluded from what is missing. The error's text is published:
 	// it holds no secret, and no request id that would make each one differ.
+	// The listing becomes the caller's, and the query's maps must not be changed.
 	List(ctx context.Context, query Query) (Listing, error)
 }
 
@@ -89,6 +90,13 @@ type Machine struct {
 
 	// id is ProviderID, parsed once for each listing.
 	id providerid.ID
+}
+
+// parse readies a machine that has just been listed or recalled, and returns its key.
+func (m *Machine) parse() string {
+	m.id, _ = providerid.Parse(m.ProviderID)
+	m.Started = m.Started.UTC() // so that == compares instants
+	return m.id.Key
 }
 
 // Judgement says whether a machine is current, and why. The zero value says

@@ -1,26 +1,26 @@
 package instancegroup
 
 import (
+	"cmp"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/workers"
 )
 
-// inputs is all that an assessment rests on.
+// inputs is what a roll takes from the view and the settings.
 type inputs struct {
 	name   string
-	now    time.Time
 	config Config
 
-	cluster events.Cluster
+	cluster *events.Cluster
 	// nodes are sorted by name.
 	nodes []*node
-	// allNodes says that a machine which no node names has no Node.
-	allNodes bool
-	listings []*listing
+	// synced says that their listing is complete, and allNodes also that each is
+	// tied to its machine: one that no node names then has no Node.
+	synced, allNodes bool
 
 	// The stored results, by name. An invalid one is nil.
 	groups    map[string]*events.Group
@@ -35,48 +35,73 @@ type node struct {
 	idErr   error
 	scope   scope
 	verdict events.Verdict
+	// member is its machine in the roll.
+	member *member
 	// invalid says that its last event is invalid. Node then holds only what
 	// its instance recorded.
 	invalid bool
 }
 
+func (w *worker) synced() bool { return w.env.Complete(events.KindNode) == nil }
+
 func (w *worker) read() *inputs {
 	view := w.env.View
 	in := &inputs{
-		name: w.env.Cluster, now: time.Now(), config: w.config,
+		name: w.env.Cluster, config: w.config,
 		// Asked before the nodes are read, since it speaks of what came before it.
-		allNodes:  w.env.Complete(events.KindNode) == nil,
+		synced:    w.synced(),
+		cluster:   readCluster(view),
 		groups:    byName[events.Group](view),
 		instances: byName[events.Instance](view),
 	}
-	if cluster := workers.Get[events.Cluster](view, events.Self).Value; cluster != nil {
-		in.cluster = *cluster
-	}
-
+	in.allNodes = in.synced
 	invalid := map[string]*node{}
 	for _, object := range workers.List[events.Node](view) {
-		n := &node{Node: object.Value, name: object.Name}
-		if n.Node == nil {
-			n.Node, n.invalid, invalid[n.name] = &events.Node{}, true, n
-		}
-		if probe := workers.Get[events.Probe](view, n.name).Value; probe != nil && probe.Describes(n.Node) {
-			n.verdict = probe.Verdict
+		n := readNode(view, object)
+		if n.invalid {
+			invalid[n.name] = n
 		}
 		in.nodes = append(in.nodes, n)
 	}
 	if len(invalid) > 0 {
 		in.recallNodes(invalid)
 	}
-	for _, n := range in.nodes {
-		n.id, n.idErr = providerid.Parse(n.ProviderID)
-		n.scope = scopeOf(n.id, n.Node)
-	}
 	return in
+}
+
+func readCluster(view workers.View) *events.Cluster {
+	return cmp.Or(workers.Get[events.Cluster](view, events.Self).Value, &events.Cluster{})
+}
+
+func readNode(view workers.View, object workers.Object[events.Node]) *node {
+	n := &node{Node: object.Value, name: object.Name}
+	if n.Node == nil {
+		n.Node, n.invalid = &events.Node{}, true
+	}
+	if probe := workers.Get[events.Probe](view, n.name).Value; probe != nil && probe.Describes(n.Node) {
+		n.verdict = probe.Verdict
+	}
+	n.parse()
+	return n
+}
+
+func (n *node) parse() {
+	n.id, n.idErr = providerid.Parse(n.ProviderID)
+	n.scope = scopeOf(n.id, n.Node)
+}
+
+// node returns the node with this name, or nil.
+func (in *inputs) node(name string) *node {
+	if i, ok := slices.BinarySearchFunc(in.nodes, name, func(n *node, name string) int { return cmp.Compare(n.name, name) }); ok {
+		return in.nodes[i]
+	}
+	return nil
 }
 
 // recallNodes keeps nodes whose events are invalid tied to their machines.
 func (in *inputs) recallNodes(invalid map[string]*node) {
-	for name, instance := range in.instances {
+	for _, name := range slices.Sorted(maps.Keys(in.instances)) {
+		instance := in.instances[name]
 		if instance == nil || invalid[instance.Node] == nil {
 			continue
 		}
@@ -87,6 +112,7 @@ func (in *inputs) recallNodes(invalid map[string]*node) {
 		}
 	}
 	for _, n := range invalid {
+		n.parse()
 		in.allNodes = in.allNodes && n.ProviderID != "" // or else it could be any machine's
 	}
 }
@@ -98,6 +124,14 @@ func byName[T events.Payload](view workers.View) map[string]*T {
 		values[object.Name] = object.Value
 	}
 	return values
+}
+
+// claimCluster returns the cluster that its Machine names, if any.
+func (n *node) claimCluster() string {
+	if n.Machine == nil {
+		return ""
+	}
+	return n.Machine.Cluster
 }
 
 func (n *node) tainted(keys ...string) bool {
@@ -112,6 +146,3 @@ func (n *node) address(kind string) string {
 	}
 	return ""
 }
-
-// stamp returns a time as it will read back from the stream.
-func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

@@ -190,9 +190,10 @@ func (in *inputs) scopes(source Source) map[string]map[string]bool {
 // sorted.
 func (s Source) ScopesFor(nodes []events.Node) []string {
 	var in inputs
-	for _, n := range nodes {
-		id, _ := providerid.Parse(n.ProviderID) // a malformed one is in no scope
-		in.nodes = append(in.nodes, &node{Node: &n, id: id, scope: scopeOf(id, &n)})
+	for i := range nodes {
+		n := &node{Node: &nodes[i]}
+		n.parse()
+		in.nodes = append(in.nodes, n)
 	}
 	return slices.Sorted(maps.Keys(in.scopes(s)))
 }
@@ -209,16 +210,19 @@ func (in *inputs) ties(source Source) (owners []events.GroupOwner, groups map[st
 	if source.ClusterName != "" {
 		return []events.GroupOwner{ownerNamed(source.ClusterName)}, groups
 	}
-	// These labels name the cluster even on Nodes that are in no group.
 	for _, n := range in.nodes {
-		if name := n.Labels["alpha.eksctl.io/cluster-name"]; name != "" {
-			owners = append(owners, events.GroupOwner{Name: name})
-			break
-		}
-		if group := n.Labels["kubernetes.azure.com/cluster"]; group != "" {
-			owners = append(owners, events.GroupOwner{UID: strings.ToLower(group)})
+		if owner := n.owner(); owner != (events.GroupOwner{}) {
+			owners = append(owners, owner)
 			break
 		}
 	}
 	return append(slices.Compact(owners), ownerNamed(in.name)), groups
+}
+
+// owner reads the labels that name the cluster even on a Node that is in no group.
+func (n *node) owner() events.GroupOwner {
+	if name := n.Labels["alpha.eksctl.io/cluster-name"]; name != "" {
+		return events.GroupOwner{Name: name}
+	}
+	return events.GroupOwner{UID: strings.ToLower(n.Labels["kubernetes.azure.com/cluster"])}
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/cloud/providerid"
 )
 
 func TestSelect(t *testing.T) {
@@ -57,18 +56,11 @@ func TestScopes(t *testing.T) {
 		"no Nodes":         {Source{Name: "azure", Scopes: []string{"s"}}, nil, []string{"s"}},
 		"in another cloud": {Source{Name: "gce", Scopes: []string{"set"}}, []string{azure}, nil},
 	} {
-		in := &inputs{config: Config{Sources: []Source{c.source}}}
+		var nodes []events.Node
 		for _, id := range c.ids {
-			n := &node{Node: &events.Node{}}
-			n.id, _ = providerid.Parse(id)
-			n.scope = scopeOf(n.id, n.Node)
-			in.nodes = append(in.nodes, n)
+			nodes = append(nodes, events.Node{ProviderID: id})
 		}
-		var got []string
-		for _, q := range in.queries() {
-			got = append(got, q.Scope)
-		}
-		if !slices.Equal(got, c.want) {
+		if got := c.source.ScopesFor(nodes); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

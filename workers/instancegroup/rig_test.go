@@ -42,16 +42,22 @@ type rig struct {
 	web *Group
 }
 
+// newRig returns a rig that has no harness yet, and the role for one.
+func newRig(t *testing.T, withCloud bool) (*rig, workers.Role) {
+	r := &rig{t: t, web: &Group{Location: "z", Name: "web", Pool: "web", Wanted: "v2"}}
+	r.cloud = &fakeCloud{groups: []*Group{r.web}}
+	var config Config
+	if withCloud {
+		config.Sources = []Source{{Name: "gce", Scopes: []string{"p"}, Cloud: r.cloud}}
+	}
+	return r, New(func(string) Config { return config })
+}
+
 // scenario runs a test on a clock of its own, with the Nodes' listing complete.
 func scenario(t *testing.T, withCloud bool, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, web: &Group{Location: "z", Name: "web", Pool: "web", Wanted: "v2"}}
-		r.cloud = &fakeCloud{groups: []*Group{r.web}}
-		var config Config
-		if withCloud {
-			config.Sources = []Source{{Name: "gce", Scopes: []string{"p"}, Cloud: r.cloud}}
-		}
-		r.Harness = workertest.New(t, New(func(string) Config { return config }))
+		r, role := newRig(t, withCloud)
+		r.Harness = workertest.New(t, role)
 		r.Sync(events.KindNode)
 		test(r)
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
@@ -16,12 +17,24 @@ const poolLocation = "pool/"
 
 // roll is every machine and group of a cluster, from all sources, joined.
 type roll struct {
-	in      *inputs
+	in       *inputs
+	listings []*listing
+	// queries are those that the inputs call for.
+	queries []query
+
 	groups  map[string]*group
 	members map[string]*member
 	// order holds the members as they were added, which is repeatable.
 	order []*member
+
+	// stale is what has yet to be assessed. The results of all else hold until
+	// wake, or if that is zero, for ever.
+	stale stale
+	wake  time.Time
 }
+
+// stale names results.
+type stale struct{ groups, instances map[string]bool }
 
 type group struct {
 	Group
@@ -31,61 +44,13 @@ type group struct {
 	members []*member
 }
 
-// member is one machine, with whatever each source has of it.
-type member struct {
-	name string
-	// group is where it is shown. It counts only if it is among the group's members.
-	group *group
-	// machine is nil if no cloud lists it.
-	machine *Machine
-	// cloud is the cloud that does.
-	cloud string
-	// unread says why the cloud's account of it is old or missing.
-	unread error
-	// nodes are those that name it, newest first.
-	nodes []*node
-	// claim is its NodeClaim or Machine.
-	claim *events.Machine
-	// asked says that a listing looked for it, and awaited that the next will.
-	asked, awaited bool
-	skew           Judgement
-
-	// before is its stored result, and result the new one.
-	before, result *events.Instance
-}
-
-func (m *member) node() *node {
-	if len(m.nodes) == 0 {
-		return nil
-	}
-	return m.nodes[0]
-}
-
-func (m *member) pool() string {
-	if n := m.node(); n != nil {
-		return n.Pool
-	}
-	if m.claim != nil {
-		return m.claim.Pool
-	}
-	return ""
-}
-
-// gone reports whether a whole listing, made when the Node existed, lacks its machine.
-func (m *member) gone() bool { return m.machine == nil && m.asked && m.unread == nil }
-
-// parse readies a machine that has just been listed or recalled, and returns its key.
-func (m *Machine) parse() string {
-	m.id, _ = providerid.Parse(m.ProviderID)
-	return m.id.Key
-}
-
-func call(in *inputs) *roll {
-	r := &roll{in: in, groups: map[string]*group{}, members: make(map[string]*member, len(in.nodes))}
-	for _, l := range in.listings {
+// newRoll joins the inputs with the listings. Everything in it is stale.
+func newRoll(in *inputs, listings []*listing) *roll {
+	r := &roll{in: in, listings: listings, groups: map[string]*group{}, members: make(map[string]*member, len(in.nodes))}
+	for _, l := range listings {
 		r.addListing(l)
 	}
-	for _, l := range in.listings {
+	for _, l := range listings {
 		if l.err != nil {
 			r.recall(l)
 		}
@@ -94,21 +59,38 @@ func call(in *inputs) *roll {
 	own := map[string]bool{"": true}
 	for _, n := range in.nodes {
 		r.addNode(n)
-		if n.Machine != nil {
-			own[n.Machine.Cluster] = true
-		}
+		own[n.claimCluster()] = true
 	}
 	for i, claim := range in.cluster.PendingMachines {
 		if !own[claim.Cluster] {
 			continue
 		}
 		name := cmp.Or(providerid.Key(claim.ProviderID), pendingName(poolLocation+claim.Pool, claim.Name))
-		if m := r.member(name); m.claim == nil {
-			m.claim = &in.cluster.PendingMachines[i]
+		if m := r.member(name); m.pending == nil {
+			m.pending = &in.cluster.PendingMachines[i]
 		}
 	}
+	for _, m := range r.order {
+		slices.SortStableFunc(m.nodes, func(a, b *node) int { return b.Created.Compare(a.Created) })
+	}
 	r.place()
+	for _, g := range r.groups {
+		markSkew(g.members)
+	}
+	r.stale = stale{groups: names(r.groups, in.groups), instances: names(r.members, in.instances)}
 	return r
+}
+
+// names returns the keys of both maps.
+func names[A, B any](a map[string]A, b map[string]B) map[string]bool {
+	all := make(map[string]bool, len(a))
+	for name := range a {
+		all[name] = true
+	}
+	for name := range b {
+		all[name] = true
+	}
+	return all
 }
 
 // member returns the member with this name, which it adds if need be.
@@ -131,7 +113,7 @@ func (g *group) add(m *member) {
 }
 
 func (r *roll) addListing(l *listing) {
-	s := l.query.scope
+	s := l.scope
 	for _, listed := range l.Groups {
 		g := &group{Group: *listed, name: listed.Location + "/" + listed.Name, scope: s}
 		// Two projects or resource groups can each have a group of one name.
@@ -152,7 +134,7 @@ func (r *roll) addListing(l *listing) {
 		}
 	}
 	for i := range l.Others {
-		if key := l.Others[i].id.Key; l.query.Machines[key] && r.members[key] == nil {
+		if key := l.Others[i].id.Key; r.members[key] == nil {
 			m := r.member(key)
 			m.machine, m.cloud = &l.Others[i], s.cloud
 		}
@@ -162,13 +144,11 @@ func (r *roll) addListing(l *listing) {
 // recall fills the gaps of a failed listing from the stored results, which
 // unlike a memory of the last good listing also serve a new owner.
 func (r *roll) recall(l *listing) {
-	s := l.query.scope
+	s := l.scope
 	for name, stored := range r.in.groups {
 		if stored != nil && (scope{stored.Cloud, stored.Scope}) == s && r.groups[name] == nil {
-			r.groups[name] = &group{name: name, scope: s, Group: Group{
-				Owner: stored.Owner, Pool: stored.Pool, Wanted: stored.Wanted,
-				Min: stored.Min, Target: stored.Target, Max: stored.Max, Err: l.err,
-			}}
+			r.groups[name] = &group{name: name, scope: s, Group: recallGroup(stored)}
+			r.groups[name].Err = l.err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.in.instances)) {
@@ -183,31 +163,37 @@ func (r *roll) recall(l *listing) {
 		}
 		if m := r.member(name); m.group == nil {
 			m.cloud, m.unread = s.cloud, cmp.Or(g.Err, l.err)
-			m.machine = &Machine{
-				ProviderID: name, Name: stored.ID, UID: stored.UID, Type: stored.MachineType, Zone: stored.Zone,
-				InternalIP: stored.InternalIP, ExternalIP: stored.ExternalIP,
-				State: stored.State, CloudState: stored.CloudState, Problem: stored.Problem,
-			}
+			m.machine = new(recallMachine(name, stored))
 			m.machine.parse()
 			g.add(m)
 		}
 	}
 }
 
+func recallGroup(stored *events.Group) Group {
+	return Group{Owner: stored.Owner, Pool: stored.Pool, Wanted: stored.Wanted, Min: stored.Min, Target: stored.Target, Max: stored.Max}
+}
+
+func recallMachine(name string, stored *events.Instance) Machine {
+	return Machine{
+		ProviderID: name, Name: stored.ID, UID: stored.UID, Type: stored.MachineType, Zone: stored.Zone,
+		InternalIP: stored.InternalIP, ExternalIP: stored.ExternalIP,
+		State: stored.State, CloudState: stored.CloudState, Problem: stored.Problem,
+	}
+}
+
 func (r *roll) addNode(n *node) {
 	m := r.member(cmp.Or(n.id.Key, "node/"+n.name))
-	m.nodes = append(m.nodes, n)
-	slices.SortStableFunc(m.nodes, func(a, b *node) int { return b.Created.Compare(a.Created) })
-	m.claim = m.node().Machine
+	m.nodes, n.member = append(m.nodes, n), m
 	if m.machine != nil {
 		return
 	}
-	for _, l := range r.in.listings {
-		switch s := l.query.scope; {
+	for _, l := range r.listings {
+		switch s := l.scope; {
 		case s.cloud != n.scope.cloud || n.scope.name != "" && n.scope != s:
 		case l.err != nil:
 			m.unread = l.err
-		case !l.query.Machines[m.name]:
+		case !l.sought[m.name]:
 			m.awaited = true
 		case n.scope == s: // a machine of no known region may be in one that is not listed
 			m.asked = true

@@ -52,7 +52,7 @@ func (a *assessment) rollout(g *group, t tally, out, before *events.Group) *even
 	if !r.Began.IsZero() {
 		r.Holds = a.holds(t, out)
 		// Progress cannot be seen while the Nodes cannot.
-		r.Stalled = a.outlasted(r.LastStep, a.config.StallAfter) && (a.allNodes || before.Rollout != nil && before.Rollout.Stalled)
+		r.Stalled = a.outlasted(r.LastStep, a.in.config.StallAfter) && (a.in.allNodes || before.Rollout != nil && before.Rollout.Stalled)
 	}
 	return &r
 }
@@ -64,8 +64,8 @@ func baseline(r events.Rollout, t tally, out *events.Group) (total, size int) {
 		return max(r.Total, out.NeedUpdate), r.Size
 	}
 	leaving := 0
-	for _, m := range t.outdated {
-		if m.scalingIn() {
+	for _, s := range t.outdated {
+		if s.scalingIn {
 			leaving++
 		}
 	}
@@ -78,22 +78,28 @@ func baseline(r events.Rollout, t tally, out *events.Group) (total, size int) {
 	return max(r.Total, staying), r.Size
 }
 
-func (m *member) scalingIn() bool { return m.node() != nil && m.node().tainted(autoscalerTaint) }
+// signOfReplacement names what shows that someone is replacing an outdated
+// member now. n is nil if it has no Node.
+func signOfReplacement(n *node, result *events.Instance) string {
+	switch {
+	case result.State == events.StateTerminating: // a replacement shows once it has gone
+	case n != nil && n.Unschedulable:
+		return "Node " + n.name + " was cordoned"
+	case n != nil && n.tainted(kopsTaint, clusterAPITaint, karpenterTaint):
+		return "Node " + n.name + " was tainted for replacement"
+	case n != nil && result.Signal == "openshift":
+		return "Node " + n.name + " was given a new machine config"
+	case result.State == events.StateDetached || result.State == events.StateRecreating:
+		return "the replacement of " + result.ID + " began"
+	}
+	return ""
+}
 
-// signOfRolling names what shows that someone is replacing outdated members now.
+// signOfRolling names what shows that someone is rolling a group now.
 func signOfRolling(g *group, t tally) string {
-	for _, m := range t.outdated {
-		n := m.node()
-		switch {
-		case m.scalingIn() || m.result.State == events.StateTerminating: // a replacement shows once it has gone
-		case n != nil && n.Unschedulable:
-			return "Node " + n.name + " was cordoned"
-		case n != nil && n.tainted(kopsTaint, clusterAPITaint, karpenterTaint):
-			return "Node " + n.name + " was tainted for replacement"
-		case m.result.Signal == "openshift":
-			return "Node " + n.name + " was given a new machine config"
-		case m.result.State == events.StateDetached || m.result.State == events.StateRecreating:
-			return "the replacement of " + m.result.ID + " began"
+	for _, s := range t.outdated {
+		if s.sign != "" {
+			return s.sign
 		}
 	}
 	if g.Rolling && len(t.outdated) > 0 {
@@ -102,7 +108,7 @@ func signOfRolling(g *group, t tally) string {
 	return ""
 }
 
-func digestOf(members []*member) string {
+func digestOf(members []*share) string {
 	var sum uint64 // a sum, since a cloud's order is not stable
 	for _, m := range members {
 		h := fnv.New64a()
@@ -115,20 +121,20 @@ func digestOf(members []*member) string {
 // holds says what a rollout is waiting for.
 func (a *assessment) holds(t tally, out *events.Group) []string {
 	var holds, draining []string
-	for _, m := range t.outdated {
-		if n := m.node(); n != nil && (n.Unschedulable || n.tainted(karpenterTaint)) {
-			draining = append(draining, n.name)
+	for _, s := range t.outdated {
+		if s.draining != "" {
+			draining = append(draining, s.draining)
 		}
 	}
 	if len(draining) > 0 {
 		slices.Sort(draining)
 		holds = append(holds, "cordoned and not yet replaced: "+some(draining))
 	}
-	if budgets := a.cluster.BlockingBudgets; len(budgets) > 0 && len(t.outdated) > 0 {
+	if budgets := a.in.cluster.BlockingBudgets; len(budgets) > 0 && len(t.outdated) > 0 {
 		holds = append(holds, "disruption budgets that allow no eviction: "+some(budgets))
 	}
 	if len(t.waiting) > 0 {
-		holds = append(holds, "without a Node: "+some(ids(t.waiting)))
+		holds = append(holds, "without a Node: "+some(t.waiting))
 	}
 	if t.problem != "" && (!out.ShortSince.IsZero() || len(t.waiting) > 0) {
 		holds = append(holds, "cannot grow: "+strings.TrimRight(t.problem, ". "))
@@ -141,7 +147,7 @@ func (a *assessment) rolloutFindings(g *group, t tally, out *events.Group) []eve
 	switch {
 	case r != nil && r.Stalled:
 		message := fmt.Sprintf("The rollout of group %s has made no progress for over %s, with %d of %d left. Its last step: %s",
-			g.name, brief(a.config.StallAfter), out.NeedUpdate, r.Total, r.Step)
+			g.name, brief(a.in.config.StallAfter), out.NeedUpdate, r.Total, r.Step)
 		if len(r.Holds) > 0 {
 			message += ". Held up by: " + strings.Join(r.Holds, "; ")
 		}
@@ -153,9 +159,9 @@ func (a *assessment) rolloutFindings(g *group, t tally, out *events.Group) []eve
 	if r.Began.IsZero() {
 		doing = "Nobody is rolling it"
 	}
-	first := t.outdated[0].result
+	first := t.outdated[0]
 	return []events.Finding{{
 		Reason: reasonOutdated, Severity: events.SeverityInfo,
-		Message: fmt.Sprintf("Group %s has %d of %d outdated. %s. %s: %s", g.name, out.NeedUpdate, out.Members, doing, first.ID, first.Message),
+		Message: fmt.Sprintf("Group %s has %d of %d outdated. %s. %s: %s", g.name, out.NeedUpdate, out.Members, doing, first.id, first.message),
 	}}
 }

@@ -134,7 +134,7 @@ func byTaint(key, reason string) func(*member) Judgement {
 // byClaim reads a NodeClaim or a Machine. reason stands in for the controller's own.
 func byClaim(kind, reason, says, outdated, current string) func(*member) Judgement {
 	return func(m *member) Judgement {
-		switch claim := m.claim; {
+		switch claim := m.claim(); {
 		case claim == nil || claim.Kind != kind:
 		case claim.Outdated == events.StatusFalse:
 			return Judgement{Status: events.InstanceUpToDate, Reason: "Current", Message: says + claim.Name + current + "."}

@@ -51,6 +51,17 @@ func markSkew(members []*member) {
 	}
 }
 
+// sameSkew reports whether two versions of a node, created at the same time,
+// are alike to markSkew.
+func sameSkew(a, b *node) bool {
+	for _, skew := range skews {
+		if skew.value(a) != skew.value(b) {
+			return false
+		}
+	}
+	return a.Architecture == b.Architecture
+}
+
 func label(key string) func(*node) string {
 	return func(n *node) string { return n.Labels[key] }
 }
