@@ -34,23 +34,32 @@ type Input struct {
 // Gather returns a cluster's findings, sorted by [Name]. Those that a common
 // cause stands for are included, with MergedInto set.
 func Gather(in Input) []events.OpenFinding {
+	x := newIndex()
+	for _, kind := range in.View.Kinds() {
+		for _, record := range in.View.List(kind) {
+			x.add(record)
+		}
+	}
+	return gather(in, x)
+}
+
+// gather is Gather, given an index of the view.
+func gather(in Input, x *index) []events.OpenFinding {
 	found := findings{}
 	for _, f := range in.Pipeline {
 		f.Since = cmp.Or(f.Since, in.Now.UTC())
 		found.add(f)
 	}
-	for _, kind := range in.View.Kinds() {
-		for _, record := range in.View.List(kind) {
-			if abandoned(in.View, record) {
-				continue
-			}
-			for _, f := range findingsIn(record) {
-				found.add(f)
-			}
+	for _, record := range x.sorted() {
+		if abandoned(in.View, record) {
+			continue
+		}
+		for _, f := range findingsIn(record) {
+			found.add(f)
 		}
 	}
 	found.keepSince(in.View)
-	found.mergeNodes(in.View)
+	found.mergeNodes(in.View, x)
 	found.mergeFloods()
 	found.keepSince(in.View)
 	found.silence(in.View, silences(in))

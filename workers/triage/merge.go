@@ -23,11 +23,12 @@ const (
 // It begins with the earliest of them and is as severe as the worst.
 func (fs findings) merge(cause events.Finding, effects []*events.OpenFinding) {
 	into := fs.add(cause)
+	name := Name(into.Finding)
 	for _, f := range effects {
 		if f == into || f.MergedInto != "" {
 			continue
 		}
-		f.MergedInto = Name(into.Finding)
+		f.MergedInto = name
 		into.Covers++
 		if f.Severity.Rank() > into.Severity.Rank() {
 			into.Severity = f.Severity
@@ -58,7 +59,7 @@ func (fs findings) successor(name, reason string) string {
 // one publisher, and of many failing keys of one role.
 func (fs findings) mergeFloods() {
 	invalid, failing := map[string][]*events.OpenFinding{}, map[string][]*events.OpenFinding{}
-	for _, f := range fs.sorted() {
+	for _, f := range fs {
 		switch f.Reason {
 		case ReasonInvalidEvent:
 			invalid[string(f.Kind)] = append(invalid[string(f.Kind)], f)
@@ -70,8 +71,9 @@ func (fs findings) mergeFloods() {
 	mergeEach := func(groups map[string][]*events.OpenFinding, kind events.Kind, format string) {
 		for name, group := range groups {
 			if len(group) >= flood {
-				message := fmt.Sprintf(format, len(group), name, group[0].Message)
-				fs.merge(events.Finding{Kind: kind, Name: name, Reason: group[0].Reason, Message: message}, group)
+				first := slices.MinFunc(group, func(a, b *events.OpenFinding) int { return strings.Compare(Name(a.Finding), Name(b.Finding)) })
+				message := fmt.Sprintf(format, len(group), name, first.Message)
+				fs.merge(events.Finding{Kind: kind, Name: name, Reason: first.Reason, Message: message}, group)
 			}
 		}
 	}
@@ -79,85 +81,39 @@ func (fs findings) mergeFloods() {
 	mergeEach(failing, KindRole, "%d keys of %s keep failing. The first: %s")
 }
 
-// tally counts the nodes of a cluster or a zone.
-type tally struct {
-	nodes   int
-	failing []string
-	// unseen are the nodes that give the prober no answer.
-	unseen []string
-}
-
-func (t tally) down() bool { return len(t.failing) >= outageNodes && 2*len(t.failing) > t.nodes }
-
-func (t *tally) count(name string, node *events.Node, verdict events.Verdict) {
-	t.nodes++
-	notReady := node.Ready == events.StatusFalse || node.Ready == events.StatusUnknown
-	switch verdict {
-	case events.VerdictUnhealthy:
-		t.failing = append(t.failing, name)
-	case events.VerdictUnreachable:
-		t.failing, t.unseen = append(t.failing, name), append(t.unseen, name)
-	case events.VerdictUnknown:
-		t.unseen = append(t.unseen, name)
-		if notReady {
-			t.failing = append(t.failing, name)
-		}
-	}
-}
-
-func (t tally) String() string {
-	names := strings.Join(t.failing[:min(named, len(t.failing))], ", ")
-	if more := len(t.failing) - named; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	return fmt.Sprintf("%d of %d nodes are failing (%s)", len(t.failing), t.nodes, names)
-}
-
-func census(view workers.View) (all tally, zones map[string]*tally) {
-	zones = map[string]*tally{}
-	for _, node := range workers.List[events.Node](view) {
-		if node.Value == nil {
-			continue
-		}
-		verdict := events.VerdictUnknown
-		if probe := workers.Get[events.Probe](view, node.Name).Value; probe != nil {
-			verdict = probe.Verdict
-		}
-		if zones[node.Value.Zone] == nil {
-			zones[node.Value.Zone] = new(tally)
-		}
-		all.count(node.Name, node.Value, verdict)
-		zones[node.Value.Zone].count(node.Name, node.Value, verdict)
-	}
-	return all, zones
-}
-
 // mergeNodes looks for the widest cause of the findings about nodes: a cluster
 // out of reach, a blind prober, an outage, dead zones.
-func (fs findings) mergeNodes(view workers.View) {
+func (fs findings) mergeNodes(view workers.View, x *index) {
 	byNode := map[string][]*events.OpenFinding{}
-	for _, f := range fs.sorted() {
+	for _, f := range fs {
 		if node := nodeOf(view, f.Finding); node != "" {
 			byNode[node] = append(byNode[node], f)
 		}
 	}
-	about := func(nodes []string) (effects []*events.OpenFinding) {
-		for _, node := range nodes {
-			effects = append(effects, byNode[node]...)
+	blindness := fs.blindness(view)
+	if len(byNode) < outageNodes && len(blindness) == 0 {
+		x.census = nil
+		return
+	}
+	if x.census == nil {
+		x.census = newCensus(view)
+	}
+	all, zones := x.census.all, x.census.zones
+	about := func(which func(standing) bool) (effects []*events.OpenFinding) {
+		for node, found := range byNode {
+			if which(x.census.nodes[node]) {
+				effects = append(effects, found...)
+			}
 		}
 		return effects
 	}
-	blindness := fs.blindness(view)
-	if len(byNode) < outageNodes && len(blindness) == 0 {
-		return
-	}
-	all, zones := census(view)
+	failing, unseen := func(s standing) bool { return s.failing }, func(s standing) bool { return s.unseen }
 
 	if lost := fs.lostWatches(view); len(lost) > 0 && (len(blindness) > 0 || all.down()) {
 		fs.merge(events.Finding{
 			Reason: ReasonClusterUnreachable, Severity: events.SeverityCritical, Kind: events.KindCluster, Name: events.Self,
 			Message: "Neither the API server nor most nodes answer: the cluster is down, or rollcall has lost its route to it. " + lost[0].Message,
-		}, slices.Concat(lost, blindness, about(all.failing), about(all.unseen)))
+		}, slices.Concat(lost, blindness, about(failing), about(unseen)))
 		return
 	}
 
@@ -169,7 +125,7 @@ func (fs findings) mergeNodes(view workers.View) {
 	}
 	// A blind prober's timeouts prove nothing, but Kubernetes may agree with them.
 	if oneZone := len(dead) == 1 && len(zones) > 1; all.down() && !oneZone {
-		if effects := slices.Concat(blindness, about(all.failing)); len(effects) > 0 {
+		if effects := slices.Concat(blindness, about(failing)); len(effects) > 0 {
 			fs.merge(events.Finding{
 				Reason: ReasonClusterOutage, Severity: events.SeverityCritical, Kind: events.KindCluster, Name: events.Self,
 				Message: fmt.Sprintf("%s. Look for a cause that they share before looking at any one.", all),
@@ -178,7 +134,7 @@ func (fs findings) mergeNodes(view workers.View) {
 		return
 	}
 	for _, zone := range dead {
-		if effects := about(zones[zone].failing); len(effects) > 0 {
+		if effects := about(func(s standing) bool { return s.failing && s.zone == zone }); len(effects) > 0 {
 			fs.merge(events.Finding{
 				Reason: ReasonZoneDown, Severity: events.SeverityCritical, Kind: kindZone, Name: zone,
 				Message: fmt.Sprintf("In zone %s, %s. Suspect the zone or the network to it.", zone, zones[zone]),
@@ -186,7 +142,7 @@ func (fs findings) mergeNodes(view workers.View) {
 		}
 	}
 	if len(blindness) > 0 {
-		fs.merge(blindness[0].Finding, about(all.unseen))
+		fs.merge(blindness[0].Finding, about(unseen))
 	}
 }
 

@@ -85,6 +85,21 @@ func (c cluster) wantOpen(want ...string) {
 	}
 }
 
+// wantGathered checks that what is published is what a fresh look gives.
+func (c cluster) wantGathered() {
+	c.t.Helper()
+	c.Settle()
+	want := triage.Gather(triage.Input{View: c.View, Fleet: new(view.View).Cluster(events.Fleet), Now: time.Now()})
+	want = slices.DeleteFunc(want, func(f events.OpenFinding) bool { return f.MergedInto != "" })
+	got := []events.OpenFinding{}
+	for _, f := range workers.List[events.OpenFinding](c.View) {
+		got = append(got, *f.Value)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		c.t.Fatalf("open findings (-want +got):\n%s", diff)
+	}
+}
+
 // wantTold checks what a consumer has been told since the last call.
 func (c cluster) wantTold(want ...string) {
 	c.t.Helper()
@@ -325,13 +340,43 @@ func TestCalmClusterCostsNoGathering(t *testing.T) {
 	}
 }
 
+func TestBlindProberNoticesAnOutageThatOnlyKubernetesSees(t *testing.T) {
+	c := newCluster(t, triage.Options{})
+	c.blind()
+	c.wantOpen("prober/self/ProberBlind")
+	for _, name := range nodes("ab") {
+		c.Delete(events.KindProbe, name)
+		c.Put(name, events.Node{Zone: name[:1], Ready: events.StatusUnknown})
+	}
+	c.wantOpen("cluster/self/ClusterOutage")
+}
+
+func TestChangesInAStormShareAPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, triage.Options{Settle: settle})
+		for i := range 200 {
+			c.Put(fmt.Sprint("d", i), events.Node{})
+			c.fail(fmt.Sprint("d", i))
+		}
+		c.Settle()
+		c.wantTold("open cluster/self/ClusterOutage")
+		for i := range 50 {
+			c.heal(fmt.Sprint("d", i))
+			c.Advance(5 * time.Millisecond)
+		}
+		c.wantTold("open cluster/self/ClusterOutage")
+		c.wantGathered()
+	})
+}
+
 // Whatever the path, what is published ends up as what a fresh look gives.
 func TestPublishedFindingsConverge(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			c := newCluster(t, triage.Options{Settle: settle})
-			for range 60 {
+			wait := settle * time.Duration(seed%2)
+			c := newCluster(t, triage.Options{Settle: wait})
+			for range 100 {
 				name := nodes("abc")[random.IntN(12)]
 				[]func(){
 					func() { c.fail(name) }, func() { c.fail(name) }, func() { c.fail(nodes(name[:1])...) },
@@ -340,18 +385,20 @@ func TestPublishedFindingsConverge(t *testing.T) {
 					func() { c.Corrupt(events.KindNode, name) }, func() { c.Put(name, events.Node{Zone: name[:1]}) },
 					c.blind, func() { c.Delete(events.KindProber, events.Self) },
 					func() { c.breakWatch("Unreachable") }, func() { c.Delete(events.KindSync, "watch") }, c.Restart,
-				}[random.IntN(14)]()
+					func() { c.Put(name, events.Node{Zone: name[:1], Ready: events.StatusFalse}) },
+					func() { c.Delete(events.KindProbe, name) },
+					func() {
+						c.Put(name, events.Runtime{State: events.RuntimeUp, Result: carrying(events.KindNode, "GhostPod", events.SeverityWarning)})
+					},
+				}[random.IntN(17)]()
 				c.Advance(time.Duration(random.IntN(3000)) * time.Millisecond)
+				if wait == 0 {
+					c.wantGathered()
+				}
 			}
 			c.Advance(settle)
 
-			var want []string
-			for _, f := range triage.Gather(triage.Input{View: c.View, Fleet: new(view.View).Cluster(events.Fleet), Now: time.Now()}) {
-				if f.MergedInto == "" {
-					want = append(want, triage.Name(f.Finding))
-				}
-			}
-			c.wantOpen(want...)
+			c.wantGathered()
 			c.Published()
 			c.Restart()
 			c.Advance(time.Minute)

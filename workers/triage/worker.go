@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -19,6 +18,10 @@ const NoWorkerAfter = 30 * time.Second
 // pollEvery is how often Options.Pipeline is asked: no event says that it changed.
 const pollEvery = 3 * time.Second
 
+// A pass costs as much as there are findings. So from storm findings on, changes
+// share stormPasses passes in each period of Options.Settle.
+const storm, stormPasses = 50, 16
+
 // Options configure the role. The zero value suits a one-off run.
 type Options struct {
 	// Pipeline returns a cluster's [Input.Pipeline]. It is called often and must
@@ -27,7 +30,8 @@ type Options struct {
 	Pipeline func(cluster string) []events.Finding
 	// Settle is how long a new finding about a node or a zone waits for others
 	// with the same cause, so that a dying zone pages once. It should outlast a
-	// round of probes. Zero means no wait.
+	// round of probes. While a cluster has very many findings, every change
+	// waits for a small part of it. Zero means no wait.
 	Settle time.Duration
 }
 
@@ -38,7 +42,7 @@ func New(options Options) workers.Role {
 		Writes: []events.Kind{events.KindFinding},
 		Fleet:  true,
 		New: func(env workers.Env) workers.Worker {
-			return &worker{Env: env, options: options, started: time.Now()}
+			return &worker{Env: env, options: options, started: time.Now(), index: newIndex()}
 		},
 	}
 }
@@ -64,55 +68,45 @@ type worker struct {
 	started time.Time
 	// waiting has, for each finding that is held back, when it is due.
 	waiting map[string]time.Time
-	// calm says that no finding concerns a node, so that counting nodes cannot
-	// change any.
-	calm atomic.Bool
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	index *index
 	// seen is the pipeline's findings as of the last Reconcile.
 	seen []events.Finding
+	// pause is how long a change waits for others to share its pass.
+	pause time.Duration
 }
 
+// Keys implements [workers.Worker].
 func (w *worker) Keys(change workers.Change) []workers.Key {
+	if change.Own || change.Cluster != w.Cluster && change.Kind != events.KindSilence {
+		return nil
+	}
+	w.mu.Lock()
+	matters, pause := change.Cluster == w.Cluster && w.index.update(w.View, change.Ref), w.pause
+	w.mu.Unlock()
 	switch {
-	case change.Own:
+	case change.Kind == events.KindFinding, change.Kind == events.KindSilence, change.Kind == events.KindCluster:
+	case !matters:
 		return nil
-	case change.Cluster != w.Cluster && change.Kind != events.KindSilence:
+	case pause > 0:
+		w.Queue.AddAfter(everything, pause)
 		return nil
-	case w.matters(change.Ref), gives(change.Old), gives(change.New):
-		return []workers.Key{everything}
-	case change.Kind == events.KindProbe && gives(w.View.Get(events.KindRuntime, change.Name)):
-		return []workers.Key{everything} // its agent may be back
 	}
-	return nil
+	return []workers.Key{everything}
 }
-
-// matters reports whether a change of an object can change the findings even
-// though it carries none.
-func (w *worker) matters(ref events.Ref) bool {
-	switch ref.Kind {
-	case events.KindFinding, events.KindSilence, events.KindCluster:
-		return true
-	case events.KindNode, events.KindProbe:
-		return !w.calm.Load() || gives(w.View.Get(events.KindRuntime, ref.Name)) // see abandoned
-	}
-	return false
-}
-
-func gives(record *events.Record) bool { return record != nil && len(findingsIn(record)) > 0 }
 
 // Run implements [workers.Runner].
 func (w *worker) Run(ctx context.Context) {
 	if w.options.Pipeline == nil {
 		return
 	}
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
 	for {
+		// All clusters' workers ask at the same moments, and so wake the process once.
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(time.Until(time.Now().Truncate(pollEvery).Add(pollEvery))):
 		}
 		now := w.options.Pipeline(w.Cluster)
 		w.mu.Lock()
@@ -124,28 +118,30 @@ func (w *worker) Run(ctx context.Context) {
 	}
 }
 
-func (w *worker) pipeline() []events.Finding {
-	if w.options.Pipeline == nil {
-		return Recorded(w.View)
+func (w *worker) gather(now time.Time) []events.OpenFinding {
+	in := Input{View: w.View, Fleet: w.Fleet, Now: now}
+	if w.options.Pipeline != nil {
+		in.Pipeline = w.options.Pipeline(w.Cluster)
+	} else {
+		in.Pipeline = Recorded(w.View)
 	}
-	found := w.options.Pipeline(w.Cluster)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.seen = found
-	return found
+	gathered := gather(in, w.index)
+	w.seen, w.pause = in.Pipeline, 0
+	if len(gathered) >= storm {
+		w.pause = w.options.Settle / stormPasses
+	}
+	return gathered
 }
 
 // Reconcile opens findings before it resolves any, so that a receiver never
 // sees a moment of peace between a fault and its common cause.
 func (w *worker) Reconcile(ctx context.Context, _ workers.Key) error {
-	w.calm.Store(false)
 	now := time.Now()
-	gathered := Gather(Input{View: w.View, Fleet: w.Fleet, Pipeline: w.pipeline(), Now: now})
-	w.calm.Store(!slices.ContainsFunc(gathered, func(f events.OpenFinding) bool { return nodeOf(w.View, f.Finding) != "" }))
-
 	var errs []error
 	current, waiting := findings{}, map[string]time.Time{}
-	for _, f := range gathered {
+	for _, f := range w.gather(now) {
 		name := Name(f.Finding)
 		current[name] = &f
 		if f.MergedInto != "" {
@@ -153,6 +149,9 @@ func (w *worker) Reconcile(ctx context.Context, _ workers.Key) error {
 		}
 		if f.Silenced() {
 			w.Queue.AddAfter(everything, f.SilencedUntil.Sub(now))
+		}
+		if published := workers.Get[events.OpenFinding](w.View, name).Value; published != nil && *published == f {
+			continue // Put would notice too, but only after encoding it
 		}
 		if due := w.due(name, f, now); due.After(now) {
 			waiting[name] = due
