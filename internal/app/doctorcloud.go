@@ -42,7 +42,7 @@ func checkClouds(ctx context.Context, checks *doctor.Checks, cfg *config.Config,
 				for _, group := range listing.Groups {
 					err = cmp.Or(err, group.Err)
 				}
-				return err
+				return cmp.Or(err, listing.DetailErr)
 			})
 			if source.Name == providerid.GCE {
 				a.checkHealthCheckReads(ctx, checks, scope)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -157,8 +158,16 @@ func refusal(reply *http.Response) *call.Error {
 	if payload, err := runtime.Payload(reply); err == nil {
 		_ = json.Unmarshal(payload, &body) // the status will do
 	}
+	failure.Code = body.Error.Code
 	failure.Message = fmt.Sprintf("%s: %s", cmp.Or(body.Error.Code, strconv.Itoa(reply.StatusCode)), cmp.Or(body.Error.Message, http.StatusText(reply.StatusCode)))
 	return failure
+}
+
+// missing reports whether Azure answered with a 404 that has one of the codes.
+// One without may be a proxy's, which says nothing of what exists.
+func missing(err error, codes ...string) bool {
+	failure, ok := errors.AsType[*call.Error](err)
+	return ok && failure.Outcome == call.NotFound && slices.Contains(codes, failure.Code)
 }
 
 // collect returns the items of every page, without nils.

@@ -30,6 +30,10 @@ func (c *Client) List(ctx context.Context, q instancegroup.Query) (instancegroup
 		return listing, err
 	}
 	all, err := scaleSets(ctx, clients.NewVirtualMachineScaleSetsClient(), resourceGroup)
+	if missing(err, "ResourceGroupNotFound") {
+		// All that it held went with it. It may also be misspelled, so say so.
+		return instancegroup.Listing{DetailErr: err}, nil
+	}
 	if err != nil {
 		return listing, err
 	}
@@ -66,10 +70,11 @@ func (c *Client) List(ctx context.Context, q instancegroup.Query) (instancegroup
 		g.Joined = g.Name != "" && joined[strings.ToLower(g.Name)]
 		groups, sets[g] = append(groups, g), set
 	}
-	listing.Groups = q.Select(groups)
-	for _, g := range listing.Groups {
-		g.Err = sets[g].fill(ctx, clients, g)
-		err = cmp.Or(err, g.Err)
+	for _, g := range q.Select(groups) {
+		if g.Err = sets[g].fill(ctx, clients, g); missing(g.Err, "ResourceGroupNotFound", "ResourceNotFound", "ParentResourceNotFound") {
+			continue // deleted since it was listed
+		}
+		listing.Groups, err = append(listing.Groups, g), cmp.Or(err, g.Err)
 		if g.Err == nil {
 			var viewErr error
 			g.Problem, viewErr = sets[g].lastFailure(ctx, clients)

@@ -18,6 +18,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	sim "github.com/rollcall/rollcall/internal/sim/azure"
+	"github.com/rollcall/rollcall/internal/workertest"
+	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/instancegroup"
 )
 
@@ -197,6 +199,46 @@ func TestFaults(t *testing.T) {
 			if c.Method != http.MethodGet || c.Token != "fake" || len(calls) != want.calls {
 				t.Errorf("%s led to %+v", fault, calls)
 			}
+		}
+	}
+}
+
+func TestWhatIsDeletedIsForgotten(t *testing.T) {
+	for _, c := range []struct {
+		fault     sim.Fault
+		path      string
+		forgotten bool
+	}{
+		{sim.NoResourceGroup, "", true},
+		{sim.NoScaleSet, "/virtualmachines", true},
+		{sim.NoRoute, "", false},
+	} {
+		r := newRig(t, sim.Tenant{
+			ScaleSets: []*armcompute.VirtualMachineScaleSet{set("web", 1, "poolName=web")},
+			Members:   []*armcompute.VirtualMachineScaleSetVM{member("web/0", new(true), "2")},
+		})
+		h := workertest.New(t, instancegroup.New(func(string) instancegroup.Config {
+			return instancegroup.Config{Sources: []instancegroup.Source{{Name: providerid.Azure, Cloud: New(r.config)}}}
+		}))
+		h.Put("a", events.Node{ProviderID: "azure://" + sets + "web/virtualMachines/0"})
+		h.Sync(events.KindNode)
+		h.Settle()
+
+		r.Update(func(t *sim.Tenant) {
+			t.Fault = func(call sim.Call) (f sim.Fault) {
+				if strings.HasSuffix(call.Path, c.path) {
+					f = c.fault
+				}
+				return f
+			}
+		})
+		h.Delete(events.KindNode, "a")
+		_ = h.Worker.Reconcile(workers.WithSteps(t.Context(), func(string) {}), workers.Key{})
+		// With its last group the scope is forgotten, and so fails no more.
+		err := h.Worker.Reconcile(workers.WithSteps(t.Context(), func(string) {}), workers.Key{})
+		groups, instances := len(h.View.List(events.KindGroup)), len(h.View.List(events.KindInstance))
+		if (groups+instances == 0) != c.forgotten || (err == nil) != c.forgotten {
+			t.Errorf("%s left %d groups, %d instances and the error %v", c.fault, groups, instances, err)
 		}
 	}
 }

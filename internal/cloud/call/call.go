@@ -1,5 +1,5 @@
 // Package call holds what calls to every cloud have in common: how they are
-// counted, and which endpoints are sent no credentials.
+// counted, repeated and paged, and which endpoints are sent no credentials.
 package call
 
 import (

@@ -30,13 +30,16 @@ const (
 // Error is a failed request. Its text has no request id, so it may be
 // published without each failure reading as a new one.
 type Error struct {
+	// Outcome is one of the constants above.
 	Outcome string
+	// Code is the API's own word for the error, where the adapter needs it.
+	Code    string
 	Message string
 	// RetryAfter is how long the server asked to be left alone.
 	RetryAfter time.Duration
 }
 
-func (f *Error) Error() string { return fmt.Sprintf("%.600s", f.Message) }
+func (e *Error) Error() string { return fmt.Sprintf("%.600s", e.Message) }
 
 // Unanswered returns the failure of a request to which an API gave no answer.
 func Unanswered(api string, err error) *Error {

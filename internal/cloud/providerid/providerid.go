@@ -19,8 +19,7 @@ const (
 	Azure = "azure"
 )
 
-// ErrEmpty is the error for a Node that has no provider ID, or none yet.
-var ErrEmpty = errors.New("the provider ID is empty")
+var errEmpty = errors.New("the provider ID is empty")
 
 // ID is a parsed provider ID.
 type ID struct {
@@ -46,10 +45,11 @@ type ID struct {
 // Parse reads a provider ID. One of a scheme that it does not know is its own
 // key. On an error the ID is zero.
 func Parse(providerID string) (ID, error) {
+	if providerID == "" {
+		return ID{}, errEmpty
+	}
 	id, err := parse(providerID)
 	switch {
-	case providerID == "":
-		return ID{}, ErrEmpty
 	case err != nil:
 		return ID{}, fmt.Errorf("provider ID %.120q %w", providerID, err)
 	case len(id.Key) > events.MaxNameBytes:

@@ -74,7 +74,7 @@ func TestParseRefuses(t *testing.T) {
 			t.Errorf("Parse(%.50q) = %+v, %v; want an error with %q", form, id, err, want)
 		}
 	}
-	if _, err := Parse(""); !errors.Is(err, ErrEmpty) {
+	if _, err := Parse(""); !errors.Is(err, errEmpty) {
 		t.Errorf(`Parse("") gave %v`, err)
 	}
 }

@@ -39,6 +39,12 @@ const (
 	Exhausted Fault = "exhausted"
 	// Unregistered is the 409 of a subscription without the compute provider.
 	Unregistered Fault = "unregistered"
+	// NoResourceGroup is the 404 of a resource group that does not exist.
+	NoResourceGroup Fault = "no resource group"
+	// NoScaleSet is the 404 for the members of a scale set that does not exist.
+	NoScaleSet Fault = "no scale set"
+	// NoRoute is a 404 with no code, as from a proxy.
+	NoRoute Fault = "no route"
 )
 
 var refusals = map[Fault]refusal{
@@ -46,6 +52,10 @@ var refusals = map[Fault]refusal{
 	Throttled:    {http.StatusTooManyRequests, "OperationNotAllowed", "Too many requests have been received for this subscription.", "1"},
 	Exhausted:    {http.StatusTooManyRequests, "OperationNotAllowed", "Too many requests have been received for this subscription.", "600"},
 	Unregistered: {http.StatusConflict, "MissingSubscriptionRegistration", "The subscription is not registered to use namespace 'Microsoft.Compute'.", ""},
+
+	NoResourceGroup: {http.StatusNotFound, "ResourceGroupNotFound", "The resource group could not be found.", ""},
+	NoScaleSet:      {http.StatusNotFound, "ParentResourceNotFound", "The parent resource could not be found.", ""},
+	NoRoute:         {status: http.StatusNotFound},
 }
 
 type refusal struct {
