@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -47,8 +46,8 @@ func project(groups int) (*gce.Server, []string) {
 
 func providerID(name string) string { return "gce://p/" + zone + "/" + name }
 
-// worker returns a settled worker whose cluster has a Node for each name.
-func worker(b *testing.B, cloud *gce.Server, names []string) *workertest.Harness {
+// firstPass runs a worker whose cluster has a Node for each name.
+func firstPass(b *testing.B, cloud *gce.Server, names []string) {
 	lister := adapter.New(adapter.Config{Endpoint: "http://127.0.0.1" + gce.Path, HTTPClient: cloud.Client()}).Groups()
 	h := workertest.New(b, instancegroup.New(func(string) instancegroup.Config {
 		return instancegroup.Config{Sources: []instancegroup.Source{{Name: "gce", Cloud: lister}}, Resync: time.Hour}
@@ -61,7 +60,6 @@ func worker(b *testing.B, cloud *gce.Server, names []string) *workertest.Harness
 	if written := len(h.Published()); written != len(names)+len(names)/groupSize {
 		b.Fatalf("%d VMs gave %d results", len(names), written)
 	}
-	return h
 }
 
 // BenchmarkListing counts the calls for 5,000 VMs in 50 groups. The baseline is
@@ -69,7 +67,7 @@ func worker(b *testing.B, cloud *gce.Server, names []string) *workertest.Harness
 func BenchmarkListing(b *testing.B) {
 	for b.Loop() {
 		cloud, names := project(50)
-		worker(b, cloud, names)
+		firstPass(b, cloud, names)
 		ours := len(cloud.Calls())
 
 		cloud.ResetCalls()
@@ -87,34 +85,6 @@ func BenchmarkListing(b *testing.B) {
 		b.ReportMetric(float64(baseline), "baseline-calls")
 		b.ReportMetric(float64(baseline)/float64(ours), "x-fewer")
 	}
-}
-
-// BenchmarkNodeEvent cordons and uncordons one Node.
-func BenchmarkNodeEvent(b *testing.B) {
-	for _, groups := range []int{5, 50} {
-		b.Run(fmt.Sprint("nodes=", groups*groupSize), func(b *testing.B) {
-			cloud, names := project(groups)
-			h := worker(b, cloud, names)
-			cloud.ResetCalls()
-			cordoned, before := false, cpuTime(b)
-			for b.Loop() {
-				cordoned = !cordoned
-				h.Put(names[0], events.Node{ProviderID: providerID(names[0]), Unschedulable: cordoned})
-				h.Settle()
-			}
-			b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
-			b.ReportMetric(float64(len(h.Published()))/float64(b.N), "writes/op")
-			b.ReportMetric(float64(len(cloud.Calls()))/float64(b.N), "calls/op")
-		})
-	}
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkBurst has 1,000 new VMs join a cluster of 1,000, through the binary.
