@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/internal/lbhealth"
+	"github.com/rollcall/rollcall/internal/portquery"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -34,7 +35,7 @@ type backend struct {
 	// google is healthy, unhealthy, or empty if Google did not say.
 	google events.Verdict
 	// answer is nil if the node was not asked.
-	answer *events.PortAnswer
+	answer *portquery.Answer
 
 	// fault completes the sentence "Node N ...". idle says that the node fails
 	// the check by design.
@@ -44,8 +45,8 @@ type backend struct {
 
 // questionFor returns what a Service's health check asks each node, or would.
 // There is no question if its checks may be aimed at pods.
-func questionFor(service Service, checks []HealthCheck) (events.PortQuestion, bool) {
-	local, proxy := service.ExternalTrafficPolicy == "Local", events.PortQuestion{Port: 10256}
+func questionFor(service Service, checks []HealthCheck) (portquery.Question, bool) {
+	local, proxy := service.ExternalTrafficPolicy == "Local", portquery.Question{Port: 10256}
 	if local {
 		proxy.Port = service.HealthCheckNodePort
 	}
@@ -56,12 +57,12 @@ func questionFor(service Service, checks []HealthCheck) (events.PortQuestion, bo
 		switch w := check.Wanted; {
 		case w == nil || w.Port == 0:
 		case w.Port == proxy.Port:
-			return events.PortQuestion{Port: w.Port, Path: w.RequestPath}, true
+			return portquery.Question{Port: w.Port, Path: w.RequestPath}, true
 		case !local && (w.Type == "HTTP" || w.Type == "HTTPS") && slices.ContainsFunc(service.Ports, func(p events.ServicePort) bool { return p.NodePort == w.Port }):
-			return events.PortQuestion{Port: w.Port, Path: w.RequestPath, TLS: w.Type == "HTTPS"}, true
+			return portquery.Question{Port: w.Port, Path: w.RequestPath, TLS: w.Type == "HTTPS"}, true
 		}
 	}
-	return events.PortQuestion{}, false
+	return portquery.Question{}, false
 }
 
 // backends returns the nodes, those most worth a look first.
@@ -109,14 +110,14 @@ func (b backend) rank() int {
 }
 
 // askNodes has each node's prober put the question to it.
-func (c *scope) askNodes(ctx context.Context, e *Explanation, backends []backend, question events.PortQuestion) {
+func (c *scope) askNodes(ctx context.Context, e *Explanation, backends []backend, question portquery.Question) {
 	ctx, cancel := context.WithTimeout(ctx, askNodesTimeout)
 	defer cancel()
 	var asks errgroup.Group
 	asks.SetLimit(64)
 	for i := range backends[:min(len(backends), askedNodes)] {
 		asks.Go(func() error {
-			var answer events.PortAnswer
+			var answer portquery.Answer
 			if err := c.ask(ctx, roleNodeProbe, workers.Key{Kind: events.KindNode, Name: backends[i].Name}, question, &answer); err != nil {
 				return err
 			}
@@ -134,7 +135,7 @@ func (c *scope) askNodes(ctx context.Context, e *Explanation, backends []backend
 
 // judge sets a backend's fault, if it has one.
 func (b *backend) judge(service Service, port int) {
-	var answer events.PortAnswer
+	var answer portquery.Answer
 	if b.answer != nil {
 		answer = *b.answer
 	}
@@ -170,7 +171,7 @@ func (b *backend) judge(service Service, port int) {
 }
 
 // proxyFault returns what is wrong with an answer wherever the pods are.
-func proxyFault(answer events.PortAnswer, service string, port int) string {
+func proxyFault(answer portquery.Answer, service string, port int) string {
 	switch {
 	case answer.Refused:
 		return fmt.Sprintf("refuses port %d: kube-proxy is down, or what replaces it does not serve that port", port)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/lbhealth"
+	"github.com/rollcall/rollcall/internal/portquery"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -21,7 +22,7 @@ type balancedService struct {
 	service  events.Service
 	check    *events.HealthCheck
 	provider string
-	answers  map[string]events.PortAnswer
+	answers  map[string]portquery.Answer
 	google   map[string]bool
 }
 
@@ -35,7 +36,7 @@ func newBalancedService() *balancedService {
 			Name: "a1", Services: []string{"shop/web"}, Variant: "ccm-external", State: events.CheckInSync, Wanted: &events.CheckValues{Port: 31000},
 		},
 		provider: "gce://p/us-east1-b/vm-",
-		answers:  map[string]events.PortAnswer{"a": {Status: 200, LocalEndpoints: new(1)}, "b": {Status: 503, LocalEndpoints: new(0)}},
+		answers:  map[string]portquery.Answer{"a": {Status: 200, LocalEndpoints: new(1)}, "b": {Status: 503, LocalEndpoints: new(0)}},
 		google:   map[string]bool{"vm-a": true, "vm-b": false},
 	}
 }
@@ -89,7 +90,7 @@ func TestExplainServiceNamesTheCause(t *testing.T) {
 		"503 without a pod":         {func(*balancedService) {}, "which is normal", ""},
 		"the same, without --cloud": {func(b *balancedService) { b.google = nil }, "which is normal", ""},
 		"no pods":                   {func(b *balancedService) { b.service.Endpoints.Nodes = nil }, "No node holds a ready pod", "kubectl get endpointslices"},
-		"kube-proxy is down":        {func(b *balancedService) { b.answers["a"] = events.PortAnswer{Refused: true} }, "Node a refuses port 31000", "rollcall explain node a"},
+		"kube-proxy is down":        {func(b *balancedService) { b.answers["a"] = portquery.Answer{Refused: true} }, "Node a refuses port 31000", "rollcall explain node a"},
 		"kube-proxy is behind":      {func(b *balancedService) { b.answers["a"] = b.answers["b"] }, "has not seen the pod", "rollcall explain node a"},
 		"only Google's probes fail": {func(b *balancedService) { b.google["vm-a"] = false }, "to the load balancer's address", ""},
 		"503 under policy Cluster":  {func(b *balancedService) { b.service.ExternalTrafficPolicy = "Cluster" }, "Node b answers 503 on port 10256", ""},

@@ -10,13 +10,14 @@ import (
 	"net/netip"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/portquery"
 	"github.com/rollcall/rollcall/workers"
 )
 
-// Answer implements [workers.Answerer]. It takes an [events.PortQuestion] about
-// the node that key names, and gives an [events.PortAnswer].
+// Answer implements [workers.Answerer]. It takes a [portquery.Question] about
+// the node that key names, and gives a [portquery.Answer].
 func (w *worker) Answer(ctx context.Context, key workers.Key, question json.RawMessage) (json.RawMessage, error) {
-	var q events.PortQuestion
+	var q portquery.Question
 	if err := json.Unmarshal(question, &q); err != nil {
 		return nil, fmt.Errorf("reading the question: %w", err)
 	}
@@ -26,21 +27,21 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, question json.RawM
 	return json.Marshal(w.askPort(ctx, key.Name, q))
 }
 
-func (w *worker) askPort(ctx context.Context, name string, q events.PortQuestion) events.PortAnswer {
+func (w *worker) askPort(ctx context.Context, name string, q portquery.Question) portquery.Answer {
 	node := workers.Get[events.Node](w.View, name)
 	if !node.Exists() {
-		return events.PortAnswer{Error: "there is no such node"}
+		return portquery.Answer{Error: "there is no such node"}
 	}
 	t, refusal := aim(node.Value, w.Network)
 	if !t.kubelet.IsValid() {
-		return events.PortAnswer{Error: refusal.Message}
+		return portquery.Answer{Error: refusal.Message}
 	}
 	addr := netip.AddrPortFrom(t.kubelet.Addr(), uint16(q.Port))
 	link := w.Network.Link(Endpoint{Node: name, Addr: addr, TLS: q.TLS}, nil)
 	defer link.Close()
 	reply, err := link.Get(ctx, cmp.Or(q.Path, "/healthz"))
 	if err != nil {
-		return events.PortAnswer{
+		return portquery.Answer{
 			Address: addr.String(), Error: err.Error(),
 			Refused: errors.Is(err, ErrRefused), TimedOut: errors.Is(err, ErrSilent),
 		}
@@ -52,7 +53,7 @@ func (w *worker) askPort(ctx context.Context, name string, q events.PortQuestion
 		Healthy, ServiceProxyHealthy *bool
 	}
 	_ = json.Unmarshal(reply.Body, &body) // only kube-proxy answers in this form
-	answer := events.PortAnswer{
+	answer := portquery.Answer{
 		Address: addr.String(), Status: reply.Status,
 		LocalEndpoints: body.LocalEndpoints, ProxyHealthy: cmp.Or(body.ServiceProxyHealthy, body.Healthy),
 	}
