@@ -3,7 +3,10 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,12 +16,13 @@ import (
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
 
-func TestProbingRealNodes(t *testing.T) {
-	c := lab.Start(t, lab.Options{})
+// probeLab runs rollcall on the control plane. await waits until the nodes read
+// so, each as ready/verdict/reason.
+func probeLab(t *testing.T, c *lab.Cluster, flags ...string) (await func(want string, flags ...string)) {
 	dir := t.TempDir()
-	proc.Start(t, c.Rollcall(lab.ControlPlane, "run", "--data-dir", dir, "--listen", "127.0.0.1:0")).WaitFor(`"running"`)
-	// await waits until the nodes read so, each as ready/verdict/reason.
-	await := func(want string, flags ...string) {
+	run := append([]string{"run", "--data-dir", dir, "--listen", "127.0.0.1:0"}, flags...)
+	proc.Start(t, c.Rollcall(lab.ControlPlane, run...)).WaitFor(`"running"`)
+	return func(want string, flags ...string) {
 		t.Helper()
 		proc.Eventually(t, func() error {
 			get := c.Rollcall(lab.ControlPlane, append([]string{"get", "nodes", "-o", "json", "--data-dir", dir}, flags...)...)
@@ -33,6 +37,11 @@ func TestProbingRealNodes(t *testing.T) {
 			return err
 		})
 	}
+}
+
+func TestProbingRealNodes(t *testing.T) {
+	c := lab.Start(t, lab.Options{})
+	await := probeLab(t, c)
 	const well = "True/healthy/KubeletServing"
 	await(well + " " + well)
 
@@ -72,4 +81,45 @@ func TestProbingRealNodes(t *testing.T) {
 	await("True/unreachable/KubeletUnreachable " + well)
 	liftFirst()
 	await(well + " " + well)
+}
+
+func TestProbingARealKubeletWithAToken(t *testing.T) {
+	c := lab.Start(t, lab.Options{})
+	c.Kubectl("create", "clusterrole", "read-health", "--verb=get", "--resource=nodes/healthz")
+	c.Kubectl("create", "clusterrolebinding", "read-health", "--clusterrole=read-health", "--serviceaccount=default:entitled")
+	t.Cleanup(func() {
+		c.Kubectl("delete", "clusterrole/read-health", "clusterrolebinding/read-health", "serviceaccount/entitled", "serviceaccount/unentitled")
+	})
+	tokens := map[string]string{}
+	for _, account := range []string{"entitled", "unentitled"} {
+		c.Kubectl("create", "serviceaccount", account)
+		tokens[account] = c.Kubectl("create", "token", account)
+	}
+	file := filepath.Join(t.TempDir(), "token")
+	use := func(account string) {
+		if err := os.WriteFile(file, []byte(tokens[account]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	use("unentitled")
+	await := probeLab(t, c, "--probe-token-file", file)
+	const selfSigned = "True/healthy/TokenWithheld"
+	await(selfSigned + " " + selfSigned)
+
+	// This is serverTLSBootstrap: the kubelet has no certificate until its request is approved.
+	c.Restart("node1", "kubelet", "--rotate-server-certificates")
+	await("True/unknown/UnexpectedAnswer " + selfSigned)
+	proc.Eventually(t, func() error {
+		requests := strings.Fields(c.Kubectl("get", "certificatesigningrequests", "--output=name"))
+		if len(requests) == 0 {
+			return errors.New("the kubelet has not asked for a certificate")
+		}
+		c.Kubectl(append([]string{"certificate", "approve"}, requests...)...)
+		return nil
+	})
+	await("True/healthy/TokenRefused " + selfSigned)
+
+	use("entitled")
+	await("True/healthy/KubeletHealthy " + selfSigned)
 }

@@ -16,8 +16,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/e2e/lab"
 	"github.com/rollcall/rollcall/internal/e2e/proc"
@@ -46,14 +44,6 @@ func startProber(b *testing.B, c *lab.Cluster, natsURL string, flags ...string) 
 		return nil
 	})
 	return p
-}
-
-func ready(c *lab.Cluster, name string) bool {
-	var node corev1.Node
-	c.Get("/api/v1/nodes/"+name, &node)
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // race polls conditions until all have held, and returns when each first did.
@@ -91,7 +81,7 @@ func BenchmarkDetection(b *testing.B) {
 	c := lab.Start(b, lab.Options{})
 	_, natsURL := deploy(b, c)
 	p := startProber(b, c, natsURL)
-	notReady := func(node string) func() bool { return func() bool { return !ready(c, node) } }
+	notReady := func(node string) func() bool { return func() bool { return !c.Ready(node) } }
 	trial := func(daemon string, conditions ...func() bool) []time.Duration {
 		time.Sleep(rand.N(10 * time.Second)) // any phase of the probes and the Lease
 		c.Signal("node1", daemon, syscall.SIGKILL)
@@ -100,7 +90,7 @@ func BenchmarkDetection(b *testing.B) {
 		b.Logf("%s: %v", daemon, took)
 		c.Restart("node1", daemon)
 		c.Signal("node2", daemon, syscall.SIGCONT)
-		race(b, p.says("node1", "healthy"), p.says("node2", "healthy"), func() bool { return ready(c, "node1") && ready(c, "node2") })
+		race(b, p.says("node1", "healthy"), p.says("node2", "healthy"), func() bool { return c.Ready("node1") && c.Ready("node2") })
 		return took
 	}
 

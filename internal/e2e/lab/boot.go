@@ -126,6 +126,8 @@ func (l *Lab) startControllers(ctx context.Context, _ Options) error {
 			"--use-service-account-credentials",
 			"--service-account-private-key-file="+l.path("tokens.key"),
 			"--root-ca-file="+l.path("ca.crt"),
+			"--cluster-signing-cert-file="+l.path("ca.crt"),
+			"--cluster-signing-key-file="+l.path("ca.key"),
 			"--flex-volume-plugin-dir=/var/lib/flexvolume", // the default lies on the read-only root
 		),
 	)

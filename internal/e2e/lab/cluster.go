@@ -7,8 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/e2e/apiserver"
 	"github.com/rollcall/rollcall/internal/e2e/binary"
@@ -73,10 +76,23 @@ func (c *Cluster) Signal(host, component string, sig syscall.Signal) {
 }
 
 // Restart kills a component, if it runs, and starts it again. It does not
-// wait for the component to be ready.
-func (c *Cluster) Restart(host, component string) {
+// wait for the component to be ready. Extra flags end with the test.
+func (c *Cluster) Restart(host, component string, extra ...string) {
 	c.tb.Helper()
-	c.must(c.Host(host).Restart(context.Background(), component))
+	c.must(c.Host(host).Restart(context.Background(), component, extra...))
+	if len(extra) > 0 {
+		c.tb.Cleanup(func() { c.Restart(host, component) })
+	}
+}
+
+// Ready reports whether Kubernetes says that a node is Ready.
+func (c *Cluster) Ready(name string) bool {
+	c.tb.Helper()
+	var node corev1.Node
+	c.Get("/api/v1/nodes/"+name, &node)
+	return slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
+		return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
+	})
 }
 
 func (c *Cluster) must(err error) {

@@ -7,17 +7,17 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
 
 // Start starts a component, such as kubelet, unless it runs. Nothing restarts
-// a component but this.
-func (h *Host) Start(component string) error {
+// a component but this. Extra flags hold for this one start.
+func (h *Host) Start(component string, extra ...string) error {
 	flags, err := os.ReadFile(h.path(component + ".flags"))
 	if err != nil {
 		return fmt.Errorf("%s has no component %q", h.Name, component)
@@ -26,7 +26,7 @@ func (h *Host) Start(component string) error {
 		return nil
 	}
 	const script = `setsid "$@" </dev/null >>"$0.log" 2>&1 & echo $! >"$0.pid"`
-	return h.run("", "sh", append([]string{"-c", script, h.path(component), component}, strings.Split(string(flags), "\n")...)...)
+	return h.run("", "sh", slices.Concat([]string{"-c", script, h.path(component), component}, strings.Split(string(flags), "\n"), extra)...)
 }
 
 // Signal sends sig to a running component.
@@ -38,8 +38,8 @@ func (h *Host) Signal(component string, sig syscall.Signal) error {
 	return h.run("", "sh", "-c", fmt.Sprintf("kill -%d %d", sig, s.pid))
 }
 
-// Restart kills a component, if it runs, and starts it again.
-func (h *Host) Restart(ctx context.Context, component string) error {
+// Restart kills a component, if it runs, and calls [Host.Start].
+func (h *Host) Restart(ctx context.Context, component string, extra ...string) error {
 	err := proc.Poll(ctx, func() error {
 		if h.Signal(component, syscall.SIGKILL) == nil {
 			return fmt.Errorf("%s on %s does not end", component, h.Name)
@@ -49,13 +49,7 @@ func (h *Host) Restart(ctx context.Context, component string) error {
 	if err != nil {
 		return err
 	}
-	return h.Start(component)
-}
-
-// CPUTime is the processor time that a running component has used, in steps of 10 ms.
-func (h *Host) CPUTime(component string) (time.Duration, error) {
-	s, err := h.stat(component)
-	return s.cpu, err
+	return h.Start(component, extra...)
 }
 
 // install records how to start a component, and starts it.
@@ -84,7 +78,6 @@ func (h *Host) stat(component string) (stat, error) {
 type stat struct {
 	pid     int
 	started string
-	cpu     time.Duration
 }
 
 // readStat fails for a process that has ended, reaped or not.
@@ -94,12 +87,10 @@ func readStat(procfs string, pid int) (stat, error) {
 		return stat{}, err
 	}
 	// Positions in proc_pid_stat(5), counted from after the name, which may hold spaces.
-	const state, userTicks, systemTicks, startTime = 0, 11, 12, 19
+	const state, startTime = 0, 19
 	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	if len(fields) <= startTime || fields[state] == "Z" {
 		return stat{}, os.ErrProcessDone
 	}
-	user, _ := strconv.Atoi(fields[userTicks])
-	system, _ := strconv.Atoi(fields[systemTicks])
-	return stat{pid: pid, started: fields[startTime], cpu: time.Duration(user+system) * 10 * time.Millisecond}, nil
+	return stat{pid: pid, started: fields[startTime]}, nil
 }

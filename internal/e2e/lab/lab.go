@@ -65,7 +65,7 @@ func Up(ctx context.Context, dir string, opts Options) (*Lab, error) {
 		return nil, err
 	}
 	if err := l.boot(ctx, opts); err != nil {
-		logs := l.Logs()
+		logs := l.logs()
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, logs), l.Down())
 	}
 	return l, nil
@@ -117,8 +117,8 @@ func (l *Lab) Import(archive []byte) error {
 	return nil
 }
 
-// Logs returns the last lines that each component wrote.
-func (l *Lab) Logs() string {
+// logs returns the last lines that each component wrote.
+func (l *Lab) logs() string {
 	var out strings.Builder
 	paths, _ := filepath.Glob(l.path("hosts", "*", "*.log"))
 	for _, path := range paths {
