@@ -28,7 +28,7 @@ func rules() []rule {
 		{decisions, nats + `|` + clouds + `|k8s.io/client-go/.*`, "a worker decides; adapters talk to the outside"},
 		{decisions, decisions, "workers share nothing but the stream"},
 		{`workers/pool`, clouds + `|github.com/nats-io/nats-server/.*|` + decisions, "an outside worker should not compile what it does not run"},
-		{`internal/(view|report)`, nats, "state and joins work the same on a live view, a past one and a test's"},
+		{`internal/(view|report|timeline)`, nats, "state and joins work the same on a live view, a past one and a test's"},
 		{`internal/(report|api)`, `internal/(app|cli)`, "imports run from cli to app to api to report"},
 		{`internal/report`, `internal/api`, "imports run from api to report"},
 		{`internal/(cloud|kube|probe|cri|agent|notify|stream|lease|member)(/.*)?`, `internal/(app|cli|api)`, "app alone wires the parts together"},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 const momentForms = "RFC 3339, or an age such as 15m"
@@ -46,7 +47,7 @@ func (s *server) endpoints() []endpoint {
 			reply: json.RawMessage{}, follow: s.events,
 			params: []param{cluster, kind, name, since, {name: "after", description: "Stands in for the header Last-Event-ID."}},
 		},
-		{pattern: "live", summary: "New changes as server-sent events, with a pulse. It drops what a slow client misses.", params: []param{cluster}, reply: report.Change{}, follow: s.live},
+		{pattern: "live", summary: "New changes as server-sent events, with a pulse. It drops what a slow client misses.", params: []param{cluster}, reply: timeline.Change{}, follow: s.live},
 		{pattern: "openapi.json", summary: "This document.", reply: map[string]any{}, get: func(*request) (any, error) { return document(s.endpoints()), nil }},
 	}
 

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -115,7 +115,7 @@ func (s *server) events(q *request, es *eventStream) error {
 		}
 		id := fmt.Sprintf("id: %d-%d\n", record.Sequence, record.Stored.UnixNano())
 		if _, err := record.Event(); err != nil {
-			return es.sendJSON(id+"event: invalid\n", report.Compare(nil, record))
+			return es.sendJSON(id+"event: invalid\n", timeline.Compare(nil, record))
 		}
 		var line bytes.Buffer // anyone's publisher may have indented the body
 		if err := json.Compact(&line, record.Body); err != nil {
@@ -186,7 +186,7 @@ func (s *server) live(q *request, es *eventStream) error {
 			err = beat()
 		case change := <-backlog:
 			if change.New != nil {
-				err = es.sendJSON("", report.Compare(change.Old, change.New))
+				err = es.sendJSON("", timeline.Compare(change.Old, change.New))
 			}
 		}
 	}

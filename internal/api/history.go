@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 const (
@@ -59,7 +60,7 @@ func (sel selection) within(record *events.Record) bool {
 // Changes is the reply of /api/v1/changes.
 type Changes struct {
 	// Items are the latest changes, oldest first.
-	Items []report.Change `json:"items"`
+	Items []timeline.Change `json:"items"`
 	// Total counts all that match, returned or not.
 	Total int `json:"total"`
 	// Start is the time of the first stored event of the objects chosen.
@@ -94,9 +95,9 @@ func (s *server) changes(q *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply.Items = make([]report.Change, len(steps))
+	reply.Items = make([]timeline.Change, len(steps))
 	for i, step := range steps {
-		reply.Items[i] = report.Compare(step.before, step.record)
+		reply.Items[i] = timeline.Compare(step.before, step.record)
 	}
 	return reply, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -49,7 +50,7 @@ func (s *server) parse(r *http.Request, params []param) (*request, error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch i := slices.Index(names, name); {
 		case i < 0:
-			return nil, errorf(http.StatusBadRequest, "unknown parameter %.70q%s; the parameters are: %s", name, report.DidYouMean(name, names), strings.Join(names, ", "))
+			return nil, errorf(http.StatusBadRequest, "unknown parameter %.70q%s; the parameters are: %s", name, human.DidYouMean(name, names), strings.Join(names, ", "))
 		case params[i].repeats:
 			values[name] = strings.FieldsFunc(strings.Join(values[name], ","), func(r rune) bool { return r == ',' })
 		case len(values[name]) > 1:
@@ -84,7 +85,7 @@ func (q *request) moment(name string) time.Time {
 	if text == "" {
 		return time.Time{}
 	}
-	t, err := report.ParseMoment(text, q.now)
+	t, err := human.ParseMoment(text, q.now)
 	if err != nil {
 		// An offset's "+" arrives as a space unless it was escaped.
 		var retryErr error

@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/janitor"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/triage"
@@ -95,7 +96,7 @@ func isPool(role string) bool {
 
 // Rehearse runs some computing roles, or all, in memory on a copy of state, and
 // returns how their results would differ from those that state has.
-func Rehearse(ctx context.Context, cfg *config.Config, state *report.State, roles []string, timeout time.Duration) ([]report.Change, error) {
+func Rehearse(ctx context.Context, cfg *config.Config, state *report.State, roles []string, timeout time.Duration) ([]timeline.Change, error) {
 	for _, role := range roles {
 		if !slices.Contains(ComputingRoles(), role) {
 			return nil, fmt.Errorf("%s cannot be replayed in memory; these roles can: %v", role, ComputingRoles())
@@ -126,11 +127,11 @@ func Rehearse(ctx context.Context, cfg *config.Config, state *report.State, role
 		last[record.Ref] = record
 		return nil
 	})
-	changes := []report.Change{}
+	changes := []timeline.Change{}
 	for _, record := range slices.SortedFunc(maps.Values(last), func(a, b *events.Record) int { return strings.Compare(a.String(), b.String()) }) {
 		before := state.View.Get(record.Ref)
-		change := report.Compare(before, record)
-		undone := before == nil && record.Deleted() || change.Action == report.ActionChanged && len(change.Fields) == 0
+		change := timeline.Compare(before, record)
+		undone := before == nil && record.Deleted() || change.Action == timeline.ActionChanged && len(change.Fields) == 0
 		if !undone && !aboutThePipeline(before) {
 			changes = append(changes, change)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -122,5 +123,5 @@ func nearFlag(cmd *cobra.Command, err error) string {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	return strings.Replace(report.DidYouMean(unknown.GetSpecifiedName(), names), `"`, `"--`, 1)
+	return strings.Replace(human.DidYouMean(unknown.GetSpecifiedName(), names), `"`, `"--`, 1)
 }

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/cri"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/kube/manifest"
-	"github.com/rollcall/rollcall/internal/report"
 )
 
 type containersFlags struct {
@@ -104,14 +104,14 @@ func (c *cli) runContainers(ctx context.Context, f containersFlags) error {
 			actions[outcome.Action]++
 		}
 		if actions[cri.Skip] == len(items) {
-			return fmt.Errorf("nothing to compare: no container belongs to the %s given (is this another node, or namespace?)", report.Count(len(pods), "Pod"))
+			return fmt.Errorf("nothing to compare: no container belongs to the %s given (is this another node, or namespace?)", human.Count(len(pods), "Pod"))
 		}
 	}
 	out := c.printer()
 	printContainers(out, items, listing.Sandboxes, f)
 	c.noteContainers(items, actions)
 	if changed := actions[cri.Restart] + actions[cri.Stop]; changed > 0 && out.Err() == nil {
-		return no("The kubelet would restart or stop %s.", report.Count(changed, "container"))
+		return no("The kubelet would restart or stop %s.", human.Count(changed, "container"))
 	}
 	return out.Err()
 }

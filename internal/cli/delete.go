@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/kube/watch"
 	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/printer"
@@ -164,14 +165,14 @@ func (d *deleter) retire(ctx context.Context, cluster string) error {
 		}
 		state := mirror.View().Cluster(cluster)
 		if err := d.confirm(ctx, fmt.Sprintf("Retire cluster %q, with %s and %s? Its cloud is not touched.", cluster,
-			report.Count(len(state.List(events.KindNode)), "node"), report.Count(len(state.List(events.KindService)), "service"))); err != nil {
+			human.Count(len(state.List(events.KindNode)), "node"), human.Count(len(state.List(events.KindService)), "service"))); err != nil {
 			return err
 		}
 		count, err := producer.Retire(ctx, mirror, cluster, quiet)
 		if err != nil {
 			return fmt.Errorf("retiring cluster %q: %w", cluster, err)
 		}
-		d.out.Linef("%s: retired, %s deleted", cluster, report.Count(count, "object"))
+		d.out.Linef("%s: retired, %s deleted", cluster, human.Count(count, "object"))
 		_, err = lease.Unreserve(ctx, d.stream, cluster)
 		return err
 	})

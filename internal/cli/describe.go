@@ -12,6 +12,8 @@ import (
 	"github.com/rollcall/rollcall/internal/cri"
 	"github.com/rollcall/rollcall/internal/doctor"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/requirement"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/internal/version"
 )
 
@@ -42,8 +44,8 @@ func Outputs() []Output {
 		{"get --watch", ".gone", true},
 		{"plan", "", report.Plan{}},
 		{"replay", items, app.Replayed{}},
-		{"replay --dry-run", items, report.Change{}},
-		{"require", items, report.Qualification{}},
+		{"replay --dry-run", items, timeline.Change{}},
+		{"require", items, requirement.Qualification{}},
 		{"status", "", report.Status{}},
 		{"version", "", version.Info{}},
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -87,7 +88,7 @@ func parseSides(args []string, at, now time.Time) (a, b side, err error) {
 		sides[i] = side{Cluster: arg, At: at}
 		// Contexts have names such as admin@prod, so only a time ends the name.
 		if cut := strings.LastIndex(arg, "@"); cut > 0 {
-			if moment, err := report.ParseMoment(arg[cut+1:], now); err == nil {
+			if moment, err := human.ParseMoment(arg[cut+1:], now); err == nil {
 				sides[i] = side{Cluster: arg[:cut], At: moment}
 			}
 		}

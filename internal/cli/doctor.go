@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/doctor"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -48,7 +49,7 @@ works, but knows less than it could.`,
 		if err := p.Err(); err != nil || len(failed) == 0 {
 			return err
 		}
-		return no("%s failed", report.Count(len(failed), "check"))
+		return no("%s failed", human.Count(len(failed), "check"))
 	}
 	return cmd
 }

@@ -14,14 +14,16 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/workers"
 )
 
-// timeline is one run of events.
-type timeline struct {
+// eventLister is one run of events.
+type eventLister struct {
 	*cli
 	kindNames    []string
 	kinds        []events.Kind
@@ -31,9 +33,9 @@ type timeline struct {
 	layout       printer.Layout
 
 	p       *printer.Printer
-	changes report.Timeline
+	changes timeline.Differ
 	// rows wait to be printed together, so that their columns line up.
-	rows    []report.Change
+	rows    []timeline.Change
 	printed int
 }
 
@@ -41,7 +43,7 @@ type timeline struct {
 const batchRows = 1000
 
 func (c *cli) events() *cobra.Command {
-	t := &timeline{cli: c}
+	l := &eventLister{cli: c}
 	cmd := &cobra.Command{
 		Use:     "events",
 		Short:   "Show what changed, field by field",
@@ -55,12 +57,12 @@ field a line. -o json gives one envelope a line, which -f and publish -f read ba
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	t.output = outputFlag(cmd)
-	flags.BoolVar(&t.layout.NoHeaders, "no-headers", false, "print no header line")
-	flags.Var(&t.since, "since", "only events from this time on, written as for --at")
-	flags.Var(&t.until, "until", "only events up to this time")
-	flags.StringSliceVar(&t.kindNames, "kind", nil, "only events of this `kind` (repeatable)")
-	flags.StringVar(&t.name, "name", "", "only events of objects of this `name`")
+	l.output = outputFlag(cmd)
+	flags.BoolVar(&l.layout.NoHeaders, "no-headers", false, "print no header line")
+	flags.Var(&l.since, "since", "only events from this time on, written as for --at")
+	flags.Var(&l.until, "until", "only events up to this time")
+	flags.StringSliceVar(&l.kindNames, "kind", nil, "only events of this `kind` (repeatable)")
+	flags.StringVar(&l.name, "name", "", "only events of objects of this `name`")
 	watch := flags.BoolP("watch", "w", false, "go on with new events, across outages")
 	from := c.sourceFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("until", "at")
@@ -69,9 +71,9 @@ field a line. -o json gives one envelope a line, which -f and publish -f read ba
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !from.at.IsZero() {
-			t.until = from.at
+			l.until = from.at
 		}
-		if err := t.check(); err != nil {
+		if err := l.check(); err != nil {
 			return err
 		}
 		from.follow = *watch
@@ -81,9 +83,9 @@ field a line. -o json gives one envelope a line, which -f and publish -f read ba
 		}
 		defer source.Close()
 		if *watch {
-			return untilStopped(cmd.Context(), t.run(cmd.Context(), source, true))
+			return untilStopped(cmd.Context(), l.run(cmd.Context(), source, true))
 		}
-		return t.run(cmd.Context(), source, false)
+		return l.run(cmd.Context(), source, false)
 	}
 	return cmd
 }
@@ -96,37 +98,37 @@ func eventKinds() []string {
 	return names
 }
 
-func (t *timeline) check() error {
-	if !t.until.IsZero() && t.since.After(t.until.Time) {
+func (l *eventLister) check() error {
+	if !l.until.IsZero() && l.since.After(l.until.Time) {
 		return errors.New("--since is after --until")
 	}
-	if len(t.name) > events.MaxNameBytes {
-		return fmt.Errorf("--name has %d bytes; the limit is %d", len(t.name), events.MaxNameBytes)
+	if len(l.name) > events.MaxNameBytes {
+		return fmt.Errorf("--name has %d bytes; the limit is %d", len(l.name), events.MaxNameBytes)
 	}
-	for _, name := range t.kindNames {
+	for _, name := range l.kindNames {
 		switch kind, err := report.FindKind(name); {
 		case err != nil:
 			return err
 		case kind.Outside:
-			t.kinds = append(t.kinds, kind.Reads...)
+			l.kinds = append(l.kinds, kind.Reads...)
 		case kind.Event == "":
 			return fmt.Errorf("%s have no events", kind.Plural)
 		default:
-			t.kinds = append(t.kinds, kind.Event)
+			l.kinds = append(l.kinds, kind.Event)
 		}
 	}
 	return nil
 }
 
 // query is the narrowest that holds all that is wanted.
-func (t *timeline) query() stream.Query {
+func (l *eventLister) query() stream.Query {
 	var q stream.Query
-	if clusters := t.cfg.Scope.Clusters; len(clusters) == 1 {
+	if clusters := l.cfg.Scope.Clusters; len(clusters) == 1 {
 		q.Cluster = clusters[0]
 	}
-	if len(t.kinds) == 1 {
-		if q.Kind = t.kinds[0]; !hasShortNames(q.Kind) && q.Kind != events.KindFinding {
-			q.Name = t.name
+	if len(l.kinds) == 1 {
+		if q.Kind = l.kinds[0]; !hasShortNames(q.Kind) && q.Kind != events.KindFinding {
+			q.Name = l.name
 		}
 	}
 	return q
@@ -138,97 +140,97 @@ func hasShortNames(kind events.Kind) bool {
 	return kind == events.KindGroup || kind == events.KindHealthCheck || kind == events.KindInstance
 }
 
-func (t *timeline) wants(ref events.Ref) bool {
-	clusters := t.cfg.Scope.Clusters
+func (l *eventLister) wants(ref events.Ref) bool {
+	clusters := l.cfg.Scope.Clusters
 	return (len(clusters) == 0 || slices.Contains(clusters, ref.Cluster)) &&
-		(len(t.kinds) == 0 || slices.Contains(t.kinds, ref.Kind)) &&
-		(t.name == "" || t.named(ref.Kind, ref.Name))
+		(len(l.kinds) == 0 || slices.Contains(l.kinds, ref.Kind)) &&
+		(l.name == "" || l.named(ref.Kind, ref.Name))
 }
 
 // named reports whether an object goes by --name. A finding that --kind asks for
 // also goes by the names of what it concerns.
-func (t *timeline) named(kind events.Kind, name string) bool {
-	if kind == events.KindFinding && len(t.kinds) > 0 && t.name != name {
+func (l *eventLister) named(kind events.Kind, name string) bool {
+	if kind == events.KindFinding && len(l.kinds) > 0 && l.name != name {
 		about, rest, _ := strings.Cut(name, "/")
 		kind, name = events.Kind(about), rest[:max(0, strings.LastIndex(rest, "/"))]
 	}
-	return t.name == name || hasShortNames(kind) && t.name == path.Base(name)
+	return l.name == name || hasShortNames(kind) && l.name == path.Base(name)
 }
 
-func (t *timeline) run(ctx context.Context, source *app.Source, follow bool) error {
+func (l *eventLister) run(ctx context.Context, source *app.Source, follow bool) error {
 	if follow && !source.Moves() {
 		return errStill
 	}
-	t.p = printer.New(t.stdout)
-	q := t.query()
+	l.p = printer.New(l.stdout)
+	q := l.query()
 	err := source.Stream.History(ctx, q, func(record *events.Record) error {
 		q.After = record.Sequence
-		return t.add(record, batchRows)
+		return l.add(record, batchRows)
 	})
-	if t.flush(); err != nil || t.p.Err() != nil {
-		return errors.Join(err, t.p.Err())
+	if l.flush(); err != nil || l.p.Err() != nil {
+		return errors.Join(err, l.p.Err())
 	}
-	t.noteGaps(ctx, source, follow)
+	l.noteGaps(ctx, source, follow)
 	if !follow {
 		return nil
 	}
-	t.since = moment{} // what arrives now is news, whatever its writer's clock says
-	return source.Stream.Follow(ctx, q, func(record *events.Record) error { return t.add(record, 1) })
+	l.since = moment{} // what arrives now is news, whatever its writer's clock says
+	return source.Stream.Follow(ctx, q, func(record *events.Record) error { return l.add(record, 1) })
 }
 
 // add prints a record, once batch rows are waiting.
-func (t *timeline) add(record *events.Record, batch int) error {
-	if !t.wants(record.Ref) {
+func (l *eventLister) add(record *events.Record, batch int) error {
+	if !l.wants(record.Ref) {
 		return nil
 	}
-	tabular := t.output.value == formatTable || t.output.value == formatWide
-	if at := record.Time(); at.Before(t.since.Time) || !t.until.IsZero() && at.After(t.until.Time) {
+	tabular := l.output.value == formatTable || l.output.value == formatWide
+	if at := record.Time(); at.Before(l.since.Time) || !l.until.IsZero() && at.After(l.until.Time) {
 		if tabular {
-			t.changes.Note(record)
+			l.changes.Note(record)
 		}
 		return nil
 	}
-	t.printed++
+	l.printed++
 	switch _, invalid := record.Event(); {
 	case tabular:
-		if t.rows = append(t.rows, t.changes.Add(record)); len(t.rows) >= batch {
-			t.flush()
+		if l.rows = append(l.rows, l.changes.Add(record)); len(l.rows) >= batch {
+			l.flush()
 		}
-	case t.output.value == formatName:
-		t.p.Linef("%s", record.Ref)
+	case l.output.value == formatName:
+		l.p.Linef("%s", record.Ref)
 	case invalid != nil:
-		t.notef("Left out event %d of %s, which is invalid: %v", record.Sequence, record.Ref, invalid)
+		l.notef("Left out event %d of %s, which is invalid: %v", record.Sequence, record.Ref, invalid)
 	default:
-		streamed(t.p, t.output.value, json.RawMessage(record.Body))
+		streamed(l.p, l.output.value, json.RawMessage(record.Body))
 	}
-	return t.p.Err()
+	return l.p.Err()
 }
 
-func (t *timeline) flush() {
-	if len(t.rows) > 0 {
-		t.p.Changes(t.rows, &t.layout, t.output.value == formatWide)
-		t.rows, t.layout.NoHeaders = t.rows[:0], true
+func (l *eventLister) flush() {
+	if len(l.rows) > 0 {
+		l.p.Changes(l.rows, &l.layout, l.output.value == formatWide)
+		l.rows, l.layout.NoHeaders = l.rows[:0], true
 	}
 }
 
 // noteGaps says why the timeline may be shorter than was asked for. These are
 // only hints, so a failure to read them is none of the command's.
-func (t *timeline) noteGaps(ctx context.Context, source *app.Source, follow bool) {
+func (l *eventLister) noteGaps(ctx context.Context, source *app.Source, follow bool) {
 	record, _ := source.Stream.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
-	if horizon := workers.Decode[events.Horizon](record).Value; horizon != nil && horizon.Time.After(t.since.Time) {
-		t.notef("History is whole only from %s.", horizon.Time.Local().Format(time.RFC3339))
+	if horizon := workers.Decode[events.Horizon](record).Value; horizon != nil && horizon.Time.After(l.since.Time) {
+		l.notef("History is whole only from %s.", horizon.Time.Local().Format(time.RFC3339))
 	}
-	if t.printed > 0 {
+	if l.printed > 0 {
 		return
 	}
-	for _, name := range t.kindNames {
+	for _, name := range l.kindNames {
 		if kind, _ := report.FindKind(name); kind.Outside {
-			t.notef("No event is of kind %q%s.", name, report.DidYouMean(name, eventKinds()))
+			l.notef("No event is of kind %q%s.", name, human.DidYouMean(name, eventKinds()))
 		}
 	}
-	if err := absentCluster(ctx, source, t.cfg.Scope.Clusters); errors.Is(err, errNo) {
-		t.notef("No events: %v.", err)
-	} else if !follow && t.output.value != formatJSON {
-		t.notef("No events found.")
+	if err := absentCluster(ctx, source, l.cfg.Scope.Clusters); errors.Is(err, errNo) {
+		l.notef("No events: %v.", err)
+	} else if !follow && l.output.value != formatJSON {
+		l.notef("No events found.")
 	}
 }

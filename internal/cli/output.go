@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -92,7 +93,7 @@ func gate(source *app.Source, failOn string, findings []report.Finding) error {
 	least := events.Severity(failOn).Rank()
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Urgency() < least })
 	if len(findings) > 0 {
-		return no("%s at or above %s", report.Count(len(findings), "finding"), failOn)
+		return no("%s at or above %s", human.Count(len(findings), "finding"), failOn)
 	}
 	if source.Partial {
 		return no("not everything was checked within --timeout")
@@ -127,7 +128,7 @@ func absentCluster(ctx context.Context, source *app.Source, names []string) erro
 		}
 		// A user who is confined to some clusters gets no suggestion.
 		known, _ := clusterNames(ctx, source)
-		return no("cluster %q not found%s", name, report.DidYouMean(name, known))
+		return no("cluster %q not found%s", name, human.DidYouMean(name, known))
 	}
 	return nil
 }
@@ -171,7 +172,7 @@ func plurals() []string {
 // whether an outside kind exists; with none at hand, a near miss is a typo.
 func (c *cli) openFor(ctx context.Context, f *sourceFlags, kind report.Kind) (*app.Source, error) {
 	source, err := c.open(ctx, f)
-	if err != nil && kind.Outside && report.DidYouMean(kind.Plural, plurals()) != "" {
+	if err != nil && kind.Outside && human.DidYouMean(kind.Plural, plurals()) != "" {
 		return nil, report.NoKind(kind.Plural, nil)
 	}
 	return source, err

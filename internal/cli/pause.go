@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -150,7 +151,7 @@ func checkRole(role string, state *report.State) error {
 		roles = append(roles, m.Role)
 	}
 	if !slices.Contains(roles, role) {
-		return fmt.Errorf("there is no role %q%s", role, report.DidYouMean(role, roles))
+		return fmt.Errorf("there is no role %q%s", role, human.DidYouMean(role, roles))
 	}
 	return nil
 }

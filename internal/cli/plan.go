@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -70,7 +71,7 @@ func (c *cli) printPlan(plan report.Plan, format string) error {
 	case p.Err() != nil:
 		return p.Err()
 	case len(plan.Items) > 0:
-		return no("%s pending.", report.Count(len(plan.Items), "write"))
+		return no("%s pending.", human.Count(len(plan.Items), "write"))
 	case plan.Blind:
 		return errors.New("no writes are known to be pending, but not everything could be planned")
 	}

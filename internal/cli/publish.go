@@ -12,11 +12,11 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/kube/manifest"
 	"github.com/rollcall/rollcall/internal/kube/watch"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/producer"
-	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -89,7 +89,7 @@ func (p *publisher) run(ctx context.Context) (err error) {
 	if err != nil || p.input.broken == 0 {
 		return err
 	}
-	left := report.Count(p.input.broken, "broken document") + " left out"
+	left := human.Count(p.input.broken, "broken document") + " left out"
 	if p.complete {
 		left += ", so --complete deleted nothing"
 	}

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
@@ -61,7 +59,7 @@ output. For a failure, the failing key is retried.`,
 
 		soon, cancel := context.WithTimeout(ctx, *timeout)
 		defer cancel()
-		reply, err := app.Reconcile(soon, source.Stream, state.View, refOf(kind, item, state))
+		reply, err := app.Reconcile(soon, source.Stream, state.View, kind.Ref(item))
 		for _, step := range reply.Steps {
 			c.notef("%s", step)
 		}
@@ -71,22 +69,6 @@ output. For a failure, the failing key is retried.`,
 		return c.printReconciled(ctx, source, kind, item.Metadata(), output.value)
 	}
 	return cmd
-}
-
-// refOf returns the object behind an item.
-func refOf(kind report.Kind, item report.Item, state *report.State) events.Ref {
-	identity := item.Metadata().Identity()
-	ref := events.Ref{Cluster: identity[0], Kind: kind.Event, Name: identity[1]}
-	switch {
-	case kind.Event == events.KindCluster || kind.Event == events.KindCapabilities:
-		ref.Name = events.Self
-	case kind.Outside: // it may have been typed in the plural
-		ref.Kind = events.Kind(kind.Plural)
-		if state.View.Get(ref) == nil {
-			ref.Kind = events.Kind(strings.TrimSuffix(kind.Plural, "s"))
-		}
-	}
-	return ref
 }
 
 func (c *cli) printReconciled(ctx context.Context, source *app.Source, kind report.Kind, item report.Meta, format string) error {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
-	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 func (c *cli) replay() *cobra.Command {
@@ -93,12 +94,12 @@ func (c *cli) printReplayed(replayed []app.Replayed, format string) error {
 		}
 	}
 	if failed > 0 {
-		errs = append(errs, fmt.Errorf("%s failed and will be retried: see %s get failures", report.Count(failed, "key"), c.program()))
+		errs = append(errs, fmt.Errorf("%s failed and will be retried: see %s get failures", human.Count(failed, "key"), c.program()))
 	}
 	p := c.printer()
 	if !encoded(p, format, map[string][]app.Replayed{"items": replayed}) {
 		for _, r := range roles {
-			p.Linef("%s: %s reconciled, %d changed", r.Role, report.Count(r.Keys, "key"), r.Changed)
+			p.Linef("%s: %s reconciled, %d changed", r.Role, human.Count(r.Keys, "key"), r.Changed)
 		}
 	}
 	if len(replayed) == 0 {
@@ -107,9 +108,9 @@ func (c *cli) printReplayed(replayed []app.Replayed, format string) error {
 	return errors.Join(append(errs, p.Err())...)
 }
 
-func (c *cli) printRehearsal(changes []report.Change, format string) error {
+func (c *cli) printRehearsal(changes []timeline.Change, format string) error {
 	p := c.printer()
-	if !encoded(p, format, map[string][]report.Change{"items": changes}) {
+	if !encoded(p, format, map[string][]timeline.Change{"items": changes}) {
 		for _, change := range changes {
 			p.Linef("%s %s %s would be %s", change.Cluster, change.Kind, change.Name, change.Action)
 			for _, field := range change.Fields {
@@ -124,7 +125,7 @@ func (c *cli) printRehearsal(changes []report.Change, format string) error {
 	case p.Err() != nil:
 		return p.Err()
 	case len(changes) > 0:
-		return no("%s would change", report.Count(len(changes), "result"))
+		return no("%s would change", human.Count(len(changes), "result"))
 	}
 	c.notef("No result would change.")
 	return nil

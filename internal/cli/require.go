@@ -9,8 +9,10 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/requirement"
 )
 
 func (c *cli) require() *cobra.Command {
@@ -33,7 +35,7 @@ with 1 if there is none. Letter case is ignored.
 		Example: `  rollcall require loadBalancer ingress=nginx 'version>=1.31' nodePort=30443 --cluster prod
   rollcall require defaultStorageClass --once     # the current context, with no running rollcall
   rollcall require gpu=nvidia arch=arm64 -o name  # which clusters could take it?`,
-		ValidArgsFunction: cobra.FixedCompletions(report.RequirementNames(), cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: cobra.FixedCompletions(requirement.Names(), cobra.ShellCompDirectiveNoFileComp),
 	}
 	output := outputFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "count what is only assumed as unknown")
@@ -44,10 +46,10 @@ with 1 if there is none. Letter case is ignored.
 		if len(args) == 0 {
 			return errors.New("give a requirement, such as loadBalancer or 'version>=1.31'; see rollcall require --help")
 		}
-		requirements := make([]report.Requirement, len(args))
+		requirements := make([]requirement.Requirement, len(args))
 		for i, arg := range args {
 			var err error
-			if requirements[i], err = report.ParseRequirement(arg); err != nil {
+			if requirements[i], err = requirement.Parse(arg); err != nil {
 				return err
 			}
 		}
@@ -62,9 +64,9 @@ with 1 if there is none. Letter case is ignored.
 		if err != nil {
 			return err
 		}
-		var shown, failing []report.Qualification
+		var shown, failing []requirement.Qualification
 		for _, capabilities := range all {
-			q := capabilities.Require(requirements, *strict)
+			q := requirement.Qualify(capabilities, requirements, *strict)
 			if q.Qualifies || len(named) > 0 {
 				shown = append(shown, q)
 			}
@@ -82,10 +84,10 @@ with 1 if there is none. Letter case is ignored.
 
 // printQualifications shows each check of clusters that were named, and only the
 // names of those that were searched for.
-func (c *cli) printQualifications(format string, list []report.Qualification, named bool) error {
+func (c *cli) printQualifications(format string, list []requirement.Qualification, named bool) error {
 	p := c.printer()
 	switch {
-	case encoded(p, format, map[string]any{"items": append([]report.Qualification{}, list...)}), len(list) == 0:
+	case encoded(p, format, map[string]any{"items": append([]requirement.Qualification{}, list...)}), len(list) == 0:
 	case format == formatName:
 		for _, q := range list {
 			if q.Qualifies {
@@ -93,25 +95,25 @@ func (c *cli) printQualifications(format string, list []report.Qualification, na
 			}
 		}
 	default:
-		p.Table(report.QualificationTable(list, named || format == formatWide), &printer.Layout{})
+		p.Table(requirement.Table(list, named || format == formatWide), &printer.Layout{})
 	}
 	return p.Err()
 }
 
 // requireVerdict names what is missing, unless a search found some cluster.
-func (c *cli) requireVerdict(clusters int, failing []report.Qualification, named bool) error {
+func (c *cli) requireVerdict(clusters int, failing []requirement.Qualification, named bool) error {
 	switch {
 	case clusters == 0:
 		return no("no cluster is known")
 	case len(failing) == 0:
 		return nil
 	case !named && len(failing) < clusters:
-		c.notef("%d of %s qualify; --cluster NAME says why another does not.", clusters-len(failing), report.Count(clusters, "cluster"))
+		c.notef("%d of %s qualify; --cluster NAME says why another does not.", clusters-len(failing), human.Count(clusters, "cluster"))
 		return nil
 	}
 	for _, q := range failing {
 		for _, check := range q.Checks {
-			if check.Result != report.CheckMet {
+			if check.Result != requirement.Met {
 				c.notef("%s: %s is %s: %s", q.Cluster, check.Requirement, check.Result, check.Message)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -58,7 +59,7 @@ and trip no --fail-on, but stay in sight, marked as silenced.`,
 				return fmt.Errorf("--%s is empty; leave it out to mute findings of any %[1]s", flag)
 			}
 		}
-		duration, ok := report.ParseAge(*length)
+		duration, ok := human.ParseAge(*length)
 		if !ok || duration <= 0 {
 			return errors.New("say for how long, as in --for 30m, --for 2h or --for 3d")
 		}
@@ -111,7 +112,7 @@ func (c *cli) mute(ctx context.Context, clusters []string, silence events.Silenc
 		hint = nearMiss(silence.Reason, reasons) + nearMiss(silence.Name, names)
 	}
 	c.notef("Silenced until %s; it matches %s now%s. Lift it with: %s silence lift %s",
-		silence.Until.Local().Format(time.DateTime), report.Count(muted, "finding"), hint, c.program(), id)
+		silence.Until.Local().Format(time.DateTime), human.Count(muted, "finding"), hint, c.program(), id)
 	_, err = fmt.Fprintln(c.stdout, id)
 	return err
 }
@@ -120,7 +121,7 @@ func nearMiss(typed string, known []string) string {
 	if typed == "" || slices.Contains(known, typed) {
 		return ""
 	}
-	return report.DidYouMean(typed, known)
+	return human.DidYouMean(typed, known)
 }
 
 func (c *cli) listSilences() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/app"
-	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/human"
 )
 
 // sourceFlags choose what a read command looks at.
@@ -117,6 +117,6 @@ func (m *moment) String() string {
 
 // Set implements pflag.Value.
 func (m *moment) Set(text string) (err error) {
-	m.Time, err = report.ParseMoment(text, time.Now())
+	m.Time, err = human.ParseMoment(text, time.Now())
 	return err
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/printer"
-	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -115,9 +115,9 @@ func (s *story) play(ctx context.Context) error {
 // follow prints the results that are stored after a sequence.
 func (s *story) follow(ctx context.Context, after uint64) error {
 	told := []events.Kind{events.KindProbe, events.KindHealthCheck, events.KindGroup, events.KindInstance, events.KindWrite}
-	var timeline report.Timeline
+	var differ timeline.Differ
 	return s.server.Stream.Follow(ctx, stream.Query{}, func(record *events.Record) error {
-		change := timeline.Add(record)
+		change := differ.Add(record)
 		if record.Sequence <= after || !slices.Contains(told, record.Kind) || gist(change) == "" {
 			return nil
 		}
@@ -129,7 +129,7 @@ func (s *story) follow(ctx context.Context, after uint64) error {
 }
 
 // gist returns the changes of an object's state and reason, if there are any.
-func gist(change report.Change) string {
+func gist(change timeline.Change) string {
 	var parts []string
 	for _, path := range []string{"verdict", "status", "state", "reason"} {
 		for _, field := range change.Fields {

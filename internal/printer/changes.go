@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
-var actionTones = map[string]report.Tone{report.ActionDeleted: report.ToneWarning, report.ActionInvalid: report.ToneBad}
+var actionTones = map[string]report.Tone{timeline.ActionDeleted: report.ToneWarning, timeline.ActionInvalid: report.ToneBad}
 
 // Changes writes a timeline in local time: a row for each change, or with wide,
 // for each field that changed.
-func (p *Printer) Changes(changes []report.Change, layout *Layout, wide bool) {
+func (p *Printer) Changes(changes []timeline.Change, layout *Layout, wide bool) {
 	t := &report.Table{Headers: []string{"TIME", "CLUSTER", "KIND", "NAME", "ACTION", "WHAT"}}
 	if wide {
 		t.Headers = []string{"TIME", "CLUSTER", "KIND", "NAME", "ACTION", "SOURCE", "WHAT"}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -28,7 +29,7 @@ func (p *Printer) Explanation(e *report.Explanation) {
 		findings := &report.Table{}
 		for _, f := range e.Findings[:min(len(e.Findings), shownFindings)] {
 			findings.Rows = append(findings.Rows, []report.Cell{
-				f.SeverityCell(), {Text: f.Reason}, {Text: f.Object()}, {Text: report.Age(e.Time.Sub(f.Since))}, {Text: f.Message},
+				f.SeverityCell(), {Text: f.Reason}, {Text: f.Object()}, {Text: human.Age(e.Time.Sub(f.Since))}, {Text: f.Message},
 			})
 		}
 		p.heading("Findings")
@@ -41,7 +42,7 @@ func (p *Printer) Explanation(e *report.Explanation) {
 		changes := &report.Table{}
 		for _, c := range e.Changes {
 			changes.Rows = append(changes.Rows, []report.Cell{
-				{Text: report.Age(e.Time.Sub(c.Time)) + " ago"}, {Text: string(c.Kind) + "/" + c.Name}, {Text: c.Action}, {Text: c.Summary},
+				{Text: human.Age(e.Time.Sub(c.Time)) + " ago"}, {Text: string(c.Kind) + "/" + c.Name}, {Text: c.Action}, {Text: c.Summary},
 			})
 		}
 		p.heading("Recent changes")

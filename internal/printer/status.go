@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -125,7 +126,7 @@ func names(clusters []report.Cluster, room, width int) []string {
 }
 
 func totals(status report.Status) string {
-	line := report.Count(len(status.Clusters), "cluster") + ", " + report.Count(status.Nodes.Total(), "node")
+	line := human.Count(len(status.Clusters), "cluster") + ", " + human.Count(status.Nodes.Total(), "node")
 	if verdicts := status.Nodes.Only("healthy", "unhealthy", "unreachable", "draining", "unknown"); verdicts != "" {
 		line += " (" + verdicts + ")"
 	}
@@ -133,7 +134,7 @@ func totals(status report.Status) string {
 	if len(findings) == 0 {
 		return line + ", no findings"
 	}
-	return line + ", " + report.Count(findings.Total(), "finding") + " (" + findings.Only("critical", "warning", "info", "silenced") + ")"
+	return line + ", " + human.Count(findings.Total(), "finding") + " (" + findings.Only("critical", "warning", "info", "silenced") + ")"
 }
 
 func freshness(status report.Status) report.Cell {
@@ -145,7 +146,7 @@ func freshness(status report.Status) report.Cell {
 		}
 	}
 	var cell report.Cell
-	switch ago := report.Age(status.Time.Sub(status.Heartbeat)); {
+	switch ago := human.Age(status.Time.Sub(status.Heartbeat)); {
 	case status.Past:
 		return report.Cell{Text: "As recorded at " + clock + ", not the present.", Tone: report.ToneWarning}
 	case status.Workers == nil:
@@ -155,10 +156,10 @@ func freshness(status report.Status) report.Cell {
 	case len(status.Workers) == 0:
 		return report.Cell{Text: "Stale: no worker is running; the last was heard " + ago + " ago.", Tone: report.ToneBad}
 	default:
-		cell.Text = fmt.Sprintf("Live at %s: %s, last heard %s ago.", clock, report.Count(status.Workers.Total(), "worker"), ago)
+		cell.Text = fmt.Sprintf("Live at %s: %s, last heard %s ago.", clock, human.Count(status.Workers.Total(), "worker"), ago)
 	}
 	if stale > 0 {
-		cell.Text, cell.Tone = cell.Text+" Stale: "+report.Count(stale, "cluster")+".", report.ToneWarning
+		cell.Text, cell.Tone = cell.Text+" Stale: "+human.Count(stale, "cluster")+".", report.ToneWarning
 	}
 	return cell
 }
@@ -182,7 +183,7 @@ func notices(status report.Status, all bool) []report.Cell {
 			who = p.Name
 		}
 		pauses = append(pauses, fmt.Sprintf("Paused: writes of %s in %s, for %s now%s",
-			who, where(p.Cluster), report.Age(status.Time.Sub(p.Since)), note(p.By, p.Reason)))
+			who, where(p.Cluster), human.Age(status.Time.Sub(p.Since)), note(p.By, p.Reason)))
 	}
 	for _, s := range status.Silences {
 		what := cmp.Or(s.Reason, "all findings")
@@ -190,7 +191,7 @@ func notices(status report.Status, all bool) []report.Cell {
 			what += " of " + s.Object
 		}
 		silences = append(silences, fmt.Sprintf("Silenced: %s in %s, for another %s (%s)%s",
-			what, where(s.Cluster), report.Age(s.Until.Sub(status.Time)), s.Name, note(s.By, s.Comment)))
+			what, where(s.Cluster), human.Age(s.Until.Sub(status.Time)), s.Name, note(s.By, s.Comment)))
 	}
 	for _, role := range slices.Sorted(maps.Keys(status.Reserved)) {
 		reserved = append(reserved, fmt.Sprintf("Reserved: only %s workers that name them serve %s", role, strings.Join(status.Reserved[role], ", ")))

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/shell"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -31,11 +33,11 @@ func (c *scope) conclude(e *Explanation) {
 
 	// The timeline is always worth a look, and this very explanation is not.
 	self := command(c.Name, "explain", e.Kind, e.Name)
-	timeline := command(c.Name, "events", "--name", e.about[0].Name, "--since", "1h")
+	recent := command(c.Name, "events", "--name", e.about[0].Name, "--since", "1h")
 	if _, whole := e.Item.(Cluster); whole {
-		self, timeline = command("", "explain", "cluster", c.Name), command(c.Name, "events", "--since", "1h")
+		self, recent = command("", "explain", "cluster", c.Name), command(c.Name, "events", "--since", "1h")
 	}
-	all := slices.Concat(e.Next, next, []string{timeline})
+	all := slices.Concat(e.Next, next, []string{recent})
 	e.Next = nil
 	for _, line := range all {
 		if line != self && !slices.Contains(e.Next, line) {
@@ -54,8 +56,8 @@ func (e *Explanation) precursor(f Finding) string {
 	for _, change := range slices.Backward(e.Changes) {
 		lead := f.Since.Sub(change.Time)
 		related := isInput(change.Kind) && (!whole || change.Name == f.Name)
-		if related && change.Action == ActionChanged && 0 <= lead && lead <= precursorWindow {
-			return fmt.Sprintf(" %s before it began, %s %s changed: %s.", Age(lead), change.Kind, change.Name, change.Summary)
+		if related && change.Action == timeline.ActionChanged && 0 <= lead && lead <= precursorWindow {
+			return fmt.Sprintf(" %s before it began, %s %s changed: %s.", human.Age(lead), change.Kind, change.Name, change.Summary)
 		}
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -29,7 +30,7 @@ type Explanation struct {
 	// Findings concern it or what it depends on, worst first.
 	Findings []Finding `json:"findings"`
 	// Changes are its latest, oldest first.
-	Changes []Change `json:"changes"`
+	Changes []timeline.Change `json:"changes"`
 	// Notes say what could not be found out.
 	Notes []string `json:"notes,omitempty"`
 	// Cause is the likely cause of what is wrong, or says that nothing is.
@@ -89,53 +90,6 @@ var explainers = map[string]explainer{
 	"capability": (*scope).explainCapabilities,
 }
 
-// ErrAmbiguous says that several items go by a name.
-var ErrAmbiguous = errors.New("ambiguous name")
-
-// One returns the one item that goes by a name, in some clusters or in any. An
-// item's own name wins over what others are also called.
-func (s *State) One(kind Kind, name string, clusters ...string) (Item, error) {
-	l, err := s.Select(kind, Query{Clusters: clusters, Name: name})
-	if err != nil {
-		return nil, err
-	}
-	exact := slices.DeleteFunc(slices.Clone(l.Items), func(i Item) bool { return i.Metadata().Name != name })
-	if len(exact) > 0 {
-		l.Items = exact
-	}
-	switch len(l.Items) {
-	case 0:
-		return nil, s.NotFound(kind, name, clusters...)
-	case 1:
-		return l.Items[0], nil
-	}
-	if name == "" {
-		return nil, fmt.Errorf("%w: there are %d %s; name one", ErrAmbiguous, len(l.Items), kind.Plural)
-	}
-	var matches []string
-	for _, item := range l.Items {
-		meta := item.Metadata()
-		matches = append(matches, cmp.Or(meta.id, meta.Name)+" in "+meta.Cluster)
-	}
-	return nil, fmt.Errorf("%w: %s %q could be %s; give the cluster or the full name",
-		ErrAmbiguous, kind.Singular, name, strings.Join(matches[:min(len(matches), 8)], ", "))
-}
-
-// NotFound returns the error for an absent item, with a name that comes close.
-func (s *State) NotFound(kind Kind, name string, clusters ...string) error {
-	var names []string
-	if l, err := s.Select(kind, Query{Clusters: clusters}); err == nil {
-		for _, item := range l.Items {
-			names = append(names, item.Metadata().Name)
-		}
-	}
-	where := ""
-	if len(clusters) > 0 && kind.Event != events.KindCluster {
-		where = " in cluster " + strings.Join(clusters, " or ")
-	}
-	return fmt.Errorf("%s %.200q %w%s%s", kind.Singular, name, ErrNotFound, where, DidYouMean(name, names))
-}
-
 // Explain joins all that is known of the one item that goes by a name. It needs
 // every object of that item's cluster in the view.
 func (s *State) Explain(ctx context.Context, kind Kind, name string, clusters ...string) (*Explanation, error) {
@@ -147,7 +101,7 @@ func (s *State) Explain(ctx context.Context, kind Kind, name string, clusters ..
 	c := s.scope(meta.Cluster)
 	e := &Explanation{
 		Cluster: meta.Cluster, Kind: kind.Singular, Name: meta.Name, Time: s.Now.UTC(), Item: item,
-		Findings: []Finding{}, Changes: []Change{}, about: []events.Ref{c.refOf(kind, item)},
+		Findings: []Finding{}, Changes: []timeline.Change{}, about: []events.Ref{kind.Ref(item)},
 	}
 	explain := explainers[kind.Singular]
 	if explain == nil {
@@ -164,18 +118,6 @@ func (s *State) Explain(ctx context.Context, kind Kind, name string, clusters ..
 	return e, nil
 }
 
-// refOf returns the object behind an item.
-func (c *scope) refOf(kind Kind, item Item) events.Ref {
-	switch item := item.(type) {
-	case Cluster, Capabilities:
-		return c.ref(kind.Event, events.Self)
-	case Object:
-		return c.ref(item.Kind, item.Name)
-	}
-	meta := item.Metadata()
-	return c.ref(kind.Event, cmp.Or(meta.id, meta.Name))
-}
-
 // explainItem shows any item field by field.
 func (c *scope) explainItem(_ context.Context, e *Explanation) {
 	section := e.section("Fields")
@@ -183,9 +125,10 @@ func (c *scope) explainItem(_ context.Context, e *Explanation) {
 	if err != nil {
 		section.notef("It cannot be shown: %v", err)
 	}
-	for _, f := range diff(nil, flatten(body)) {
-		if f.Path != "cluster" && f.Path != "name" && !strings.Contains(f.Path, "findings[") {
-			section.field(f.Path, toned(f.New))
+	fields := timeline.Flatten(body)
+	for _, path := range slices.Sorted(maps.Keys(fields)) {
+		if path != "cluster" && path != "name" && !strings.Contains(path, "findings[") {
+			section.field(path, toned(fields[path]))
 		}
 	}
 }
@@ -250,12 +193,12 @@ func (c *scope) addChanges(ctx context.Context, e *Explanation) {
 	}
 	slices.SortFunc(records, func(a, b *events.Record) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	records = slices.DeleteFunc(records, func(r *events.Record) bool { return c.Past && r.Time().After(c.Now) })
-	var timeline Timeline
+	var differ timeline.Differ
 	for i, record := range records {
 		if i < len(records)-recentChanges {
-			timeline.Note(record)
+			differ.Note(record)
 		} else {
-			e.Changes = append(e.Changes, timeline.Add(record))
+			e.Changes = append(e.Changes, differ.Add(record))
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/shell"
 )
 
@@ -73,8 +74,8 @@ func explainRollout(e *Explanation, g Group) {
 		s.notef("Nobody is rolling this group: no outdated member has been cordoned, tainted or replaced.")
 		return
 	}
-	s.field("Began", textf("%s ago", Age(e.Time.Sub(r.Began))))
-	s.field("Last step", textf("%s ago: %s", Age(e.Time.Sub(r.LastStep)), r.Step))
+	s.field("Began", textf("%s ago", human.Age(e.Time.Sub(r.Began))))
+	s.field("Last step", textf("%s ago: %s", human.Age(e.Time.Sub(r.LastStep)), r.Step))
 	for _, hold := range r.Holds {
 		s.field("Held up by", Cell{Text: hold, Tone: ToneWarning})
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -97,7 +98,7 @@ func (c *scope) company(n Node) []string {
 		if failing == 0 {
 			return nil
 		}
-		return []string{fmt.Sprintf("Failing too in %s: %d of %s.", where, failing, Count(total, "other node"))}
+		return []string{fmt.Sprintf("Failing too in %s: %d of %s.", where, failing, human.Count(total, "other node"))}
 	}
 	notes := slices.Concat(
 		share("the cluster", func(Node) bool { return true }),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
@@ -121,7 +122,7 @@ func (c *scope) askGoogle(ctx context.Context, e *Explanation, service string) [
 	for _, b := range balancers {
 		s.Table.add(text(b.ID), number(len(b.Healthy)), number(len(b.Unhealthy)))
 		if b.Skipped > 0 {
-			s.notef("%s of %s were not asked about: each costs a call.", Count(b.Skipped, "member"), b.ID)
+			s.notef("%s of %s were not asked about: each costs a call.", human.Count(b.Skipped, "member"), b.ID)
 		}
 		if b.Error != "" {
 			e.Notes = append(e.Notes, fmt.Sprintf("What Google thinks of some backends of %s: %s", b.ID, sentence(b.Error)))
@@ -177,7 +178,7 @@ func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, 
 	case len(faulty) > 0:
 		e.Cause = fmt.Sprintf("Node %s %s.", faulty[0].Name, faulty[0].fault)
 		if len(faulty) > 1 {
-			e.Cause += fmt.Sprintf(" In all, %d of %s have a fault.", len(faulty), Count(len(backends), "node"))
+			e.Cause += fmt.Sprintf(" In all, %d of %s have a fault.", len(faulty), human.Count(len(backends), "node"))
 		}
 		e.Next = append(e.Next, command(c.Name, "explain", "node", faulty[0].Name))
 	case lesser != nil:
@@ -191,12 +192,12 @@ func (c *scope) diagnose(e *Explanation, service Service, checks []HealthCheck, 
 func allIsWell(backends []backend, balancers []lbhealth.Balancer) string {
 	if i := slices.IndexFunc(balancers, func(b lbhealth.Balancer) bool { return b.Own && len(b.Unhealthy) > 0 }); i >= 0 {
 		return fmt.Sprintf("Google calls %s of %s unhealthy. See that they answer its health check, and that a firewall rule admits Google's probers.",
-			Count(len(balancers[i].Unhealthy), "backend"), balancers[i].ID)
+			human.Count(len(balancers[i].Unhealthy), "backend"), balancers[i].ID)
 	}
 	idle := len(slices.DeleteFunc(slices.Clone(backends), func(b backend) bool { return !b.idle }))
 	if idle == 0 {
 		return ""
 	}
 	return fmt.Sprintf("Nothing is known to be wrong. Under policy Local a node without a pod answers 503 and shows as unhealthy, which is normal; that holds for %d of %s.",
-		idle, Count(len(backends), "node"))
+		idle, human.Count(len(backends), "node"))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 )
 
 // Kind is a sort of item that can be listed.
@@ -59,7 +60,7 @@ func NoKind(name string, others []string) error {
 	for _, k := range Kinds() {
 		plurals, names = append(plurals, k.Plural), append(names, k.Plural, k.Singular)
 	}
-	return fmt.Errorf("%w %.70q%s; the kinds are %s", ErrNoKind, name, DidYouMean(name, names), strings.Join(append(plurals, others...), ", "))
+	return fmt.Errorf("%w %.70q%s; the kinds are %s", ErrNoKind, name, human.DidYouMean(name, names), strings.Join(append(plurals, others...), ", "))
 }
 
 // Goal returns the filter on the field that sums up an item's state, such as a
@@ -206,7 +207,7 @@ func (sp spec[T]) table(s *State, l Listing, wide bool) *Table {
 func (sp spec[T]) allColumns() []column[T] {
 	cluster := col("CLUSTER", func(item T) Cell {
 		if c, ok := any(item).(Capabilities); ok {
-			return text(titled(c.Cluster, c.DisplayName))
+			return text(c.Title())
 		}
 		return text(item.Metadata().Cluster)
 	})

@@ -2,11 +2,13 @@ package report
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 // Object is an item of a kind that has no listing of its own, such as an outside
@@ -109,7 +111,7 @@ func (c *scope) object(record *events.Record) Object {
 		o.Stale = invalidRecord(record.Kind, o.Time, err)
 		return o
 	}
-	o.Data, o.findings = dataOf(record), event.Findings()
+	o.Data, o.findings = timeline.Data(record), event.Findings()
 	// A source that is no pool is a producer, whose objects count as they come.
 	if role, ok := strings.CutPrefix(o.Source, "rollcall/"); ok && c.Roster != nil && len(poolOf(c.Roster, role).members) > 0 {
 		o.Stale = c.unvouched(role, o.Name)
@@ -122,9 +124,10 @@ func (o Object) dataCell() Cell {
 	if o.Stale != nil {
 		parts = append(parts, "(stale)")
 	}
-	for _, f := range diff(nil, flatten(o.Data)) {
-		if !strings.HasPrefix(f.Path, "findings[") {
-			parts = append(parts, f.Path+"="+f.New)
+	fields := timeline.Flatten(o.Data)
+	for _, path := range slices.Sorted(maps.Keys(fields)) {
+		if fields[path] != "" && !strings.HasPrefix(path, "findings[") {
+			parts = append(parts, path+"="+fields[path])
 		}
 	}
 	const most = 8

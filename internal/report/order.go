@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 // position is an item's place in a listing. A page ends with one, so paging
@@ -95,7 +98,7 @@ func (sp spec[T]) sortValue(sortBy string) (func(T) string, error) {
 		}
 		fields = append(fields, strings.ToLower(c.header))
 	}
-	return nil, fmt.Errorf("%w: cannot sort by %.70q%s; name a column or a JSON field", ErrBadQuery, sortBy, DidYouMean(name, fields))
+	return nil, fmt.Errorf("%w: cannot sort by %.70q%s; name a column or a JSON field", ErrBadQuery, sortBy, human.DidYouMean(name, fields))
 }
 
 func sortableTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000000") }
@@ -117,7 +120,7 @@ func fieldText(item Item, path string) string {
 	if err != nil {
 		return ""
 	}
-	value := flatten(body)[strings.ReplaceAll(path, `\.`, ".")]
+	value := timeline.Flatten(body)[strings.ReplaceAll(path, `\.`, ".")]
 	if t, err := time.Parse(time.RFC3339, value); err == nil {
 		return sortableTime(t)
 	}

@@ -14,8 +14,8 @@ import (
 type Service struct {
 	Meta
 	events.Service
-	// Checks are its health checks.
-	Checks []ServiceCheck `json:"checks,omitempty"`
+	// HealthChecks are those that serve it.
+	HealthChecks []ServiceCheck `json:"healthChecks,omitempty"`
 }
 
 // ServiceCheck is one of a Service's health checks.
@@ -66,7 +66,7 @@ func (c *scope) services(string) []Service {
 	for _, object := range workers.List[events.Service](c) {
 		s := Service{
 			Meta:    Meta{Cluster: c.Name, Name: object.Name, Stale: cmp.Or(invalid(object), c.unlisted(events.KindService))},
-			Service: valueOf(object), Checks: checks[object.Name],
+			Service: valueOf(object), HealthChecks: checks[object.Name],
 		}
 		if object.Value != nil {
 			s.Type = cmp.Or(s.Type, "ClusterIP")
@@ -91,7 +91,7 @@ func (s Service) portsCell() Cell {
 func (s Service) checksCell() Cell {
 	var states []string
 	var tone Tone
-	for _, check := range s.Checks {
+	for _, check := range s.HealthChecks {
 		states = append(states, string(check.State))
 		if tone == "" || tone == ToneGood {
 			tone = toned(check.State).Tone

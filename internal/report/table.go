@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/human"
 )
 
 // Tone says how a value should feel. It never says anything that the text does not.
@@ -51,7 +53,7 @@ func age(t time.Time) Cell { return Cell{Time: t} }
 
 func (c Cell) at(now time.Time) Cell {
 	if !c.Time.IsZero() && c.Text == "" {
-		c.Text = Age(now.Sub(c.Time))
+		c.Text = human.Age(now.Sub(c.Time))
 	}
 	return c
 }
@@ -75,40 +77,6 @@ func lastKnown[T ~string](value, last T) Cell {
 		cell.Text += " (was " + string(last) + ")"
 	}
 	return cell
-}
-
-// Age writes a duration as kubectl does: 45s, 3m10s, 5h, 12d.
-func Age(d time.Duration) string {
-	const day = 24 * time.Hour
-	two := func(unit time.Duration, name string, small time.Duration, smallName string) string {
-		if rest := d % unit / small; rest > 0 {
-			return fmt.Sprintf("%d%s%d%s", d/unit, name, rest, smallName)
-		}
-		return fmt.Sprintf("%d%s", d/unit, name)
-	}
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	case d < 10*time.Minute:
-		return two(time.Minute, "m", time.Second, "s")
-	case d < 3*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 8*time.Hour:
-		return two(time.Hour, "h", time.Minute, "m")
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d < 8*day:
-		return two(day, "d", time.Hour, "h")
-	}
-	return fmt.Sprintf("%dd", d/day)
-}
-
-// Count writes "1 node" or "3 nodes".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 // some is a list of the first few values, and a count of the rest.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -22,7 +23,7 @@ func (c *scope) explainRuntime(e *Explanation, n Node) {
 		s.field("Last report", age(object.Time))
 		s.notef("%s", doubt)
 		if len(r.Ghosts)+len(r.Leaks)+len(r.Storms) > 0 {
-			s.notef("It last reported %s, %s and %s.", Count(len(r.Ghosts), "ghost pod"), Count(len(r.Leaks), "sandbox leak"), Count(len(r.Storms), "restart storm"))
+			s.notef("It last reported %s, %s and %s.", human.Count(len(r.Ghosts), "ghost pod"), human.Count(len(r.Leaks), "sandbox leak"), human.Count(len(r.Storms), "restart storm"))
 		}
 		return
 	}
@@ -31,9 +32,9 @@ func (c *scope) explainRuntime(e *Explanation, n Node) {
 	s.field("Message", text(r.Message))
 	s.field("Version", text(r.Version))
 	if r.Counts != nil {
-		s.field("Running", textf("%s in %s", Count(r.Counts.Containers, "container"), Count(r.Counts.Pods, "pod")))
+		s.field("Running", textf("%s in %s", human.Count(r.Counts.Containers, "container"), human.Count(r.Counts.Pods, "pod")))
 		if r.Counts.Foreign > 0 {
-			s.field("Not started by Kubernetes", text(Count(r.Counts.Foreign, "container")))
+			s.field("Not started by Kubernetes", text(human.Count(r.Counts.Foreign, "container")))
 		}
 	}
 	if r.Uncompared != "" {

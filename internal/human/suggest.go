@@ -1,4 +1,4 @@
-package report
+package human
 
 import (
 	"fmt"

@@ -1,8 +1,9 @@
-package report
+// Package timeline turns stored events into what each of them changed, field by
+// field. It knows no kind's schema, so it serves an outside worker's too.
+package timeline
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,13 +49,7 @@ type FieldChange struct {
 
 // String writes path: old -> new.
 func (f FieldChange) String() string {
-	show := func(value string) string {
-		if value == "" {
-			return "<none>"
-		}
-		return value
-	}
-	return f.Path + ": " + show(f.Old) + " -> " + show(f.New)
+	return f.Path + ": " + cmp.Or(f.Old, "<none>") + " -> " + cmp.Or(f.New, "<none>")
 }
 
 // brief is String with long values cut.
@@ -67,28 +62,28 @@ func (f FieldChange) brief() string {
 	return f.String()
 }
 
-// Timeline turns records, in the order of the stream, into changes. The zero
+// Differ turns records, in the order of the stream, into changes. The zero
 // value is ready.
-type Timeline struct {
+type Differ struct {
 	last map[events.Ref]*events.Record
 }
 
 // Note remembers a record as its object's last, without making a change of it.
-func (t *Timeline) Note(record *events.Record) {
-	if t.last == nil {
-		t.last = map[events.Ref]*events.Record{}
+func (d *Differ) Note(record *events.Record) {
+	if d.last == nil {
+		d.last = map[events.Ref]*events.Record{}
 	}
 	if record.Deleted() {
-		delete(t.last, record.Ref)
+		delete(d.last, record.Ref)
 	} else {
-		t.last[record.Ref] = record
+		d.last[record.Ref] = record
 	}
 }
 
 // Add returns what a record changed since the last one of its object.
-func (t *Timeline) Add(record *events.Record) Change {
-	defer t.Note(record)
-	return Compare(t.last[record.Ref], record)
+func (d *Differ) Add(record *events.Record) Change {
+	defer d.Note(record)
+	return Compare(d.last[record.Ref], record)
 }
 
 // Compare returns what a record changed since before, which may be nil.
@@ -126,16 +121,7 @@ func fieldsOf(record *events.Record) map[string]string {
 	if event, err := record.Event(); err != nil || event.Data == nil {
 		return nil
 	}
-	return flatten(dataOf(record))
-}
-
-// dataOf reads the body itself, so that fields from a later release show too.
-func dataOf(record *events.Record) json.RawMessage {
-	var envelope struct{ Data json.RawMessage }
-	if json.Unmarshal(record.Body, &envelope) != nil {
-		return nil
-	}
-	return envelope.Data
+	return Flatten(Data(record))
 }
 
 func diff(before, after map[string]string) []FieldChange {
@@ -190,65 +176,4 @@ func summarize(fields []FieldChange) string {
 		parts = append(parts[:most], fmt.Sprintf("and %d more", len(parts)-most))
 	}
 	return strings.Join(parts, "; ")
-}
-
-// flatten returns the values in a JSON object by their paths.
-func flatten(object []byte) map[string]string {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	decoder.UseNumber()
-	var value any
-	fields := map[string]string{}
-	if decoder.Decode(&value) == nil {
-		flattenInto(fields, "", value)
-	}
-	return fields
-}
-
-func flattenInto(fields map[string]string, path string, value any) {
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for key, v := range value {
-			if path != "" {
-				key = path + "." + key
-			}
-			flattenInto(fields, key, v)
-		}
-	case []any:
-		flattenList(fields, path, value)
-	case string:
-		if value == "" && strings.Contains(path, ".") {
-			value = `""` // a label is there even when it is empty
-		}
-		fields[path] = value
-	default:
-		fields[path] = fmt.Sprint(value)
-	}
-}
-
-// flattenList joins plain values. It names an object by its key where it has
-// one, so that inserting an element does not change all those after it.
-func flattenList(fields map[string]string, path string, values []any) {
-	var plain []string
-	seen := map[string]bool{}
-	for i, value := range values {
-		object, ok := value.(map[string]any)
-		if !ok {
-			plain = append(plain, fmt.Sprint(value))
-			continue
-		}
-		id := fmt.Sprint(i)
-		for _, key := range []string{"type", "key", "field", "name", "reason"} {
-			if name, _ := object[key].(string); name != "" && !seen[name] {
-				if id, seen[name] = name, true; len(object) > 1 {
-					delete(object, key)
-				}
-				break
-			}
-		}
-		flattenInto(fields, path+"["+id+"]", object)
-	}
-	if len(plain) > 0 {
-		fields[path] = strings.Join(plain, ",")
-	}
 }

@@ -5,39 +5,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/workers"
 )
-
-// Failure is a key that keeps failing. Its name is role/key.
-type Failure struct {
-	Meta
-	events.Failure
-}
-
-func failureKind() Kind {
-	return Kind{
-		Plural: "failures", Singular: "failure", Aliases: []string{"fail"}, Event: events.KindFailure,
-		Reads: []events.Kind{events.KindFailure},
-		lister: spec[Failure]{
-			items: func(c *scope, _ string) (failures []Failure) {
-				for _, object := range workers.List[events.Failure](c) {
-					failures = append(failures, Failure{Meta{Cluster: c.Name, Name: object.Name, Stale: invalid(object)}, valueOf(object)})
-				}
-				return failures
-			},
-			names:   func(f Failure) []string { return []string{f.Key} },
-			place:   inBoth,
-			filters: []filter[Failure]{by("role", func(f Failure) string { return f.Role })},
-			columns: []column[Failure]{
-				col("ROLE", func(f Failure) Cell { return text(f.Role) }),
-				col("KEY", func(f Failure) Cell { return text(cmp.Or(f.Key, f.Name)) }),
-				col("ATTEMPTS", func(f Failure) Cell { return textf("%d+", f.Attempts) }),
-				col("SINCE", func(f Failure) Cell { return age(f.Since) }),
-				col("ERROR", func(f Failure) Cell { return text(f.Error) }),
-			},
-		},
-	}
-}
 
 // Silence mutes findings. Its name is its id.
 type Silence struct {
@@ -73,7 +43,7 @@ func silenceKind() Kind {
 					if s.ended() {
 						return Cell{Text: "ended", Tone: ToneMuted}
 					}
-					return text(Age(s.left))
+					return text(human.Age(s.left))
 				}),
 				col("AGE", func(s Silence) Cell { return age(s.Since) }),
 				col("BY", func(s Silence) Cell { return text(s.By) }),
@@ -96,24 +66,4 @@ func (c *scope) silences(string) []Silence {
 		})
 	}
 	return silences
-}
-
-// Pause stops outside writes. Its name is a role, or self for all.
-type Pause struct {
-	Meta
-	events.Pause
-	// Since is when it began.
-	Since time.Time `json:"since"`
-}
-
-func (c *scope) pauses() []Pause {
-	var pauses []Pause
-	for _, object := range workers.List[events.Pause](c) {
-		p := Pause{Meta{Cluster: c.Name, Name: object.Name, Stale: invalid(object)}, valueOf(object), object.Time}
-		if p.Stale != nil {
-			p.Reason = "the pause event is invalid, which pauses too"
-		}
-		pauses = append(pauses, p)
-	}
-	return pauses
 }

@@ -1,4 +1,4 @@
-package report
+package requirement
 
 import (
 	"cmp"
@@ -37,7 +37,10 @@ var subjects = []subject{
 		// F5's controller calls its class nginx too, so a class's name counts
 		// only where the controller is not a known product.
 		return namesOf(s.Ingress, func(i events.IngressCapabilities) []string {
-			return []string{i.Provider, i.Controller, textIf(i.Provider == i.Controller, i.Class)}
+			if i.Provider == i.Controller {
+				return []string{i.Controller, i.Class}
+			}
+			return []string{i.Provider, i.Controller}
 		})
 	})},
 	{"ingressClass", nil, "ingressCapabilities", among(func(s set) []string {
@@ -154,7 +157,7 @@ func loadBalancerTest(op, value string) (test, error) {
 		return yesOrNo(func(s set) *bool { return s.LoadBalancer.Enabled })(op, value)
 	}
 	return among(func(s set) []string {
-		if showBool(s.LoadBalancer.Enabled) == "no" {
+		if enabled := s.LoadBalancer.Enabled; enabled != nil && !*enabled {
 			return []string{}
 		}
 		return ifKnown(s.LoadBalancer.Provider)

@@ -1,4 +1,6 @@
-package report
+// Package requirement is the language of rollcall require: conditions such as
+// ingress=nginx or version>=1.31, checked against a cluster's capabilities.
+package requirement
 
 import (
 	"cmp"
@@ -8,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/report"
 )
 
 // Requirement is a condition on a cluster's capabilities.
 type Requirement struct {
 	text    string
 	subject subject
-	field   capabilityField
 	negated bool
 	test    test
 }
@@ -24,8 +27,8 @@ type test func(events.CapabilitySet) *bool
 
 var requirementSyntax = regexp.MustCompile(`(?s)^\s*(!?)\s*([A-Za-z]+)\s*(?:(==|!=|>=|<=|=|>|<)\s*([^\s=<>!].*?))?\s*$`)
 
-// ParseRequirement reads NAME, !NAME or NAME OP VALUE, in any letter case.
-func ParseRequirement(text string) (Requirement, error) {
+// Parse reads NAME, !NAME or NAME OP VALUE, in any letter case.
+func Parse(text string) (Requirement, error) {
 	parts := requirementSyntax.FindStringSubmatch(text)
 	if parts == nil {
 		return Requirement{}, fmt.Errorf("requirement %.80q should look like loadBalancer, ingress=nginx or version>=1.31", text)
@@ -43,16 +46,15 @@ func ParseRequirement(text string) (Requirement, error) {
 			if err != nil {
 				return Requirement{}, fmt.Errorf("requirement %.80q: %s %w", text, s.name, err)
 			}
-			field := capabilityFields[slices.IndexFunc(capabilityFields, func(f capabilityField) bool { return f.name == s.field })]
-			return Requirement{text: strings.TrimSpace(text), subject: s, field: field, negated: negated, test: test}, nil
+			return Requirement{text: strings.TrimSpace(text), subject: s, negated: negated, test: test}, nil
 		}
 	}
-	names := RequirementNames()
-	return Requirement{}, fmt.Errorf("requirement %.80q: there is no capability %.40q%s; use one of %s", text, name, DidYouMean(name, names), strings.Join(names, ", "))
+	names := Names()
+	return Requirement{}, fmt.Errorf("requirement %.80q: there is no capability %.40q%s; use one of %s", text, name, human.DidYouMean(name, names), strings.Join(names, ", "))
 }
 
-// RequirementNames returns the names that a requirement may begin with.
-func RequirementNames() []string {
+// Names returns the names that a requirement may begin with.
+func Names() []string {
 	names := make([]string, len(subjects))
 	for i, s := range subjects {
 		names[i] = s.name
@@ -74,64 +76,71 @@ type Check struct {
 
 // Results of a [Check].
 const (
-	CheckMet     = "met"
-	CheckUnmet   = "unmet"
-	CheckUnknown = "unknown"
+	Met     = "met"
+	Unmet   = "unmet"
+	Unknown = "unknown"
 )
 
 // Qualification says whether a cluster meets some requirements.
 type Qualification struct {
-	Meta
+	report.Meta
 	// DisplayName is another name to show for the cluster.
 	DisplayName string `json:"displayName,omitempty"`
 	// Qualifies says that every requirement is met.
 	Qualifies bool `json:"qualifies"`
 	// Checks are in the order of the requirements.
 	Checks []Check `json:"checks"`
+
+	title string
 }
 
-// Require checks requirements. What is unknown meets none, not even a negated
+// Qualify checks requirements. What is unknown meets none, not even a negated
 // one; with strict, neither does what is only assumed.
-func (c Capabilities) Require(requirements []Requirement, strict bool) Qualification {
-	q := Qualification{Meta: c.Meta, DisplayName: c.DisplayName, Qualifies: true}
+func Qualify(c report.Capabilities, requirements []Requirement, strict bool) Qualification {
+	q := Qualification{Meta: c.Meta, DisplayName: c.DisplayName, Qualifies: true, title: c.Title()}
 	for _, r := range requirements {
-		evidence := c.Evidence[r.field.name]
-		check := Check{Requirement: r.text, Result: CheckUnknown, Basis: cmp.Or(evidence.Basis, events.BasisUnknown)}
-		check.Message = fmt.Sprintf("%s is %s%s.", r.field.name, r.field.cell(c, true).Text,
-			textIf(evidence.Source != "", fmt.Sprintf(" (%s: %s)", evidence.Basis, evidence.Source)))
+		evidence := c.Evidence[r.subject.field]
+		check := Check{Requirement: r.text, Result: Unknown, Basis: cmp.Or(evidence.Basis, events.BasisUnknown)}
+		check.Message = r.subject.field + " is " + c.Answer(r.subject.field)
+		if evidence.Source != "" {
+			check.Message += fmt.Sprintf(" (%s: %s)", evidence.Basis, evidence.Source)
+		}
+		check.Message += "."
 		switch met := r.test(c.Capabilities); {
 		case c.Stale != nil:
 			check.Basis, check.Message = events.BasisUnknown, c.Stale.Message
 		case met == nil:
-			check.Message = cmp.Or(textIf(evidence.Basis == events.BasisUnknown, evidence.Message), check.Message)
+			if evidence.Basis == events.BasisUnknown {
+				check.Message = cmp.Or(evidence.Message, check.Message)
+			}
 		case !*met && evidence.Basis == events.BasisObserved && r.subject.onlyInUse(c.Capabilities):
 			check.Message += " What no Service uses is not seen."
 		case strict && evidence.Basis == events.BasisAssumed:
 		case *met != r.negated:
-			check.Result = CheckMet
+			check.Result = Met
 		default:
-			check.Result = CheckUnmet
+			check.Result = Unmet
 		}
-		q.Qualifies = q.Qualifies && check.Result == CheckMet
+		q.Qualifies = q.Qualifies && check.Result == Met
 		q.Checks = append(q.Checks, check)
 	}
 	return q
 }
 
-// QualificationTable shows a row for each cluster, or with checks, for each check.
-func QualificationTable(list []Qualification, checks bool) *Table {
+// Table shows a row for each cluster, or with checks, for each check.
+func Table(list []Qualification, checks bool) *report.Table {
 	if !checks {
-		t := newTable("CLUSTER")
+		t := &report.Table{Headers: []string{"CLUSTER"}}
 		for _, q := range list {
-			t.add(text(titled(q.Cluster, q.DisplayName)))
+			t.Rows = append(t.Rows, []report.Cell{{Text: q.title}})
 		}
 		return t
 	}
-	t := newTable("CLUSTER", "REQUIREMENT", "RESULT", "BECAUSE")
-	tones := map[string]Tone{CheckMet: ToneGood, CheckUnmet: ToneBad, CheckUnknown: ToneWarning}
+	t := &report.Table{Headers: []string{"CLUSTER", "REQUIREMENT", "RESULT", "BECAUSE"}}
+	tones := map[string]report.Tone{Met: report.ToneGood, Unmet: report.ToneBad, Unknown: report.ToneWarning}
 	for _, q := range list {
 		for _, c := range q.Checks {
-			t.add(text(titled(q.Cluster, q.DisplayName)), text(c.Requirement), Cell{Text: c.Result, Tone: tones[c.Result]}, text(c.Message))
+			t.Rows = append(t.Rows, []report.Cell{{Text: q.title}, {Text: c.Requirement}, {Text: c.Result, Tone: tones[c.Result]}, {Text: c.Message}})
 		}
 	}
 	return t

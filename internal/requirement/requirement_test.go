@@ -1,4 +1,4 @@
-package report
+package requirement
 
 import (
 	"reflect"
@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report"
 )
 
-func wellEquipped() Capabilities {
-	return Capabilities{
+func wellEquipped() report.Capabilities {
+	return report.Capabilities{
 		Capabilities: events.CapabilitySet{
 			Version:      "v1.31.4-gke.100",
 			LoadBalancer: events.LoadBalancerCapabilities{Enabled: new(true), Provider: "Azure L4 LB", Protocols: []string{"TCP"}},
@@ -25,14 +26,14 @@ func wellEquipped() Capabilities {
 	}
 }
 
-func resultOf(t *testing.T, c Capabilities, text string, strict bool) string {
+func resultOf(t *testing.T, c report.Capabilities, text string, strict bool) string {
 	t.Helper()
-	r, err := ParseRequirement(text)
+	r, err := Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	q := c.Require([]Requirement{r}, strict)
-	if q.Qualifies != (q.Checks[0].Result == CheckMet) {
+	q := Qualify(c, []Requirement{r}, strict)
+	if q.Qualifies != (q.Checks[0].Result == Met) {
 		t.Errorf("%s: %+v", text, q)
 	}
 	return q.Checks[0].Result
@@ -40,34 +41,34 @@ func resultOf(t *testing.T, c Capabilities, text string, strict bool) string {
 
 func TestRequirements(t *testing.T) {
 	for want, texts := range map[string][]string{
-		CheckMet: {
+		Met: {
 			"loadBalancer", "LOADBALANCER=azure l4 lb", "protocol=tcp", "ingress", "ingress = f5 nginx", "ingressClass=nginx", "ingress=edge",
 			"version>=1.31", "version>1.9", "version=v1.31", "version<=1.31", "version>=1.31.4", "version!=1.30", "nodePort=30000", "nodePort=32000-32767",
 			"!storage", "gpu=NVIDIA", "runtime==containerd", "kubeletSkew<3", "nodePoolScaling=false", "ingress=true", "storage=no",
 		},
-		CheckUnmet: {
+		Unmet: {
 			"!loadBalancer", "loadBalancer=ELB", "protocol=UDP", "ingress=nginx", "version>1.31", "version>=1.31.5", "version<1.4",
 			"nodePort=32768", "nodePort=32000-33000", "storage", "defaultStorageClass", "nodePoolScalingSupported", "gpu=false",
 		},
-		CheckUnknown: {"gateway", "!gateway", "cloud!=aws", "nodesHealthCheck=false", "healthCheck"},
+		Unknown: {"gateway", "!gateway", "cloud!=aws", "nodesHealthCheck=false", "healthCheck"},
 	} {
 		for _, text := range texts {
 			if got := resultOf(t, wellEquipped(), text, false); got != want {
 				t.Errorf("%s is %s, want %s", text, got, want)
 			}
-			if got := resultOf(t, Capabilities{}, text, false); got != CheckUnknown {
+			if got := resultOf(t, report.Capabilities{}, text, false); got != Unknown {
 				t.Errorf("with nothing known, %s is %s", text, got)
 			}
 		}
 	}
-	if got := resultOf(t, wellEquipped(), "nodePort=30000", true); got != CheckUnknown {
+	if got := resultOf(t, wellEquipped(), "nodePort=30000", true); got != Unknown {
 		t.Errorf("strictly, an assumption is %s", got)
 	}
 }
 
 func TestWhatNoServiceUsesIsUnknown(t *testing.T) {
 	observed := events.Evidence{Basis: events.BasisObserved}
-	c := Capabilities{
+	c := report.Capabilities{
 		Capabilities: events.CapabilitySet{
 			LoadBalancer: events.LoadBalancerCapabilities{Enabled: new(true), Protocols: []string{"TCP"}}, IPFamilies: []string{"IPv4"},
 		},
@@ -81,10 +82,10 @@ func TestWhatNoServiceUsesIsUnknown(t *testing.T) {
 			}
 		}
 	}
-	expect(CheckMet, "protocol=tcp", "ipFamily=ipv4")
-	expect(CheckUnknown, "protocol=udp", "protocol!=udp", "ipFamily!=ipv6")
+	expect(Met, "protocol=tcp", "ipFamily=ipv4")
+	expect(Unknown, "protocol=udp", "protocol!=udp", "ipFamily!=ipv6")
 	c.Capabilities.LoadBalancer.Provider, c.Capabilities.ServiceCIDRs = "ELB", []string{"10.96.0.0/12"}
-	expect(CheckMet, "protocol!=udp", "ipFamily!=ipv6")
+	expect(Met, "protocol!=udp", "ipFamily!=ipv6")
 }
 
 func TestMalformedRequirements(t *testing.T) {
@@ -93,7 +94,7 @@ func TestMalformedRequirements(t *testing.T) {
 		"version": "quote it", "version>=1.31x": "needs a comparison", "version>=1.2.3.4": "needs a comparison", "ingress>nginx": "= or !=",
 		"nodePort=0": "needs a port", "nodePort=70000": "needs a port", "nodePort>1": "needs a port", "taints=maybe": "true or false",
 	} {
-		if _, err := ParseRequirement(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -102,8 +103,8 @@ func TestMalformedRequirements(t *testing.T) {
 func TestEveryCapabilityIsShownAndRequirable(t *testing.T) {
 	for field := range reflect.TypeFor[events.CapabilitySet]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !slices.ContainsFunc(capabilityFields, func(f capabilityField) bool { return f.name == name }) {
-			t.Errorf("%s has no row in capabilityFields", name)
+		if (report.Capabilities{}).Answer(name) == "" {
+			t.Errorf("%s is not shown", name)
 		}
 		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.name == name || slices.Contains(s.aliases, name) }) {
 			t.Errorf("%s cannot be required", name)
@@ -111,28 +112,14 @@ func TestEveryCapabilityIsShownAndRequirable(t *testing.T) {
 	}
 }
 
-func TestDiffCapabilities(t *testing.T) {
-	a, b := wellEquipped(), wellEquipped()
-	b.Evidence = nil
-	if got := DiffCapabilities(a, b); len(got) != 0 {
-		t.Errorf("equal answers differ: %+v", got)
-	}
-	b.Capabilities.StorageClasses = nil
-	b.Capabilities.Ingress[0].CustomDefaultBackend = new(true)
-	rows := DiffTable("a", "b", DiffCapabilities(a, b)).Rows
-	if len(rows) != 2 || !strings.Contains(rows[0][2].Text, "customDefaultBackend") || rows[1][1].Text != "none" || rows[1][2].Text != "unknown" {
-		t.Errorf("got %+v", rows)
-	}
-}
-
-func FuzzParseRequirement(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"!gpu", "version >= 1.31.2-x", "nodePort=1+5", "kubeletSkew!=-1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := ParseRequirement(text); err == nil {
+		if _, err := Parse(text); err == nil {
 			resultOf(t, wellEquipped(), text, false)
-			if got := resultOf(t, Capabilities{}, text, false); got != CheckUnknown {
+			if got := resultOf(t, report.Capabilities{}, text, false); got != Unknown {
 				t.Errorf("with nothing known, %q is %s", text, got)
 			}
 		}

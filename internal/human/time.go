@@ -1,10 +1,12 @@
-package report
+package human
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // ParseMoment reads an age, RFC 3339, or a time in now's zone. A time of day
@@ -44,3 +46,7 @@ func ParseAge(text string) (time.Duration, bool) {
 	total := time.Duration(days)*24*time.Hour + age // negative if it overflows
 	return total, err == nil && restErr == nil && age >= 0 && total >= 0 && strings.TrimRight(rest, "0123456789.") == rest
 }
+
+// Age writes a duration as kubectl does: 45s, 3m10s, 5h, 12d. A negative one,
+// which clocks that differ give, is 0s.
+func Age(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
