@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +39,14 @@ Your own clusters, clouds and settings are not used.`,
 			ctx, cancel = context.WithTimeout(ctx, *duration)
 			defer cancel()
 		}
-		return untilStopped(ctx, demo.Run(ctx, c.printer(), opts))
+		// By default a closed pipe kills the process, which would leave the demo's folder behind.
+		pipe := make(chan os.Signal, 1)
+		signal.Notify(pipe, syscall.SIGPIPE)
+		defer signal.Stop(pipe)
+		if err := demo.Run(ctx, c.printer(), opts); !errors.Is(err, syscall.EPIPE) {
+			return untilStopped(ctx, err)
+		}
+		return nil
 	}
 	return cmd
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -51,5 +52,27 @@ func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
 	}
 	if _, err := os.Stat(dir); err == nil {
 		t.Errorf("%s is left behind", dir)
+	}
+}
+
+func TestDemoIntoAClosedPipeLeavesNothing(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader.Close()
+	defer writer.Close()
+
+	// It takes a process of its own to be sent SIGPIPE. TestMain has put one on the PATH.
+	var stderr strings.Builder
+	tmp := t.TempDir()
+	demo := exec.CommandContext(t.Context(), "rollcall", "demo")
+	demo.Env, demo.Stdout, demo.Stderr = append(os.Environ(), "TMPDIR="+tmp), writer, &stderr
+	if err := demo.Run(); err != nil {
+		t.Errorf("the demo ended with %v:\n%s", err, &stderr)
+	}
+	if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v (%v)", left, err)
 	}
 }

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -28,7 +29,7 @@ type Options struct {
 	DataDir string
 }
 
-// Run runs the demo until ctx ends.
+// Run runs the demo until ctx ends or out fails.
 func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 	dir, err := os.MkdirTemp("", "rollcall-demo-")
 	if err != nil {
@@ -67,11 +68,14 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 	}
 	defer server.Close()
 
-	s := &story{out: out, world: w, server: server, lookAround: lookAround(opts.DataDir)}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &story{out: out, stop: stop, world: w, server: server, lookAround: lookAround(opts.DataDir)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Run(ctx) })
 	group.Go(func() error { return s.tell(ctx) })
-	return group.Wait()
+	err = group.Wait()
+	return cmp.Or(out.Err(), err)
 }
 
 // lookAround returns a function that spells a command as the user must type it.

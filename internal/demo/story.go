@@ -25,6 +25,8 @@ type story struct {
 	world      *world
 	server     *app.Server
 	lookAround func(args string) string
+	// stop ends the demo.
+	stop func()
 
 	mu  sync.Mutex
 	out *printer.Printer
@@ -121,10 +123,10 @@ func (s *story) follow(ctx context.Context, after uint64) error {
 		if record.Sequence <= after || !slices.Contains(told, record.Kind) || gist(change) == "" {
 			return nil
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.out.Linef("  %s  %s %s %s: %s", change.Time.Local().Format(time.TimeOnly), change.Cluster, change.Kind, change.Name, gist(change))
-		return s.out.Err()
+		s.print(func(out *printer.Printer) {
+			out.Linef("  %s  %s %s %s: %s", change.Time.Local().Format(time.TimeOnly), change.Cluster, change.Kind, change.Name, gist(change))
+		})
+		return nil
 	})
 }
 
@@ -185,16 +187,23 @@ func isInSync(record *events.Record) bool {
 
 func (s *story) printStatus() {
 	state := s.server.State()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.out.Status(state, state.Status(), false)
+	s.print(func(out *printer.Printer) { out.Status(state, state.Status(), false) })
 }
 
 func (s *story) say(text string) {
+	s.print(func(out *printer.Printer) {
+		for line := range strings.SplitSeq(text, "\n") {
+			out.Linef("%s", line)
+		}
+	})
+}
+
+// print lends out the printer, and ends the demo if nobody reads it any more.
+func (s *story) print(write func(*printer.Printer)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for line := range strings.SplitSeq(text, "\n") {
-		s.out.Linef("%s", line)
+	if write(s.out); s.out.Err() != nil {
+		s.stop()
 	}
 }
 
