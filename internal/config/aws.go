@@ -2,12 +2,9 @@ package config
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 
 	"github.com/spf13/pflag"
-
-	"github.com/rollcall/rollcall/internal/cloud/call"
 )
 
 // AWS says how Amazon Web Services is reached.
@@ -39,16 +36,4 @@ func (a *AWS) Validate() error {
 		return fmt.Errorf("--aws-role %q is not a role's ARN, such as arn:aws:iam::123456789012:role/rollcall", a.Role)
 	}
 	return validateEndpoint("aws-endpoint", a.Endpoint)
-}
-
-// validateEndpoint checks a URL that credentials may be sent to.
-func validateEndpoint(flag, endpoint string) error {
-	switch u, err := url.Parse(endpoint); {
-	case endpoint == "":
-	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "":
-		return fmt.Errorf("--%s must be a URL with no user or query, such as https://cloud.example.com", flag)
-	case u.Scheme != "https" && (u.Scheme != "http" || !call.IsLoopback(endpoint)):
-		return fmt.Errorf("--%s must use https unless it is on loopback, since it is sent credentials", flag)
-	}
-	return nil
 }

@@ -80,14 +80,3 @@ func (o *Overrides) UnmarshalYAML(node *yaml.Node) error {
 	}
 	return nil
 }
-
-// Rancher says whether clusters are also learned from Rancher.
-type Rancher struct {
-	Watch bool
-}
-
-// Register implements [Group].
-func (r *Rancher) Register(flags *pflag.FlagSet) {
-	flags.BoolVar(&r.Watch, "rancher", false, "also watch the clusters that Rancher manages, through the context that it runs in")
-	perCluster(flags, "rancher")
-}

@@ -2,10 +2,14 @@ package config
 
 import (
 	"errors"
+	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/cloud/call"
 )
 
 // Cloud says which clouds may be called.
@@ -31,3 +35,15 @@ func (c *Cloud) Validate() error {
 
 // Has reports whether a cloud may be called.
 func (c *Cloud) Has(name string) bool { return slices.Contains(c.Names, name) }
+
+// validateEndpoint checks a URL that credentials may be sent to.
+func validateEndpoint(flag, endpoint string) error {
+	switch u, err := url.Parse(endpoint); {
+	case endpoint == "":
+	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "":
+		return fmt.Errorf("--%s must be a URL with no user or query, such as https://cloud.example.com", flag)
+	case u.Scheme != "https" && (u.Scheme != "http" || !call.IsLoopback(endpoint)):
+		return fmt.Errorf("--%s must use https unless it is on loopback, since it is sent credentials", flag)
+	}
+	return nil
+}
