@@ -131,7 +131,7 @@ func TestListings(t *testing.T) {
 		"nodes?verdict=healthy":              "prod/a",
 		"nodes?verdict=Unknown,unhealthy":    "dev/a prod/b",
 		"node?pool=db&pool=web":              "prod/a prod/b",
-		"nodes?l=tier%3Dfront":               "prod/a",
+		"nodes?selector=tier%3Dfront":        "prod/a",
 		"nodes?cluster=prod&sort-by=pool":    "prod/b prod/a",
 		"nodes?verdict=healthy&at=30m":       "prod/a prod/b",
 		"nodes?at=2000-01-01T00:00:00+01:00": "",
@@ -173,7 +173,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"nodes?at=2999-01-01":   "400 at: that is in the future",
 		"nodes?verdict=":        "400 bad query",
 		"nodes?at=soon":         "400 at:",
-		"nodes?l=%3D%3D":        "400 selector",
+		"nodes?selector=%3D%3D": "400 selector",
 		"nodes?continue=x":      "400 continue",
 		"nodes?a=%zz":           "400 malformed",
 		"events?after=x":        "400 not the ID",
@@ -387,4 +387,21 @@ func FuzzResume(f *testing.F) {
 			t.Errorf("%q does not survive a round trip: %v", id, err)
 		}
 	})
+}
+
+func TestClusterMayBeADisplayName(t *testing.T) {
+	f := serve(t)
+	f.put(0, "dev", events.Self, events.Cluster{DisplayName: "sandbox"})
+	if got, _ := f.names("nodes?cluster=sandbox"); got != "dev/a" {
+		t.Errorf("got %q, want dev/a", got)
+	}
+}
+
+func TestChangesTakeTheNamesThatTheCLIDoes(t *testing.T) {
+	f := serve(t)
+	for _, path := range []string{"changes?kind=group&name=web", "changes?kind=widgets"} {
+		if got, _ := f.names(path); got != "prod/shop/web" {
+			t.Errorf("%s: got %q, want prod/shop/web", path, got)
+		}
+	}
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -15,7 +14,7 @@ const momentForms = "RFC 3339, or an age such as 15m"
 
 func (s *server) endpoints() []endpoint {
 	var (
-		cluster = param{name: "cluster", description: "Only these clusters.", repeats: true}
+		cluster = param{name: "cluster", description: "Only these clusters, by name or display name.", repeats: true}
 		at      = param{name: "at", description: "A past moment: " + momentForms + "."}
 		kind    = param{name: "kind", description: "Only events of these kinds.", repeats: true}
 		name    = param{name: "name", description: "Only what goes by this name."}
@@ -23,7 +22,6 @@ func (s *server) endpoints() []endpoint {
 		listing = []param{
 			cluster, at, name,
 			{name: "selector", description: "A Kubernetes label selector."},
-			{name: "l", description: "Short for selector."},
 			{name: "all", typ: "boolean", description: "Add findings that a common cause stands for, and silences that have ended."},
 			{name: "sort-by", description: "A column of the CLI's table, or a JSON path such as .since."},
 			{name: "limit", typ: "integer", description: "The most items to return. Absent means all."},
@@ -89,7 +87,7 @@ func byKind(get func(*request, report.Kind) (any, error)) func(*request) (any, e
 // list takes every parameter but the common ones for a filter.
 func (s *server) list(q *request, kind report.Kind, common []param) (any, error) {
 	query := report.Query{
-		Clusters: q.clusters, Name: q.values.Get("name"), Selector: cmp.Or(q.values.Get("selector"), q.values.Get("l")),
+		Clusters: q.clusters, Name: q.values.Get("name"), Selector: q.values.Get("selector"),
 		All: q.flag("all"), SortBy: q.values.Get("sort-by"), Limit: q.count("limit"), Continue: q.values.Get("continue"),
 		Where: map[string][]string{},
 	}

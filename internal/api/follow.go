@@ -78,8 +78,8 @@ func (s *server) serveStream(w http.ResponseWriter, q *request, follow func(*req
 // events reads from a consumer of its own, which NATS holds back for a slow
 // client while everyone else goes on.
 func (s *server) events(q *request, es *eventStream) error {
-	sel := selectionOf(q)
-	query, stored, err := resume(sel.query(), cmp.Or(q.Header.Get("Last-Event-ID"), q.values.Get("after")))
+	filter := q.filter()
+	query, stored, err := resume(queryFor(filter), cmp.Or(q.Header.Get("Last-Event-ID"), q.values.Get("after")))
 	if err := cmp.Or(q.err, err); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (s *server) events(q *request, es *eventStream) error {
 	switch {
 	case !stored.IsZero() && stored.Before(info.Created):
 		query.After = 0 // the ID is from before a wipe, and its sequence means nothing now
-	case query.After == 0 && !sel.since.Before(q.now):
+	case query.After == 0 && !filter.Since.Before(q.now):
 		query.After = info.State.LastSeq
 	}
 	if err := es.send("retry: 2000"); err != nil {
@@ -110,7 +110,7 @@ func (s *server) events(q *request, es *eventStream) error {
 		}
 	})
 	return s.Mirror.Stream().Follow(ctx, query, func(record *events.Record) error {
-		if !sel.concerns(record.Ref) || !sel.within(record) {
+		if !filter.Concerns(record.Ref) || !filter.Within(record) {
 			return nil
 		}
 		id := fmt.Sprintf("id: %d-%d\n", record.Sequence, record.Stored.UnixNano())
@@ -152,13 +152,13 @@ type pulse struct {
 
 // live hears of changes from the process's own view, which must never wait.
 func (s *server) live(q *request, es *eventStream) error {
-	sel := selection{clusters: q.clusters}
+	filter := timeline.Filter{Clusters: q.clusters}
 	backlog := make(chan workers.Change, liveBacklog)
 	var missed atomic.Bool
 	defer s.Mirror.Subscribe(stream.Subscriber{
 		Rebuilt: func() { missed.Store(true) },
 		Changed: func(change workers.Change) {
-			if !sel.concerns(change.Ref) && change.Cluster != events.Fleet {
+			if !filter.Concerns(change.Ref) && change.Cluster != events.Fleet {
 				return
 			}
 			if change.New == nil {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -16,45 +15,21 @@ const (
 	maxChanges     = 1000
 )
 
-// selection chooses events.
-type selection struct {
-	clusters     []string
-	kinds        []events.Kind
-	name         string
-	since, until time.Time
-}
-
-func selectionOf(q *request) selection {
-	sel := selection{clusters: q.clusters, name: q.values.Get("name"), since: q.moment("since"), until: q.moment("until")}
+func (q *request) filter() timeline.Filter {
+	filter := timeline.Filter{Clusters: q.clusters, Name: q.values.Get("name"), Since: q.moment("since"), Until: q.moment("until")}
 	for _, name := range q.values["kind"] {
 		kind, err := report.FindKind(name)
-		if err != nil || kind.Event == "" {
+		if err != nil || kind.Events() == nil {
 			q.mistake("kind: %.70q is not a kind of event", name)
 		}
-		sel.kinds = append(sel.kinds, kind.Event)
+		filter.Kinds = append(filter.Kinds, kind.Events()...)
 	}
-	return sel
+	return filter
 }
 
-// query narrows the read as far as one subject filter can.
-func (sel selection) query() stream.Query {
-	query := stream.Query{Name: sel.name}
-	if len(sel.clusters) == 1 {
-		query.Cluster = sel.clusters[0]
-	}
-	if len(sel.kinds) == 1 {
-		query.Kind = sel.kinds[0]
-	}
-	return query
-}
-
-func (sel selection) concerns(ref events.Ref) bool {
-	return (len(sel.clusters) == 0 || slices.Contains(sel.clusters, ref.Cluster)) && (len(sel.kinds) == 0 || slices.Contains(sel.kinds, ref.Kind))
-}
-
-// within decodes the record only if there is a bound to compare with.
-func (sel selection) within(record *events.Record) bool {
-	return (sel.since.IsZero() || !record.Time().Before(sel.since)) && (sel.until.IsZero() || !record.Time().After(sel.until))
+func queryFor(filter timeline.Filter) stream.Query {
+	ref := filter.Narrowest()
+	return stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}
 }
 
 // Changes is the reply of /api/v1/changes.
@@ -68,7 +43,7 @@ type Changes struct {
 }
 
 func (s *server) changes(q *request) (any, error) {
-	sel, limit := selectionOf(q), min(cmp.Or(q.count("limit"), defaultChanges), maxChanges)
+	filter, limit := q.filter(), min(cmp.Or(q.count("limit"), defaultChanges), maxChanges)
 	if q.err != nil {
 		return nil, q.err
 	}
@@ -78,14 +53,14 @@ func (s *server) changes(q *request) (any, error) {
 		steps []step
 		last  = map[events.Ref]*events.Record{}
 	)
-	err := s.Mirror.Stream().History(q.Context(), sel.query(), func(record *events.Record) error {
-		if !sel.concerns(record.Ref) {
+	err := s.Mirror.Stream().History(q.Context(), queryFor(filter), func(record *events.Record) error {
+		if !filter.Concerns(record.Ref) {
 			return nil
 		}
 		if reply.Start.IsZero() {
 			reply.Start = record.Time().UTC()
 		}
-		if sel.within(record) {
+		if filter.Within(record) {
 			reply.Total++
 			steps = append(steps[max(0, len(steps)+1-limit):], step{last[record.Ref], record})
 		}

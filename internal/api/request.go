@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -59,11 +60,14 @@ func (s *server) parse(r *http.Request, params []param) (*request, error) {
 	}
 
 	q := &request{Request: r, values: values, clusters: values["cluster"], now: time.Now()}
-	for _, cluster := range q.clusters {
+	for i, cluster := range q.clusters {
 		if err := (events.Ref{Cluster: cluster, Kind: events.KindCluster, Name: events.Self}).Validate(); err != nil {
 			return nil, errorf(http.StatusBadRequest, "cluster: %v", err)
 		}
-		if len(s.Clusters) > 0 && !slices.Contains(s.Clusters, cluster) {
+		if q.clusters[i], err = s.clusterName(cluster); err != nil {
+			return nil, err
+		}
+		if len(s.Clusters) > 0 && !slices.Contains(s.Clusters, q.clusters[i]) {
 			return nil, errorf(http.StatusNotFound, "this process serves only %s", strings.Join(s.Clusters, ", "))
 		}
 	}
@@ -71,6 +75,16 @@ func (s *server) parse(r *http.Request, params []param) (*request, error) {
 		q.clusters = s.Clusters
 	}
 	return q, nil
+}
+
+// clusterName turns a display name into its cluster's name.
+func (s *server) clusterName(typed string) (string, error) {
+	state := report.State{View: s.Mirror.View()}
+	if state.HasCluster(typed) {
+		return typed, nil
+	}
+	name, err := state.ClusterCalled(typed)
+	return cmp.Or(name, typed), err
 }
 
 func (q *request) mistake(format string, args ...any) {

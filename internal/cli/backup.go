@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/backup"
+	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -34,7 +35,7 @@ func (c *cli) backup() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("writing the backup: %w", err)
 			}
-			fmt.Fprintf(c.stderr, "Saved %d events.\n", count)
+			c.notef("Saved %s.", human.Count(count, "event"))
 			return nil
 		},
 	}
@@ -91,8 +92,8 @@ then rollcall resume.`,
 			if err := checked.Restore(cmd.Context(), conn.Stream); err != nil {
 				return err
 			}
-			fmt.Fprintf(c.stderr, "Restored %d events as of %s. Outside writes are paused until rollcall resume.\n",
-				checked.Events, checked.Taken.Local().Format(time.RFC3339))
+			c.notef("Restored %s as of %s. Outside writes are paused until rollcall resume.",
+				human.Count(checked.Events, "event"), checked.Taken.Local().Format(time.RFC3339))
 			return nil
 		},
 	}

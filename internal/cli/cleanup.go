@@ -61,8 +61,9 @@ func (c *cli) removeConditions(ctx context.Context, cluster client.Context, dryR
 		return err
 	}
 	if len(marked) == 0 {
-		fmt.Fprintf(c.stderr, "No Node of cluster %s has a condition of rollcall's.\n", printable(cluster.Name))
+		c.notef("No Node of cluster %s has a condition of rollcall's.", cluster.Name)
 	}
+	p := c.printer()
 	for _, node := range marked {
 		verb := "would remove"
 		if !dryRun {
@@ -72,8 +73,8 @@ func (c *cli) removeConditions(ctx context.Context, cluster client.Context, dryR
 			verb = "removed"
 		}
 		for _, condition := range node.Conditions {
-			fmt.Fprintln(c.stdout, printable(fmt.Sprintf("%s/%s: %s %s=%s", cluster.Name, node.Name, verb, condition.Type, condition.Status)))
+			p.Linef("%s/%s: %s %s=%s", cluster.Name, node.Name, verb, condition.Type, condition.Status)
 		}
 	}
-	return nil
+	return p.Err()
 }

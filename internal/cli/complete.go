@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/app"
-	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -97,7 +95,7 @@ func (c *cli) completeLive(cmd *cobra.Command, prefix string, read func(context.
 	if err := c.cfg.Load(os.Getenv); err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+	source, err := c.connect(ctx, app.SourceOptions{})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
@@ -113,15 +111,4 @@ func candidates(names []string, prefix string) []string {
 	})
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// nearFlag suggests a flag for one that is unknown.
-func nearFlag(cmd *cobra.Command, err error) string {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok || unknown.GetSpecifiedShortnames() != "" {
-		return ""
-	}
-	var names []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	return strings.Replace(human.DidYouMean(unknown.GetSpecifiedName(), names), `"`, `"--`, 1)
 }

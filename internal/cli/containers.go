@@ -15,13 +15,14 @@ import (
 	"github.com/rollcall/rollcall/internal/cri"
 	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/kube/manifest"
+	"github.com/rollcall/rollcall/internal/printer"
 )
 
 type containersFlags struct {
 	files, expect []string
 	kubelet       string
 	output        *choice
-	noHeaders     bool
+	layout        printer.Layout
 	// sockets are searched when there is neither a file nor an endpoint.
 	sockets []string
 }
@@ -52,7 +53,7 @@ restart or stop, and exit with 1 if there are any.`,
 	flags.StringArrayVar(&f.expect, "expect", nil, "compare with the Pods in a `file` or folder, or - (repeatable)")
 	flags.StringVar(&f.kubelet, "kubelet-version", "", "the `version` of the kubelet that --expect predicts (default: told from the hashes)")
 	f.output = outputFlag(cmd)
-	flags.BoolVar(&f.noHeaders, "no-headers", false, "leave out the table's first line")
+	noHeadersFlag(cmd, &f.layout)
 	return cmd
 }
 

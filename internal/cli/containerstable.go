@@ -32,9 +32,9 @@ func printContainers(out *printer.Printer, items []containerItem, sandboxes []cr
 		}
 	default:
 		if len(items) > 0 {
-			out.Table(containerTable(items, f), &printer.Layout{NoHeaders: f.noHeaders})
+			out.Table(containerTable(items, f), &f.layout)
 		}
-		if len(sandboxes) > 0 && f.expect == nil && !f.noHeaders {
+		if len(sandboxes) > 0 && f.expect == nil && !f.layout.NoHeaders {
 			out.Section(&report.Section{Title: "Sandboxes with no container listed", Table: sandboxTable(sandboxes)})
 		}
 	}

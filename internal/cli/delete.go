@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/kube/watch"
 	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/printer"
@@ -30,9 +31,9 @@ const deleteSource = "rollcall/delete"
 // deleter is one run of delete.
 type deleter struct {
 	*cli
-	yes        bool
-	stream     *stream.Stream
-	out, notes *printer.Printer
+	yes    bool
+	stream *stream.Stream
+	out    *printer.Printer
 }
 
 func (c *cli) delete() *cobra.Command {
@@ -72,12 +73,12 @@ func (d *deleter) run(ctx context.Context, args []string) error {
 	case !workers && len(names) == 0:
 		return fmt.Errorf("name the %s to delete", kind.Singular)
 	}
-	conn, err := app.Connect(ctx, d.cfg, app.Read)
+	source, err := d.connect(ctx, app.SourceOptions{})
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	d.stream, d.out, d.notes = conn.Stream, printer.New(d.stdout), printer.New(d.stderr)
+	defer source.Close()
+	d.stream, d.out = source.Stream, d.printer()
 
 	switch {
 	case workers:
@@ -101,7 +102,7 @@ func forEach(ctx context.Context, clusters []string, do func(context.Context, st
 
 // objects deletes all the named objects, or none.
 func (d *deleter) objects(ctx context.Context, kind report.Kind, names []string) error {
-	state, err := d.stream.Snapshot(ctx, stream.Scope{Clusters: d.cfg.Scope.Clusters, Kinds: []events.Kind{kind.Event}})
+	state, err := d.stream.Snapshot(ctx, stream.Scope{Clusters: d.cfg.Scope.Clusters, Kinds: kind.Events()})
 	if err != nil {
 		return err
 	}
@@ -109,8 +110,14 @@ func (d *deleter) objects(ctx context.Context, kind report.Kind, names []string)
 	for _, name := range names {
 		var clusters []string
 		for _, cluster := range append(state.Clusters(), events.Fleet) {
-			if record := state.Cluster(cluster).Get(kind.Event, name); record != nil && (len(d.cfg.Scope.Clusters) == 0 || slices.Contains(d.cfg.Scope.Clusters, cluster)) {
-				records, clusters = append(records, record), append(clusters, cluster)
+			if len(d.cfg.Scope.Clusters) > 0 && !slices.Contains(d.cfg.Scope.Clusters, cluster) {
+				continue
+			}
+			for _, event := range kind.Events() {
+				if record := state.Cluster(cluster).Get(event, name); record != nil {
+					records, clusters = append(records, record), append(clusters, cluster)
+					break
+				}
 			}
 		}
 		if len(clusters) == 0 {
@@ -126,7 +133,7 @@ func (d *deleter) objects(ctx context.Context, kind report.Kind, names []string)
 		}
 		d.out.Linef("%s: %s/%s deleted", record.Cluster, record.Kind, record.Name)
 		if record.Source() == watch.Source {
-			d.notes.Linef("It came from a watch, which puts it back for as long as Kubernetes has it.")
+			d.notef("It came from a watch, which puts it back for as long as Kubernetes has it.")
 		}
 	}
 	return nil
@@ -145,7 +152,7 @@ func (d *deleter) free(ctx context.Context, cluster string) error {
 }
 
 func (d *deleter) retire(ctx context.Context, cluster string) error {
-	if err := (events.Ref{Cluster: cluster, Kind: events.KindCluster, Name: events.Self}).Validate(); err != nil {
+	if err := client.ValidateName(cluster); err != nil {
 		return err
 	}
 	return app.WithMirror(ctx, d.stream, stream.Scope{Clusters: []string{cluster}}, func(ctx context.Context, mirror *stream.Mirror) error {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
@@ -33,13 +33,12 @@ as for --at. One cluster at a past time is compared with itself now.`,
 	}
 	output := outputFlag(cmd)
 	from := c.sourceFlags(cmd)
-	from.displayNames = true
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			args = c.cfg.Scope.Clusters
 		}
-		a, b, err := parseSides(args, from.at.Time, time.Now())
+		a, b, err := parseSides(args, from.at, time.Now())
 		if err != nil {
 			return err
 		}
@@ -92,7 +91,7 @@ func parseSides(args []string, at, now time.Time) (a, b side, err error) {
 				sides[i] = side{Cluster: arg[:cut], At: moment}
 			}
 		}
-		if err := (events.Ref{Cluster: sides[i].Cluster, Kind: events.KindCluster, Name: events.Self}).Validate(); err != nil {
+		if err := client.ValidateName(sides[i].Cluster); err != nil {
 			return a, b, err
 		}
 	}
@@ -110,10 +109,14 @@ func parseSides(args []string, at, now time.Time) (a, b side, err error) {
 // nor as different.
 func (c *cli) readSide(ctx context.Context, source app.Source, s side) (report.Capabilities, error) {
 	source.At = s.At
-	found, err := c.capabilitiesOf(ctx, &source, s.Cluster)
+	name, err := clusterName(ctx, &source, s.Cluster)
+	if err != nil {
+		return report.Capabilities{}, err
+	}
+	found, err := c.capabilitiesOf(ctx, &source, name)
 	switch {
 	case errors.Is(err, errNo) && !s.At.IsZero():
-		return report.Capabilities{}, no("nothing is recorded of %s", printer.Clean(s.String()))
+		return report.Capabilities{}, no("nothing is recorded of %s", s.String())
 	case err != nil:
 		return report.Capabilities{}, err
 	case found[0].Stale != nil:

@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,15 +22,13 @@ import (
 // eventLister is one run of events.
 type eventLister struct {
 	*cli
-	kindNames    []string
-	kinds        []events.Kind
-	name         string
-	since, until moment
-	output       *choice
-	layout       printer.Layout
+	kindNames []string
+	filter    timeline.Filter
+	output    *choice
+	layout    printer.Layout
 
-	p       *printer.Printer
-	changes timeline.Differ
+	p      *printer.Printer
+	differ timeline.Differ
 	// rows wait to be printed together, so that their columns line up.
 	rows    []timeline.Change
 	printed int
@@ -58,25 +53,25 @@ field a line. -o json gives one envelope a line, which -f and publish -f read ba
 	}
 	flags := cmd.Flags()
 	l.output = outputFlag(cmd)
-	flags.BoolVar(&l.layout.NoHeaders, "no-headers", false, "print no header line")
-	flags.Var(&l.since, "since", "only events from this time on, written as for --at")
-	flags.Var(&l.until, "until", "only events up to this time")
+	noHeadersFlag(cmd, &l.layout)
+	flags.Var((*moment)(&l.filter.Since), "since", "only events from this time on, written as for --at")
+	flags.Var((*moment)(&l.filter.Until), "until", "only events up to this time")
 	flags.StringSliceVar(&l.kindNames, "kind", nil, "only events of this `kind` (repeatable)")
-	flags.StringVar(&l.name, "name", "", "only events of objects of this `name`")
+	flags.StringVar(&l.filter.Name, "name", "", "only events of objects of this `name`")
 	watch := flags.BoolP("watch", "w", false, "go on with new events, across outages")
 	from := c.sourceFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("until", "at")
 	cmd.MarkFlagsMutuallyExclusive("until", "watch")
-	_ = cmd.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(eventKinds(), cobra.ShellCompDirectiveNoFileComp)) // the flag is new
+	completeFlag(cmd, "kind", eventKinds())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !from.at.IsZero() {
-			l.until = from.at
+			l.filter.Until = from.at
 		}
 		if err := l.check(); err != nil {
 			return err
 		}
-		from.follow = *watch
+		from.watch = *watch
 		source, err := c.open(cmd.Context(), from)
 		if err != nil {
 			return err
@@ -99,70 +94,30 @@ func eventKinds() []string {
 }
 
 func (l *eventLister) check() error {
-	if !l.until.IsZero() && l.since.After(l.until.Time) {
+	if !l.filter.Until.IsZero() && l.filter.Since.After(l.filter.Until) {
 		return errors.New("--since is after --until")
 	}
-	if len(l.name) > events.MaxNameBytes {
-		return fmt.Errorf("--name has %d bytes; the limit is %d", len(l.name), events.MaxNameBytes)
+	if len(l.filter.Name) > events.MaxNameBytes {
+		return fmt.Errorf("--name has %d bytes; the limit is %d", len(l.filter.Name), events.MaxNameBytes)
 	}
 	for _, name := range l.kindNames {
-		switch kind, err := report.FindKind(name); {
-		case err != nil:
+		kind, err := report.FindKind(name)
+		if err != nil {
 			return err
-		case kind.Outside:
-			l.kinds = append(l.kinds, kind.Reads...)
-		case kind.Event == "":
-			return fmt.Errorf("%s have no events", kind.Plural)
-		default:
-			l.kinds = append(l.kinds, kind.Event)
 		}
+		if kind.Events() == nil {
+			return fmt.Errorf("%s have no events", kind.Plural)
+		}
+		l.filter.Kinds = append(l.filter.Kinds, kind.Events()...)
 	}
 	return nil
 }
 
-// query is the narrowest that holds all that is wanted.
-func (l *eventLister) query() stream.Query {
-	var q stream.Query
-	if clusters := l.cfg.Scope.Clusters; len(clusters) == 1 {
-		q.Cluster = clusters[0]
-	}
-	if len(l.kinds) == 1 {
-		if q.Kind = l.kinds[0]; !hasShortNames(q.Kind) && q.Kind != events.KindFinding {
-			q.Name = l.name
-		}
-	}
-	return q
-}
-
-// hasShortNames reports whether people know a kind's objects by the last part
-// of their names.
-func hasShortNames(kind events.Kind) bool {
-	return kind == events.KindGroup || kind == events.KindHealthCheck || kind == events.KindInstance
-}
-
-func (l *eventLister) wants(ref events.Ref) bool {
-	clusters := l.cfg.Scope.Clusters
-	return (len(clusters) == 0 || slices.Contains(clusters, ref.Cluster)) &&
-		(len(l.kinds) == 0 || slices.Contains(l.kinds, ref.Kind)) &&
-		(l.name == "" || l.named(ref.Kind, ref.Name))
-}
-
-// named reports whether an object goes by --name. A finding that --kind asks for
-// also goes by the names of what it concerns.
-func (l *eventLister) named(kind events.Kind, name string) bool {
-	if kind == events.KindFinding && len(l.kinds) > 0 && l.name != name {
-		about, rest, _ := strings.Cut(name, "/")
-		kind, name = events.Kind(about), rest[:max(0, strings.LastIndex(rest, "/"))]
-	}
-	return l.name == name || hasShortNames(kind) && l.name == path.Base(name)
-}
-
 func (l *eventLister) run(ctx context.Context, source *app.Source, follow bool) error {
-	if follow && !source.Moves() {
-		return errStill
-	}
-	l.p = printer.New(l.stdout)
-	q := l.query()
+	l.p = l.printer()
+	l.filter.Clusters = l.cfg.Scope.Clusters
+	ref := l.filter.Narrowest()
+	q := stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}
 	err := source.Stream.History(ctx, q, func(record *events.Record) error {
 		q.After = record.Sequence
 		return l.add(record, batchRows)
@@ -174,26 +129,26 @@ func (l *eventLister) run(ctx context.Context, source *app.Source, follow bool) 
 	if !follow {
 		return nil
 	}
-	l.since = moment{} // what arrives now is news, whatever its writer's clock says
+	l.filter.Since = time.Time{} // what arrives now is news, whatever its writer's clock says
 	return source.Stream.Follow(ctx, q, func(record *events.Record) error { return l.add(record, 1) })
 }
 
 // add prints a record, once batch rows are waiting.
 func (l *eventLister) add(record *events.Record, batch int) error {
-	if !l.wants(record.Ref) {
+	if !l.filter.Concerns(record.Ref) {
 		return nil
 	}
 	tabular := l.output.value == formatTable || l.output.value == formatWide
-	if at := record.Time(); at.Before(l.since.Time) || !l.until.IsZero() && at.After(l.until.Time) {
+	if !l.filter.Within(record) {
 		if tabular {
-			l.changes.Note(record)
+			l.differ.Note(record)
 		}
 		return nil
 	}
 	l.printed++
 	switch _, invalid := record.Event(); {
 	case tabular:
-		if l.rows = append(l.rows, l.changes.Add(record)); len(l.rows) >= batch {
+		if l.rows = append(l.rows, l.differ.Add(record)); len(l.rows) >= batch {
 			l.flush()
 		}
 	case l.output.value == formatName:
@@ -217,7 +172,7 @@ func (l *eventLister) flush() {
 // only hints, so a failure to read them is none of the command's.
 func (l *eventLister) noteGaps(ctx context.Context, source *app.Source, follow bool) {
 	record, _ := source.Stream.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
-	if horizon := workers.Decode[events.Horizon](record).Value; horizon != nil && horizon.Time.After(l.since.Time) {
+	if horizon := workers.Decode[events.Horizon](record).Value; horizon != nil && horizon.Time.After(l.filter.Since) {
 		l.notef("History is whole only from %s.", horizon.Time.Local().Format(time.RFC3339))
 	}
 	if l.printed > 0 {

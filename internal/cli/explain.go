@@ -51,16 +51,15 @@ field by field.`,
 		} else if err != nil {
 			return err
 		}
-		switch p := c.printer(); {
+		p := c.printer()
+		switch {
 		case encoded(p, output.value, explanation):
-			return p.Err()
 		case output.value == formatName:
 			p.Linef("%s", explanation.Name)
-			return p.Err()
 		default:
 			p.Explanation(explanation)
-			return p.Err()
 		}
+		return p.Err()
 	}
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -114,7 +113,7 @@ func (r *reading) add(object manifest.Object, err error, keepGoing bool) error {
 		}
 		return nil
 	}
-	if !keepGoing {
+	if !keepGoing || errors.Is(err, manifest.ErrBackup) {
 		return err
 	}
 	r.broken++
@@ -185,38 +184,4 @@ func (r *reading) last(opts manifest.Options) ([]producer.Batch, error) {
 		return nil, errors.New("the input is empty")
 	}
 	return batches, nil
-}
-
-// progress is a line on a terminal that is written over. Elsewhere it is silent.
-type progress struct {
-	out io.Writer // nil if it is no terminal
-
-	mu    sync.Mutex
-	at    time.Time
-	shown bool
-}
-
-func newProgress(out io.Writer) *progress {
-	if !isTerminal(out) {
-		out = nil
-	}
-	return &progress{out: out, at: time.Now()}
-}
-
-func (p *progress) show(format string, args ...any) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.out != nil && time.Since(p.at) > 200*time.Millisecond {
-		fmt.Fprintf(p.out, "\r"+format+"\x1b[K", args...)
-		p.at, p.shown = time.Now(), true
-	}
-}
-
-func (p *progress) clear() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.shown {
-		fmt.Fprint(p.out, "\r\x1b[K")
-		p.shown = false
-	}
 }

@@ -47,7 +47,7 @@ Any other kind of event can be listed too, such as an outside worker's.`,
 	}
 	flags := cmd.Flags()
 	g.output = outputFlag(cmd)
-	flags.BoolVar(&g.layout.NoHeaders, "no-headers", false, "print no header line")
+	noHeadersFlag(cmd, &g.layout)
 	flags.StringVar(&g.query.SortBy, "sort-by", "", "sort by a `column` or a JSON field, such as .since")
 	watch := flags.BoolP("watch", "w", false, "go on, and print each item that changes")
 	flags.StringVarP(&g.query.Selector, "selector", "l", "", "only nodes or instances whose labels match this `selector`")
@@ -60,7 +60,7 @@ Any other kind of event can be listed too, such as an outside worker's.`,
 		if g.kind, g.query.Name, err = kindAndName(args); err != nil {
 			return err
 		}
-		g.query.Where, g.source.follow = where(), *watch
+		g.query.Where, g.source.watch = where(), *watch
 		if g.failOn.value != "" && (*watch || g.kind.Plural != "findings") {
 			return errors.New("--fail-on goes with get findings and with status, without --watch")
 		}
@@ -99,7 +99,7 @@ func filterFlags(cmd *cobra.Command) func() map[string][]string {
 			usage += ": " + strings.Join(choices, ", ")
 		}
 		chosen[name] = cmd.Flags().StringSlice(name, nil, usage)
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag is new
+		completeFlag(cmd, name, choices)
 	}
 	return func() map[string][]string {
 		where := map[string][]string{}
@@ -127,7 +127,7 @@ func (g *getter) run(ctx context.Context) error {
 	}
 	defer source.Close()
 	g.query.Clusters = g.cfg.Scope.Clusters
-	if g.source.follow {
+	if g.source.watch {
 		return untilStopped(ctx, g.watch(ctx, source))
 	}
 
@@ -141,32 +141,19 @@ func (g *getter) run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	p := printer.New(g.stdout)
-	if !encoded(p, g.output.value, map[string]any{"items": listing.Items}) {
-		g.print(p, state, listing)
-	}
+	p := g.printer()
+	printListing(p, g.output.value, state, listing, &g.layout)
 	if err := p.Err(); err != nil {
 		return err
 	}
 	return g.answer(ctx, source, state, listing)
 }
 
-// print writes names or a table.
-func (g *getter) print(p *printer.Printer, state *report.State, listing report.Listing) {
-	if g.output.value == formatName {
-		for _, item := range listing.Items {
-			p.Linef("%s", item.Metadata().Name)
-		}
-	} else if len(listing.Items) > 0 {
-		p.Table(state.Table(listing, g.output.value == formatWide), &g.layout)
-	}
-}
-
 // answer says what the listing leaves out, and decides the exit code.
 func (g *getter) answer(ctx context.Context, source *app.Source, state *report.State, listing report.Listing) error {
 	if len(listing.Items) == 0 && g.query.Name != "" {
 		if len(listing.LeftOut) > 0 {
-			return no("no match: %s", printer.Clean(state.Brief(g.kind, listing.LeftOut[0])))
+			return no("no match: %s", state.Brief(g.kind, listing.LeftOut[0]))
 		}
 		return notFound(ctx, source, g.kind, g.query.Name, g.query.Clusters)
 	}

@@ -21,10 +21,7 @@ type watched struct {
 
 // watch prints every item, and then each that changes or leaves the listing.
 func (g *getter) watch(ctx context.Context, source *app.Source) error {
-	if !source.Moves() {
-		return errStill
-	}
-	p := printer.New(g.stdout)
+	p := g.printer()
 	var before []watched
 	return source.Watch(ctx, app.NeedFor(g.kind, "", g.query.Clusters), func(state *report.State) (bool, error) {
 		listing, err := state.Select(g.kind, g.query)
@@ -78,7 +75,7 @@ func (g *getter) content(state *report.State, item report.Item) string {
 func (g *getter) printChanged(p *printer.Printer, state *report.State, listing report.Listing) {
 	for _, item := range listing.Items {
 		if !streamed(p, g.output.value, item) {
-			g.print(p, state, listing)
+			printListing(p, g.output.value, state, listing, &g.layout)
 			g.layout.NoHeaders = true
 			return
 		}

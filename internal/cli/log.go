@@ -2,17 +2,12 @@ package cli
 
 import (
 	"context"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
 	"github.com/rollcall/rollcall/internal/printer"
@@ -48,23 +43,4 @@ func (c *cli) withLogger(cmd *cobra.Command) context.Context {
 		}, funcr.Options{}))
 	})
 	return log.WithContext(cmd.Context())
-}
-
-// isTerminal reports whether a standard stream is a terminal.
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// printable spells out what a terminal would obey, but for line ends and tabs.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

@@ -64,7 +64,7 @@ a wider pause still holds there. rollcall plan shows what will then be written.`
 			for _, pause := range state.View.Cluster(cluster).List(events.KindPause) {
 				switch {
 				case slices.ContainsFunc(refs, func(asked events.Ref) bool { return covers(asked, pause.Ref) }):
-					if err := lift(ctx, source, pause.Ref, reason); err != nil {
+					if err := liftPause(ctx, source, pause.Ref, reason); err != nil {
 						return err
 					}
 					lifted++
@@ -81,9 +81,9 @@ a wider pause still holds there. rollcall plan shows what will then be written.`
 	})
 }
 
-// lift deletes a pause. A delete event has no data, so a reason is written into
+// liftPause deletes a pause. A delete event has no data, so a reason is written into
 // the pause first, for the timeline.
-func lift(ctx context.Context, source *app.Source, ref events.Ref, reason string) error {
+func liftPause(ctx context.Context, source *app.Source, ref events.Ref, reason string) error {
 	if reason != "" {
 		if _, err := source.Stream.Publish(ctx, events.Changed(pauseSource, ref.Cluster, ref.Name, events.Pause{Reason: "resuming: " + reason, By: whoami()})); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (c *cli) pauseCommand(cmd *cobra.Command, do func(context.Context, *app.Sou
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+		source, err := c.connect(ctx, app.SourceOptions{})
 		if err != nil {
 			return err
 		}

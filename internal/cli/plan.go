@@ -34,12 +34,13 @@ none but a project could not be read or no worker is running.`,
 	from := c.sourceFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, clusters := cmd.Context(), c.cfg.Scope.Clusters
+		ctx := cmd.Context()
 		source, err := c.open(ctx, from)
 		if err != nil {
 			return err
 		}
 		defer source.Close()
+		clusters := c.cfg.Scope.Clusters
 		if err := absentCluster(ctx, source, clusters); err != nil {
 			return err
 		}

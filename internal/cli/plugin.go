@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/rollcall/rollcall/internal/printer"
 )
 
 // asPlugin fits the commands to kubectl if the program has a plugin's name, and
@@ -31,11 +29,4 @@ func (c *cli) program() string {
 		return "kubectl rollcall"
 	}
 	return "rollcall"
-}
-
-// printer returns a printer for standard output.
-func (c *cli) printer() *printer.Printer {
-	p := printer.New(c.stdout)
-	p.Program = c.program()
-	return p
 }

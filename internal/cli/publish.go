@@ -81,7 +81,7 @@ func (p *publisher) run(ctx context.Context) (err error) {
 	switch err = p.input.wait(ctx, onPause); {
 	case errors.Is(err, errLive):
 		err = p.follow(ctx)
-	case errors.As(err, new(*manifest.Error)):
+	case errors.As(err, new(*manifest.Error)) && !errors.Is(err, manifest.ErrBackup):
 		return fmt.Errorf("%w\nNothing was published. With --keep-going, the rest would be", err)
 	case err == nil:
 		err = p.once(ctx)
@@ -159,7 +159,7 @@ func (p *publisher) send(ctx context.Context, to app.Destination, batches []prod
 			admitted = append(admitted, batch)
 		}
 	}
-	out := printer.New(p.stdout)
+	out := p.printer()
 	for _, batch := range admitted {
 		var count atomic.Int64
 		outcomes, err := batch.Publish(ctx, to, func() { p.input.progress.show("published %d of %d", count.Add(1), len(batch.Keys)) })

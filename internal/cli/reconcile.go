@@ -41,7 +41,7 @@ output. For a failure, the failing key is retried.`,
 		} else if name == "" {
 			return fmt.Errorf("name the %s to reconcile; rollcall replay reconciles everything", kind.Singular)
 		}
-		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{Follow: true})
+		source, err := c.connect(ctx, app.SourceOptions{Follow: true})
 		if err != nil {
 			return err
 		}
@@ -85,10 +85,7 @@ func (c *cli) printReconciled(ctx context.Context, source *app.Source, kind repo
 	if len(listing.Items) == 0 {
 		c.notef("The %s is gone.", kind.Singular)
 	}
-	g := getter{cli: c, output: &choice{value: format}}
-	p := printer.New(c.stdout)
-	if !encoded(p, format, map[string]any{"items": listing.Items}) {
-		g.print(p, state, listing)
-	}
+	p := c.printer()
+	printListing(p, format, state, listing, &printer.Layout{})
 	return p.Err()
 }

@@ -39,7 +39,7 @@ run, and probes nodes and reads clouds as they allow.`,
 
 	cmd.RunE = func(cmd *cobra.Command, roles []string) error {
 		ctx := cmd.Context()
-		source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{Follow: !*dryRun})
+		source, err := c.connect(ctx, app.SourceOptions{Follow: !*dryRun})
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (c *cli) printReplayed(replayed []app.Replayed, format string) error {
 		errs = append(errs, fmt.Errorf("%s failed and will be retried: see %s get failures", human.Count(failed, "key"), c.program()))
 	}
 	p := c.printer()
-	if !encoded(p, format, map[string][]app.Replayed{"items": replayed}) {
+	if !encoded(p, format, listOf(replayed)) {
 		for _, r := range roles {
 			p.Linef("%s: %s reconciled, %d changed", r.Role, human.Count(r.Keys, "key"), r.Changed)
 		}
@@ -110,7 +110,7 @@ func (c *cli) printReplayed(replayed []app.Replayed, format string) error {
 
 func (c *cli) printRehearsal(changes []timeline.Change, format string) error {
 	p := c.printer()
-	if !encoded(p, format, map[string][]timeline.Change{"items": changes}) {
+	if !encoded(p, format, listOf(changes)) {
 		for _, change := range changes {
 			p.Linef("%s %s %s would be %s", change.Cluster, change.Kind, change.Name, change.Action)
 			for _, field := range change.Fields {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +39,6 @@ with 1 if there is none. Letter case is ignored.
 	output := outputFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "count what is only assumed as unknown")
 	from := c.sourceFlags(cmd)
-	from.displayNames = true
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -53,12 +51,12 @@ with 1 if there is none. Letter case is ignored.
 				return err
 			}
 		}
-		named := c.cfg.Scope.Clusters
 		source, err := c.open(cmd.Context(), from)
 		if err != nil {
 			return err
 		}
 		defer source.Close()
+		named := c.cfg.Scope.Clusters
 
 		all, err := c.capabilitiesOf(cmd.Context(), source, named...)
 		if err != nil {
@@ -87,7 +85,7 @@ with 1 if there is none. Letter case is ignored.
 func (c *cli) printQualifications(format string, list []requirement.Qualification, named bool) error {
 	p := c.printer()
 	switch {
-	case encoded(p, format, map[string]any{"items": append([]requirement.Qualification{}, list...)}), len(list) == 0:
+	case encoded(p, format, listOf(list)), len(list) == 0:
 	case format == formatName:
 		for _, q := range list {
 			if q.Qualifies {
@@ -121,15 +119,11 @@ func (c *cli) requireVerdict(clusters int, failing []requirement.Qualification, 
 	return errNo
 }
 
-// capabilitiesOf returns the capabilities of the clusters with these names or
-// display names, or of all. A name that is no cluster's is a "no".
+// capabilitiesOf returns the capabilities of the clusters with these names, or
+// of all. A name that is no cluster's is a "no".
 func (c *cli) capabilitiesOf(ctx context.Context, source *app.Source, names ...string) ([]report.Capabilities, error) {
 	need := app.Need{Clusters: names, Kinds: []events.Kind{events.KindCapabilities, events.KindCluster, events.KindSync}}
 	state, err := c.read(ctx, source, need)
-	if err == nil && slices.ContainsFunc(names, func(name string) bool { return !state.HasCluster(name) }) {
-		need.Clusters = nil // a display name may be any cluster's
-		state, err = source.State(ctx, need)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -138,11 +132,12 @@ func (c *cli) capabilitiesOf(ctx context.Context, source *app.Source, names ...s
 	}
 	all := make([]report.Capabilities, len(names))
 	for i, name := range names {
-		if all[i], err = state.Capabilities(name); errors.Is(err, report.ErrNotFound) {
-			return nil, no("%s", printer.Clean(err.Error()))
-		} else if err != nil {
-			return nil, err
+		if !state.HasCluster(name) {
+			if err := absentCluster(ctx, source, []string{name}); err != nil {
+				return nil, err
+			}
 		}
+		all[i] = state.Capabilities(name)
 	}
 	return all, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/version"
 )
 
@@ -21,7 +22,7 @@ var errNo = errors.New("")
 
 // no returns an error that prints a sentence and exits with 1.
 func no(format string, args ...any) error {
-	return fmt.Errorf("%s%w", fmt.Sprintf(format, args...), errNo)
+	return fmt.Errorf("%s%w", printer.Clean(fmt.Sprintf(format, args...)), errNo)
 }
 
 // Groups of commands in the help.
@@ -51,14 +52,14 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return 0
 	case errors.Is(err, errNo):
 		if err.Error() != "" {
-			fmt.Fprintln(stderr, printable(err.Error()))
+			fmt.Fprintln(stderr, printer.CleanLines(err.Error()))
 		}
 		return 1
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		fmt.Fprintln(stderr, "rollcall: interrupted")
 		return 2
 	default:
-		fmt.Fprintln(stderr, "rollcall:", printable(err.Error()))
+		fmt.Fprintln(stderr, "rollcall:", printer.CleanLines(err.Error()))
 		return 2
 	}
 }
@@ -99,13 +100,20 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 		&cobra.Group{ID: groupLook, Title: "Look:"},
 		&cobra.Group{ID: groupOperate, Title: "Operate:"},
 	)
-	root.AddCommand(c.commands()...)
+	root.AddCommand(
+		c.demo(), c.run(), c.agent(), c.publish(), c.delete(),
+		c.status(), c.get(), c.explain(), c.events(), c.wait(), c.plan(), c.require(), c.diff(), c.containers(),
+		c.reconcile(), c.replay(), c.pause(), c.resume(), c.silence(), c.backup(), c.restore(), c.doctor(), c.cleanup(),
+		c.version(),
+	)
 	c.addCompletion(root)
 	return root
 }
 
-// settings gives a command the flags of some groups of settings, or of all.
-func (c *cli) settings(cmd *cobra.Command, groups ...config.Group) {
-	cmd.Flags().SortFlags = false
-	cmd.Flags().AddFlagSet(c.cfg.Flags(groups...))
+// untilStopped makes Ctrl-C the normal end of a watch.
+func untilStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/human"
-	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -48,11 +47,8 @@ and trip no --fail-on, but stay in sight, marked as silenced.`,
 	cmd.AddCommand(c.listSilences(), c.liftSilences())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		clusters := c.cfg.Scope.Clusters
-		if *everywhere == (len(clusters) > 0) {
+		if *everywhere == (len(c.cfg.Scope.Clusters) > 0) {
 			return errors.New("say where to mute with either --cluster or --all-clusters; silence list shows the silences")
-		} else if *everywhere {
-			clusters = []string{events.Fleet}
 		}
 		for _, flag := range []string{"reason", "name"} {
 			if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
@@ -64,7 +60,7 @@ and trip no --fail-on, but stay in sight, marked as silenced.`,
 			return errors.New("say for how long, as in --for 30m, --for 2h or --for 3d")
 		}
 		silence.Until, silence.By = time.Now().Add(duration).UTC(), whoami()
-		return c.mute(cmd.Context(), clusters, silence)
+		return c.mute(cmd.Context(), silence)
 	}
 	return cmd
 }
@@ -78,8 +74,9 @@ func whoami() string {
 	return host
 }
 
-func (c *cli) mute(ctx context.Context, clusters []string, silence events.Silence) error {
-	source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+// mute makes a silence in each --cluster, or with none, in all.
+func (c *cli) mute(ctx context.Context, silence events.Silence) error {
+	source, err := c.connect(ctx, app.SourceOptions{})
 	if err != nil {
 		return err
 	}
@@ -93,6 +90,10 @@ func (c *cli) mute(ctx context.Context, clusters []string, silence events.Silenc
 		return err
 	}
 
+	clusters := c.cfg.Scope.Clusters
+	if len(clusters) == 0 {
+		clusters = []string{events.Fleet}
+	}
 	id := strings.ToLower(rand.Text()[:8])
 	for _, cluster := range clusters {
 		if _, err := source.Stream.Publish(ctx, events.Changed(silenceSource, cluster, id, silence)); err != nil {
@@ -140,7 +141,7 @@ func (c *cli) listSilences() *cobra.Command {
 		},
 	}
 	g.output = outputFlag(cmd)
-	cmd.Flags().BoolVar(&g.layout.NoHeaders, "no-headers", false, "print no header line")
+	noHeadersFlag(cmd, &g.layout)
 	cmd.Flags().BoolVar(&g.query.All, "all", false, "add those that have ended")
 	g.source = c.sourceFlags(cmd)
 	return cmd
@@ -167,7 +168,7 @@ func (c *cli) lift(ctx context.Context, ids []string) error {
 	if err != nil {
 		return err
 	}
-	source, err := app.OpenSource(ctx, c.cfg, app.SourceOptions{})
+	source, err := c.connect(ctx, app.SourceOptions{})
 	if err != nil {
 		return err
 	}
@@ -183,7 +184,7 @@ func (c *cli) lift(ctx context.Context, ids []string) error {
 		if err != nil {
 			return err
 		} else if id == "" || len(listing.Items) == 0 {
-			return no("%s", printer.Clean(state.NotFound(kind, id, clusters...).Error()))
+			return no("%v", state.NotFound(kind, id, clusters...))
 		}
 		silences = append(silences, listing.Items...)
 	}

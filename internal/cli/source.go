@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,20 +11,18 @@ import (
 
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/report"
 )
 
 // sourceFlags choose what a read command looks at.
 type sourceFlags struct {
-	at      moment
+	at      time.Time
 	once    bool
 	files   fileFlags
 	timeout time.Duration
-	// follow is set by a command that will wait or follow.
-	follow bool
-	// displayNames is set by a command whose --cluster may be a display name.
-	// Open may then clear that setting, so the command reads it beforehand.
-	displayNames bool
-	flags        *pflag.FlagSet
+	// watch is set for --watch, and wait by a command that will wait for a change.
+	watch, wait bool
+	flags       *pflag.FlagSet
 }
 
 // sourceFlags gives a read command its choice of source. Call it after the
@@ -33,7 +32,7 @@ func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	flags := cmd.Flags()
 	f.flags = flags
 	c.settings(cmd, &c.cfg.Scope)
-	flags.Var(&f.at, "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
+	flags.Var((*moment)(&f.at), "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
 	flags.BoolVar(&f.once, "once", false, "look at the kubeconfig's clusters directly, with no running rollcall; takes the flags of run")
 	f.files.register(flags, "look at this `file` or folder, or - for standard input, with no running rollcall (repeatable)")
 	if flags.Lookup("timeout") == nil {
@@ -45,37 +44,12 @@ func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	return f
 }
 
-// hiddenSettings gives a command the settings that it lacks so far. They matter
-// only to a run in memory, and would bury the command's own in the help.
-func (c *cli) hiddenSettings(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	c.cfg.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flags.Lookup(flag.Name) == nil && c.cfg.Flags(&c.cfg.Global).Lookup(flag.Name) == nil {
-			flags.AddFlag(hidden(flag))
-		}
-	})
-}
-
-// hidden returns a flag that sets flag, and is left out of the help.
-func hidden(flag *pflag.Flag) *pflag.Flag {
-	alias := *flag
-	alias.Hidden, alias.Value = true, aliasValue{flag.Value, flag}
-	return &alias
-}
-
-type aliasValue struct {
-	pflag.Value
-	of *pflag.Flag
-}
-
-func (v aliasValue) Set(text string) error {
-	v.of.Changed = true
-	return v.Value.Set(text)
-}
-
 // open opens the chosen source. The caller must close it.
 func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
-	opts := app.SourceOptions{At: f.at.Time, Once: f.once, Timeout: f.timeout, Follow: f.follow}
+	opts := app.SourceOptions{At: f.at, Once: f.once, Timeout: f.timeout, Follow: f.watch || f.wait}
+	if f.watch && (f.once || !f.at.IsZero() || len(f.files.paths) > 0) {
+		return nil, errors.New("--watch follows a running deployment, so it goes with none of --at, --once and -f")
+	}
 	if opts.Once && !opts.At.IsZero() {
 		return nil, errors.New("--once has no past: give --at or --once")
 	}
@@ -91,32 +65,57 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*app.Source, error) {
 			return nil, err
 		}
 	}
-	// Only the run can tell which cluster a display name means, so it serves all.
-	if f.displayNames && (opts.Feed != nil || opts.Once && c.cfg.Rancher.Watch) {
-		c.cfg.Scope.Clusters = nil
-	}
 	// A habit from kubectl must not pass one cluster off as another.
-	if f.flags != nil && f.flags.Changed("context") && !opts.Once {
+	if f.flags.Changed("context") && !opts.Once {
 		c.notef("--context counts only with --once; choose among the watched clusters with --cluster.")
 	}
-	return app.OpenSource(ctx, c.cfg, opts)
+	return c.connect(ctx, opts)
 }
 
-// moment is a flag that takes a time.
-type moment struct{ time.Time }
-
-// Type implements pflag.Value.
-func (*moment) Type() string { return "time" }
-
-func (m *moment) String() string {
-	if m.IsZero() {
-		return ""
+// connect opens a source, and turns the display names in --cluster into names.
+// Read that setting only afterwards.
+func (c *cli) connect(ctx context.Context, opts app.SourceOptions) (*app.Source, error) {
+	cfg := *c.cfg // a run in memory goes on reading its settings
+	if opts.Feed != nil || opts.Once && cfg.Rancher.Watch {
+		cfg.Scope.Clusters = nil // only the run can tell which cluster a display name means
 	}
-	return m.Format(time.RFC3339)
+	source, err := app.OpenSource(ctx, &cfg, opts)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, typed := range c.cfg.Scope.Clusters {
+		name, err := clusterName(ctx, source, typed)
+		if err != nil {
+			source.Close()
+			return nil, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	c.cfg.Scope.Clusters = names
+	return source, nil
 }
 
-// Set implements pflag.Value.
-func (m *moment) Set(text string) (err error) {
-	m.Time, err = human.ParseMoment(text, time.Now())
-	return err
+// openFor opens the source of a command about a kind. Only the stream knows
+// whether an outside kind exists; with none at hand, a near miss is a typo.
+func (c *cli) openFor(ctx context.Context, f *sourceFlags, kind report.Kind) (*app.Source, error) {
+	source, err := c.open(ctx, f)
+	if err != nil && kind.Outside && human.DidYouMean(kind.Plural, plurals()) != "" {
+		return nil, report.NoKind(kind.Plural, nil)
+	}
+	return source, err
+}
+
+// read reads a state, and passes on what it may lack.
+func (c *cli) read(ctx context.Context, source *app.Source, need app.Need) (*report.State, error) {
+	state, err := source.State(ctx, need)
+	if err != nil {
+		return nil, err
+	}
+	for _, caveat := range state.Caveats {
+		c.notef("%s", caveat)
+	}
+	return state, nil
 }

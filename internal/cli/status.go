@@ -36,7 +36,7 @@ named below the table; -o wide gives every row and finding in full.`,
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		from.follow = *watch
+		from.watch = *watch
 		source, err := c.open(ctx, from)
 		if err != nil {
 			return err
@@ -82,9 +82,6 @@ func printStatus(p *printer.Printer, state *report.State, status report.Status, 
 // watchStatus redraws a terminal each second. Elsewhere it prints a status
 // whenever it differs from the last.
 func (c *cli) watchStatus(ctx context.Context, source *app.Source, format string) error {
-	if !source.Moves() {
-		return errStill
-	}
 	clusters := c.cfg.Scope.Clusters
 	var last []byte
 	return source.Watch(ctx, app.Need{Clusters: clusters}, func(state *report.State) (bool, error) {

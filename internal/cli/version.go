@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/version"
 )
 
@@ -20,7 +19,7 @@ func (c *cli) version() *cobra.Command {
 		// No setting matters here, so a broken one must not stop it.
 		PersistentPreRun: func(*cobra.Command, []string) {},
 		RunE: func(*cobra.Command, []string) error {
-			p := printer.New(c.stdout)
+			p := c.printer()
 			switch info := version.Get(); output {
 			case "":
 				p.Linef("rollcall %s", info)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
-	"github.com/rollcall/rollcall/internal/printer"
 	"github.com/rollcall/rollcall/internal/report"
 )
 
@@ -80,7 +79,7 @@ all its machines have joined. Exit with 1 if the time runs out.`,
 		if err := w.kind.Check(w.query); err != nil {
 			return err
 		}
-		if from.follow = *timeout > 0 && from.at.IsZero(); from.follow && flags.Changed("timeout") {
+		if from.wait = *timeout > 0 && from.at.IsZero(); from.wait && flags.Changed("timeout") {
 			from.timeout = *timeout
 		}
 		if err := w.run(cmd.Context(), from, *timeout); err != nil {
@@ -206,13 +205,12 @@ func (w *waiter) look(state *report.State) (bool, error) {
 	default:
 		w.obstacle = "no " + w.kind.Singular + " matches"
 	}
-	w.obstacle = printer.Clean(w.obstacle)
 	return false, nil
 }
 
 func (w *waiter) print(format, goal string) error {
-	p := printer.New(w.stdout)
-	if encoded(p, format, map[string]any{"items": append([]report.Item{}, w.arrived.Items...)}) {
+	p := w.printer()
+	if encoded(p, format, listOf(w.arrived.Items)) {
 		return p.Err()
 	}
 	for _, item := range w.arrived.Items {

@@ -145,7 +145,14 @@ func unsafe(r rune) bool {
 
 // Clean returns text as one line that a terminal shows as it is. Unsafe
 // characters are written as Go would quote them.
-func Clean(text string) string {
+func Clean(text string) string { return escape(text, unsafe) }
+
+// CleanLines is like [Clean], but keeps line ends and tabs.
+func CleanLines(text string) string {
+	return escape(text, func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) })
+}
+
+func escape(text string, unsafe func(rune) bool) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
 		return text
 	}

@@ -196,18 +196,12 @@ func (c *scope) capabilities(string) []Capabilities {
 	return []Capabilities{item}
 }
 
-// Capabilities returns the capabilities of the cluster with this name or display
-// name. A cluster that has none yet gets an item that is stale.
-func (s *State) Capabilities(name string) (Capabilities, error) {
-	if c := s.scope(name); c.exists() && len(c.capabilities("")) == 0 {
-		stale := &Stale{Reason: triage.ReasonNoWorker, Message: "No capability worker has looked at this cluster."}
-		return Capabilities{Meta: Meta{Cluster: name, Name: name, Stale: stale}}, nil
+// Capabilities returns what a cluster can do. One that has no capabilities yet
+// gets an item that is stale.
+func (s *State) Capabilities(cluster string) Capabilities {
+	if items := s.scope(cluster).capabilities(""); len(items) > 0 {
+		return items[0]
 	}
-	kind := capabilitiesKind()
-	kind.Singular = "cluster"
-	item, err := s.One(kind, name)
-	if err != nil {
-		return Capabilities{}, err
-	}
-	return item.(Capabilities), nil
+	stale := &Stale{Reason: triage.ReasonNoWorker, Message: "No capability worker has looked at this cluster."}
+	return Capabilities{Meta: Meta{Cluster: cluster, Name: cluster, Stale: stale}}
 }

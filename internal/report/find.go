@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/workers"
 )
 
 // ErrAmbiguous says that several items go by a name.
@@ -69,4 +70,16 @@ func (k Kind) Ref(item Item) events.Ref {
 		ref.Kind = item.Kind // an outside kind may have been typed in the plural
 	}
 	return ref
+}
+
+// ClusterCalled returns the name of the cluster that has a display name, or "".
+// It needs the cluster events in the view.
+func (s *State) ClusterCalled(displayName string) (string, error) {
+	names := slices.DeleteFunc(s.View.Clusters(events.KindCluster), func(name string) bool {
+		return valueOf(workers.Get[events.Cluster](s.View.Cluster(name), events.Self)).DisplayName != displayName
+	})
+	if len(names) > 1 {
+		return "", fmt.Errorf("%w: cluster %.200q could be %s; give one of those names", ErrAmbiguous, displayName, strings.Join(names, " or "))
+	}
+	return cmp.Or(names...), nil
 }

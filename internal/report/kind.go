@@ -63,6 +63,18 @@ func NoKind(name string, others []string) error {
 	return fmt.Errorf("%w %.70q%s; the kinds are %s", ErrNoKind, name, human.DidYouMean(name, names), strings.Join(append(plurals, others...), ", "))
 }
 
+// Events returns the kinds of event that may be behind the items: several for an
+// outside kind, whose name may be a plural, and none for workers.
+func (k Kind) Events() []events.Kind {
+	switch {
+	case k.Outside:
+		return k.Reads
+	case k.Event == "":
+		return nil
+	}
+	return []events.Kind{k.Event}
+}
+
 // Goal returns the filter on the field that sums up an item's state, such as a
 // node's verdict, if the kind has one.
 func (k Kind) Goal() (Filter, bool) {

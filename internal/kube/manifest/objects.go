@@ -41,6 +41,9 @@ type Object struct {
 	APIVersion, Kind string
 }
 
+// ErrBackup says that a file is a backup, none of which is of use here.
+var ErrBackup = errors.New("this is a backup: load it into an empty stream with rollcall restore")
+
 // header is the fields that tell documents apart. Any may be of another type in
 // an object that is of no concern.
 type header struct {
@@ -54,6 +57,7 @@ type header struct {
 	Items       json.RawMessage `json:"items"`
 	Metadata    json.RawMessage `json:"metadata"`
 	Server      json.RawMessage `json:"serverVersion"`
+	Backup      json.RawMessage `json:"rollcallBackup"`
 }
 
 // word is a string, or empty if the value is anything else.
@@ -160,6 +164,8 @@ func (u *unpacker) unpack(d Document, h, list header) {
 		u.emit(o)
 	case h.SpecVersion != "":
 		u.emit(Object{Document: d, Form: Event})
+	case h.Backup != nil:
+		u.fail(Position{File: d.File}, ErrBackup)
 	case h.GitVersion != "":
 		u.emit(Object{Document: d, Form: Version})
 	case h.Server != nil:

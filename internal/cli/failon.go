@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/app"
+	"github.com/rollcall/rollcall/internal/human"
+	"github.com/rollcall/rollcall/internal/report"
+)
+
+// failOnFlag gives a command --fail-on.
+func failOnFlag(cmd *cobra.Command) *choice {
+	severities := []string{string(events.SeverityCritical), string(events.SeverityWarning), string(events.SeverityInfo)}
+	return (&choice{Filter: report.Filter{Name: "severity", Values: severities}}).
+		declare(cmd, "fail-on", "", "exit with 1 if a finding that is not silenced is at least this severe")
+}
+
+// gate is the answer to --fail-on.
+func gate(source *app.Source, failOn string, findings []report.Finding) error {
+	if failOn == "" {
+		return nil
+	}
+	least := events.Severity(failOn).Rank()
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Urgency() < least })
+	if len(findings) > 0 {
+		return no("%s at or above %s", human.Count(len(findings), "finding"), failOn)
+	}
+	if source.Partial {
+		return no("not everything was checked within --timeout")
+	}
+	return nil
+}
