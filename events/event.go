@@ -1,10 +1,11 @@
 package events
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -76,7 +77,7 @@ type envelope struct {
 // that readers would find invalid.
 func (e Event) MarshalJSON() ([]byte, error) {
 	if e.ID == "" {
-		e.ID = rand.Text()
+		e.ID = strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36)
 	}
 	if e.Time.IsZero() {
 		e.Time = time.Now()

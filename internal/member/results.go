@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -65,13 +64,10 @@ func (s *shift) onDuty() bool {
 }
 
 func (s *shift) event(kind events.Kind, name string, data events.Payload) events.Event {
-	return events.Event{
-		Ref:    events.Ref{Cluster: s.share.Cluster, Kind: kind, Name: name},
-		ID:     s.id + strconv.FormatUint(s.published.Add(1), 10),
-		Source: SourcePrefix + s.role.Name,
-		Data:   data,
-	}
+	return events.Event{Ref: events.Ref{Cluster: s.share.Cluster, Kind: kind, Name: name}, Source: s.source(), Data: data}
 }
+
+func (s *shift) source() string { return SourcePrefix + s.role.Name }
 
 // recordName returns role/what. Where that is too long, a hash replaces its end.
 func (s *shift) recordName(what string) string {

@@ -2,13 +2,10 @@ package member
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -31,9 +28,6 @@ type shift struct {
 	worker workers.Worker
 	queue  *queue
 	budget budget
-	// id begins the id of each event that the shift publishes.
-	id        string
-	published atomic.Uint64
 	// rebuilds is the mirror's count when the shift began.
 	rebuilds uint64
 	over     <-chan struct{}
@@ -53,7 +47,7 @@ type shift struct {
 
 func newShift(m *Member, share *lease.Share) *shift {
 	return &shift{
-		Member: m, share: share, view: m.mirror.View().Cluster(share.Cluster), id: rand.Text()[:16] + "-",
+		Member: m, share: share, view: m.mirror.View().Cluster(share.Cluster),
 		arrived: make(chan struct{}, 1), retries: map[workers.Key]*retries{}, held: map[workers.Key]struct{}{},
 	}
 }
@@ -67,7 +61,7 @@ func (s *shift) run(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer s.mirror.Subscribe(stream.Subscriber{Cluster: s.share.Cluster, Changed: s.receive, Rebuilt: stop})()
+	defer s.mirror.Subscribe(stream.Subscriber{Cluster: s.share.Cluster, Source: s.source(), Changed: s.receive, Rebuilt: stop})()
 	s.rebuilds, s.over = s.mirror.Rebuilds(), ctx.Done()
 	s.budget.seed(s.view)
 	s.queue = newQueue(s.share, s.opts.OneOff)
@@ -137,8 +131,9 @@ func (s *shift) vouch(ctx context.Context) {
 
 // receive runs on the mirror's goroutine, so it only takes note.
 func (s *shift) receive(change workers.Change) {
+	change.Own = change.Own && change.Cluster == s.share.Cluster // the fleet has a worker of its own
 	switch {
-	case change.Kind == events.KindWrite && change.Cluster == s.share.Cluster && !s.wrote(change.New):
+	case change.Kind == events.KindWrite && change.Cluster == s.share.Cluster && !change.Own:
 		s.budget.observe(change.New)
 	case change.Kind == events.KindPause && change.New == nil:
 		s.retryHeld()
@@ -146,6 +141,7 @@ func (s *shift) receive(change workers.Change) {
 	if !view.Concerns(s.role, change.Kind) {
 		return
 	}
+	change.Own = change.Own && s.writes(change.Kind) // the pool's records are news to the worker
 	s.inboxMu.Lock()
 	s.inbox = append(s.inbox, change)
 	s.unread++
@@ -170,13 +166,6 @@ func (s *shift) route(ctx context.Context) {
 		s.inboxMu.Unlock()
 
 		for _, change := range changes {
-			if s.writes(change.Kind) {
-				last := change.New
-				if last == nil {
-					last = s.mirror.View().Last(change.Ref)
-				}
-				change.Own = s.wrote(last)
-			}
 			for _, key := range s.keys(ctx, change) {
 				s.queue.add(key, false)
 			}
@@ -185,15 +174,6 @@ func (s *shift) route(ctx context.Context) {
 		s.unread -= len(changes)
 		s.inboxMu.Unlock()
 	}
-}
-
-// wrote reports whether the shift published a record.
-func (s *shift) wrote(record *events.Record) bool {
-	if record == nil {
-		return false
-	}
-	event, _ := record.Event()
-	return strings.HasPrefix(event.ID, s.id)
 }
 
 func (s *shift) keys(ctx context.Context, change workers.Change) (keys []workers.Key) {

@@ -1,9 +1,7 @@
 package producer
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,8 +50,6 @@ type Live struct {
 	dirty   map[workers.Key]bool
 	all     bool
 	refused map[workers.Key]error // objects that make no valid event
-	// sending has the id of each event on its way. Its echo needs no comparing.
-	sending map[workers.Key]string
 }
 
 // NewLive returns a producer that has nothing to say until [Live.Offer]. After
@@ -61,7 +57,7 @@ type Live struct {
 func NewLive(feed Feed, cluster, source string, current func(bool)) *Live {
 	return &Live{
 		feed: feed, cluster: cluster, source: source, current: current, wake: make(chan struct{}, 1),
-		dirty: map[workers.Key]bool{}, refused: map[workers.Key]error{}, sending: map[workers.Key]string{},
+		dirty: map[workers.Key]bool{}, refused: map[workers.Key]error{},
 	}
 }
 
@@ -90,13 +86,14 @@ func (l *Live) update(change func()) {
 func (l *Live) Run(ctx context.Context) {
 	defer l.feed.Subscribe(stream.Subscriber{
 		Cluster: l.cluster,
+		Source:  l.source,
 		Rebuilt: func() { l.update(func() { l.all = true }) },
 		Changed: func(c workers.Change) {
 			switch {
 			case c.Cluster != l.cluster:
 			case c.Kind == events.KindSync:
 				l.update(func() {})
-			case slices.Contains(liveKinds, c.Kind) && !l.echoes(c):
+			case slices.Contains(liveKinds, c.Kind) && !c.Own:
 				l.Changed(c.Kind, c.Name)
 			}
 		},
@@ -128,14 +125,6 @@ func (l *Live) Run(ctx context.Context) {
 		retry.Sleep(ctx, delays.NextBackOff())
 		l.update(func() {})
 	}
-}
-
-// echoes reports whether a change is the event that is being sent for its object.
-func (l *Live) echoes(c workers.Change) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	id, sending := l.sending[workers.Key{Kind: c.Kind, Name: c.Name}]
-	return sending && c.New != nil && bytes.Contains(c.New.Body, []byte(id))
 }
 
 // round publishes what is dirty, and then the sync. What fails stays dirty.
@@ -190,10 +179,7 @@ func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error 
 	if !known {
 		return nil
 	}
-	event := events.Event{Ref: events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}, ID: rand.Text(), Source: l.source, Data: payload}
-	l.mu.Lock()
-	l.sending[key] = event.ID
-	l.mu.Unlock()
+	event := events.Event{Ref: events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}, Source: l.source, Data: payload}
 	effect, err := Put(ctx, l.feed, event)
 	if err == nil && payload == nil {
 		err = l.deleteInvalid(ctx, event)
@@ -210,7 +196,6 @@ func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error 
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.sending, key)
 	if delete(l.refused, key); invalid != nil {
 		l.refused[key] = invalid
 	}

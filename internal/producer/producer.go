@@ -14,7 +14,7 @@ import (
 
 // inFlight is how many objects a producer should publish at once: each waits
 // for a round trip.
-const inFlight = 128
+const inFlight = 256
 
 // Stream is where events go: a [stream.Mirror].
 type Stream interface {

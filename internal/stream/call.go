@@ -23,7 +23,7 @@ var ErrNoStream = errors.New("this NATS account has no rollcall stream: start ro
 func (s *Stream) Call(ctx context.Context, subject string, do func(context.Context) error) error {
 	soon, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	switch err := s.Await(soon, subject, do); {
+	switch err := s.await(soon, cancel, subject, do); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return fmt.Errorf("NATS did not answer within %s", callTimeout)
 	case errors.Is(err, jetstream.ErrStreamNotFound):
@@ -41,6 +41,10 @@ func (s *Stream) Call(ctx context.Context, subject string, do func(context.Conte
 func (s *Stream) Await(ctx context.Context, subject string, do func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	return s.await(ctx, cancel, subject, do)
+}
+
+func (s *Stream) await(ctx context.Context, cancel context.CancelFunc, subject string, do func(context.Context) error) error {
 	call := &pendingCall{subject: subject, cancel: cancel}
 	if err := s.refusals.add(call); err != nil {
 		return err

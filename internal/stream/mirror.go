@@ -31,6 +31,7 @@ type Mirror struct {
 	rebuilds atomic.Uint64
 
 	publishing chan struct{}
+	outbox     outbox
 
 	mu          sync.RWMutex
 	subscribers map[string][]*Subscriber // by cluster; "" is all
@@ -45,6 +46,9 @@ type Subscriber struct {
 	// Cluster is the only cluster of interest, besides [events.Fleet]. Empty
 	// means all.
 	Cluster string
+	// Source is the one that the subscriber publishes as, if any. A change is Own
+	// if it is what the mirror is just publishing from that source.
+	Source string
 	// Changed is called for each new record.
 	Changed func(workers.Change)
 	// Rebuilt is called when the view was replaced by a replay, the first
@@ -117,7 +121,7 @@ func (r *replica) Apply(msg Message) {
 		r.next.Apply(record)
 	default:
 		if before, after := r.m.view.Apply(record); before != nil || after != nil {
-			r.m.changed(workers.Change{Ref: record.Ref, Old: before, New: after})
+			r.m.changed(workers.Change{Ref: record.Ref, Old: before, New: after}, r.m.outbox.sourceOf(record))
 		}
 	}
 }
@@ -168,10 +172,11 @@ func (m *Mirror) putBack(ctx context.Context, next *view.View) {
 	}
 }
 
-func (m *Mirror) changed(change workers.Change) {
+func (m *Mirror) changed(change workers.Change, source string) {
 	tell := func(subscribers []*Subscriber) {
 		for _, s := range subscribers {
 			if s.Changed != nil {
+				change.Own = source != "" && source == s.Source
 				s.Changed(change)
 			}
 		}

@@ -80,6 +80,26 @@ func TestPutCorrectsAnyDamageToItsEnvelope(t *testing.T) {
 	}
 }
 
+func TestOnlyTheEchoOfASubscribersWriteIsOwn(t *testing.T) {
+	t.Parallel()
+	s := streamtest.New(t)
+	m := streamtest.Mirror(t, s)
+	own := make(chan bool, 4)
+	defer m.Subscribe(stream.Subscriber{Source: "test", Changed: func(c workers.Change) { own <- c.Own }})()
+
+	event := node("a", "A")
+	put(t, m, event, true)
+	edited := strings.Replace(string(m.View().Get(event.Ref).Body), `"A"`, `"B"`, 1) // with the same id and source
+	if _, err := s.Append(t.Context(), &nats.Msg{Subject: event.Subject(), Data: []byte(edited)}); err != nil {
+		t.Fatal(err)
+	}
+	put(t, m, events.Changed("other", "prod", "a", events.Node{}), true)
+	put(t, m, events.Deleted("test", event.Ref), true)
+	if got, want := []bool{<-own, <-own, <-own, <-own}, []bool{true, false, false, true}; !slices.Equal(got, want) {
+		t.Errorf("the changes are own: %v, want %v", got, want)
+	}
+}
+
 func TestPutAfterTheSubjectWasPurged(t *testing.T) {
 	t.Parallel()
 	s := streamtest.New(t)

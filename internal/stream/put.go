@@ -75,6 +75,8 @@ func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, 
 		return false, ErrFull
 	}
 
+	m.outbox.add(event.Ref, event.Source, body)
+	defer m.outbox.remove(event.Ref)
 	msg := &nats.Msg{Subject: event.Subject(), Data: body}
 	var expected uint64
 	if last != nil {
@@ -126,6 +128,9 @@ func repeats(stored, ours []byte) bool {
 // reach waits until the view has applied a cluster's message of this sequence.
 func (m *Mirror) reach(ctx context.Context, t *Tail, cluster string, sequence uint64) error {
 	f := t.feeds[max(0, slices.Index(m.scope.clusters(), cluster))]
+	if f.position().sequence >= sequence {
+		return nil
+	}
 	soon, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := f.wait(soon, func(p position) bool { return p.sequence >= sequence })

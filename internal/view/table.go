@@ -54,5 +54,5 @@ func (t *table) appendLive(records []*events.Record) []*events.Record {
 }
 
 func withBody(r *events.Record, body []byte) *events.Record {
-	return &events.Record{Ref: r.Ref, Sequence: r.Sequence, Stored: r.Stored, Body: body}
+	return &events.Record{Ref: r.Ref, Sequence: r.Sequence, Stored: r.Stored, Body: body, Unmarshal: r.Unmarshal}
 }

@@ -1,0 +1,46 @@
+package stream
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/rollcall/rollcall/events"
+)
+
+// outbox holds what a mirror is publishing, so that it knows the echo without
+// decoding it. It may miss one, as of two writes of an object at once, which
+// costs a writer only a second look.
+type outbox struct {
+	mu     sync.Mutex
+	events map[events.Ref]outgoing
+}
+
+type outgoing struct {
+	source string
+	body   []byte
+}
+
+func (o *outbox) add(ref events.Ref, source string, body []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.events == nil {
+		o.events = map[events.Ref]outgoing{}
+	}
+	o.events[ref] = outgoing{source, body}
+}
+
+func (o *outbox) remove(ref events.Ref) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.events, ref)
+}
+
+// sourceOf returns the source of a record that is in the outbox, or "".
+func (o *outbox) sourceOf(record *events.Record) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if sent := o.events[record.Ref]; bytes.Equal(sent.body, record.Body) {
+		return sent.source
+	}
+	return ""
+}
