@@ -19,9 +19,11 @@ import (
 // Fleet holds the trimmed objects of one Rancher server. It is safe for
 // concurrent use.
 type Fleet struct {
-	// Clusters and Provisioning are filed by cluster, Nodes by cluster/name and
-	// Drivers by their own name.
-	Clusters, Provisioning, Nodes, Drivers *Table
+	// Clusters are the management Clusters, filed by name.
+	Clusters *Table
+	// provisioning is filed by cluster, nodes by cluster/name and drivers by their
+	// own name.
+	provisioning, nodes, drivers *Table
 
 	changed func(cluster string, kind events.Kind, name string)
 	mu      sync.RWMutex
@@ -52,9 +54,9 @@ func NewFleet(changed func(cluster string, kind events.Kind, name string)) *Flee
 		return &Table{API: api, Trim: named(trim), fleet: f, targets: map[string]string{}, values: map[string]map[string]string{}}
 	}
 	f.Clusters = table("management", "v3", "Cluster", projection.Trimmer(trimCluster))
-	f.Nodes = table("management", "v3", "Node", projection.Trimmer(trimNode))
-	f.Drivers = table("management", "v3", "KontainerDriver", projection.Trimmer(trimDriver))
-	f.Provisioning = table("provisioning", "v1", "Cluster", projection.Trimmer(trimProvisioning))
+	f.nodes = table("management", "v3", "Node", projection.Trimmer(trimNode))
+	f.drivers = table("management", "v3", "KontainerDriver", projection.Trimmer(trimDriver))
+	f.provisioning = table("provisioning", "v1", "Cluster", projection.Trimmer(trimProvisioning))
 	return f
 }
 
@@ -72,7 +74,7 @@ func named(trim trimmer) trimmer {
 }
 
 // Tables returns a table for each resource.
-func (f *Fleet) Tables() []*Table { return []*Table{f.Clusters, f.Nodes, f.Drivers, f.Provisioning} }
+func (f *Fleet) Tables() []*Table { return []*Table{f.Clusters, f.nodes, f.drivers, f.provisioning} }
 
 // Put adds or replaces an item. One with no target is a removal.
 func (t *Table) Put(item projection.Item) {
@@ -103,10 +105,10 @@ func (t *Table) put(item projection.Item) {
 
 func (t *Table) announce(target string) {
 	switch f := t.fleet; t {
-	case f.Nodes:
+	case f.nodes:
 		cluster, name, _ := strings.Cut(target, "/")
 		f.changed(cluster, events.KindNode, name)
-	case f.Drivers:
+	case f.drivers:
 		f.changed("", events.KindCluster, events.Self)
 	default:
 		f.changed(target, events.KindCluster, events.Self)
@@ -151,13 +153,13 @@ func (f *Fleet) Names() []string {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	names := slices.Collect(maps.Keys(f.Clusters.values))
-	for name := range f.Provisioning.values {
+	for name := range f.provisioning.values {
 		if !f.Clusters.listed || f.described(name) {
 			names = append(names, name)
 		}
 	}
 	if !f.Clusters.listed {
-		for target := range f.Nodes.values {
+		for target := range f.nodes.values {
 			cluster, _, _ := strings.Cut(target, "/")
 			names = append(names, cluster)
 		}
@@ -188,7 +190,7 @@ func (f *Fleet) described(name string) bool {
 	if len(f.Clusters.values[name]) > 0 {
 		return true
 	}
-	provisioned := first[events.Cluster](f.Provisioning, name)
+	provisioned := first[events.Cluster](f.provisioning, name)
 	return provisioned != nil && provisioned.Rancher.Engine != imported
 }
 
@@ -200,7 +202,7 @@ func (c Cluster) Names(kind events.Kind) []string {
 	c.fleet.mu.RLock()
 	defer c.fleet.mu.RUnlock()
 	var names []string
-	for target := range c.fleet.Nodes.values {
+	for target := range c.fleet.nodes.values {
 		if cluster, name, _ := strings.Cut(target, "/"); kind == events.KindNode && cluster == c.name {
 			names = append(names, name)
 		}
@@ -217,14 +219,14 @@ func (c Cluster) Payload(kind events.Kind, name string) (payload events.Payload,
 	defer f.mu.RUnlock()
 	switch {
 	case kind == events.KindNode:
-		if node := first[events.Node](f.Nodes, c.name+"/"+name); node != nil {
+		if node := first[events.Node](f.nodes, c.name+"/"+name); node != nil {
 			return node, true
 		}
-		return nil, f.Nodes.listed
+		return nil, f.nodes.listed
 	case kind == events.KindCluster && name == events.Self:
-		if cluster := merge(first[events.Cluster](f.Clusters, c.name), first[events.Cluster](f.Provisioning, c.name)); cluster != nil {
+		if cluster := merge(first[events.Cluster](f.Clusters, c.name), first[events.Cluster](f.provisioning, c.name)); cluster != nil {
 			r := cluster.Rancher
-			r.DriverRemoved = r.Engine == generic && r.Driver != "" && f.Drivers.listed && len(f.Drivers.values[strings.ToLower(r.Driver)]) == 0
+			r.DriverRemoved = r.Engine == generic && r.Driver != "" && f.drivers.listed && len(f.drivers.values[strings.ToLower(r.Driver)]) == 0
 			return cluster, true
 		}
 	}

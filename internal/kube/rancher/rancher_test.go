@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
@@ -123,11 +124,14 @@ func TestWatcher(t *testing.T) {
 		t.Helper()
 		streamtest.Eventually(t, "the clusters are "+strings.Join(want, ", "), func() bool { return slices.Equal(mirror.View().Clusters(), want) })
 	}
+	sync := func() *events.Sync {
+		return workers.Get[events.Sync](mirror.View().Cluster("c-a"), "rancher/hub").Value
+	}
 	syncIs := func(state events.SyncState, findings int) {
 		t.Helper()
 		streamtest.Eventually(t, "the sync is "+string(state), func() bool {
-			sync := workers.Get[events.Sync](mirror.View().Cluster("c-a"), "rancher/hub").Value
-			return sync != nil && sync.State == state && len(sync.Findings) == findings
+			now := sync()
+			return now != nil && now.State == state && len(now.Findings) == findings
 		})
 	}
 	nodes := func() int { return len(mirror.View().Cluster("c-a").List(events.KindNode)) }
@@ -142,8 +146,24 @@ func TestWatcher(t *testing.T) {
 	server.Close()
 	syncIs(events.SyncBroken, 0)
 	clustersAre("c-a", "c-b", "c-c")
-	server.Fail("nodes.management.cattle.io", http.StatusForbidden)
+
+	// The outage keeps its date through a restart, and its reason follows the cause.
+	stop()
+	broken := *sync()
+	broken.Since, broken.Reason = broken.Since.Add(-time.Hour), "Earlier"
+	streamtest.Publish(t, s, events.Changed("rancher/hub", "c-a", "rancher/hub", broken))
+	must(mirror.CatchUp(t.Context()))
+	_, stop = start()
+	streamtest.Eventually(t, "the new watcher has failed", func() bool { return sync().Reason == "WatchFailed" })
+	server.Fail("*", http.StatusForbidden)
 	must(server.Restart())
+	streamtest.Eventually(t, "the reason is Forbidden", func() bool { return sync().Reason == "Forbidden" })
+	if since := sync().Since; !since.Equal(broken.Since) {
+		t.Errorf("broken since %v, want %v", since, broken.Since)
+	}
+
+	server.Fail("nodes.management.cattle.io", http.StatusForbidden)
+	server.Fail("*", 0)
 	syncIs(events.SyncWatched, 1)
 	if nodes() != 2 {
 		t.Error("a denied list deleted nodes")

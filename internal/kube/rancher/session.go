@@ -48,8 +48,7 @@ func (w *Watcher) follow(ctx context.Context) {
 			delays.Reset()
 		}
 		// After a session that worked, the next shows whether the fault lasts.
-		if last := w.listing.Load(); !listed && (last == nil || last.fleet != nil) {
-			broken := brokenSync(w.context.Name, err)
+		if last, broken := w.listing.Load(), brokenSync(w.context.Name, err); !listed && (last == nil || last.sync.Reason != broken.Reason) {
 			zerolog.Ctx(ctx).Error().Str("error", broken.Message).Msg("cannot watch Rancher; retrying")
 			w.offer(&listing{sync: broken})
 		}
@@ -135,7 +134,7 @@ func watchedSync(sinks []*sink) events.Sync {
 		switch err := *k.outcome.Load(); {
 		case errors.Is(err, projection.ErrDenied):
 			denied = append(denied, k.String())
-		case err == nil && k.Table == k.fleet.Nodes:
+		case err == nil && k.Table == k.fleet.nodes:
 			sync.Kinds = append(sync.Kinds, events.KindNode)
 		}
 	}

@@ -213,7 +213,7 @@ func (w *Watcher) offerTo(name string, s *served) {
 	if l := w.listing.Load(); l.fleet != nil {
 		s.live.Offer(l.fleet.Cluster(name), l.sync)
 	} else {
-		s.live.Offer(nil, l.sync)
+		s.live.Offer(nil, watch.SinceFirst(w.mirror.View().Cluster(name), w.source, l.sync))
 	}
 }
 

@@ -89,8 +89,8 @@ func (m *Member) Run(ctx context.Context) error {
 	defer stop()
 
 	byServer := map[string][]*cluster{}
-	for _, context := range m.opts.Contexts {
-		byServer[server(context)] = append(byServer[server(context)], m.clusters[context.Name])
+	for _, c := range m.opts.Contexts {
+		byServer[server(c)] = append(byServer[server(c)], m.clusters[c.Name])
 	}
 	for _, twins := range byServer {
 		for i, c := range twins {
@@ -230,7 +230,7 @@ func (m *Member) record(ctx context.Context, name string, refusal error) error {
 	}
 	event := events.Deleted(Source, events.Ref{Cluster: name, Kind: events.KindSync, Name: Source})
 	if !isAlias(refusal) && producer.UID(m.mirror.View(), name) != "" {
-		event.Data = sinceFirst(m.mirror.View(), name, brokenSync("ClusterNameInUse", sentence(refusal.Error())))
+		event.Data = SinceFirst(m.mirror.View().Cluster(name), Source, brokenSync("ClusterNameInUse", sentence(refusal.Error())))
 	}
 	_, err := producer.Put(ctx, m.mirror, event)
 	return err

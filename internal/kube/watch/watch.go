@@ -78,7 +78,7 @@ func (w *watcher) run(ctx context.Context) error {
 		if broken := explain(w.Context, err); broken.Reason != reported {
 			reported = broken.Reason
 			zerolog.Ctx(ctx).Error().Str("reason", broken.Reason).Str("error", broken.Message).Msg("cannot watch the cluster; retrying")
-			w.live.Offer(nil, sinceFirst(w.view, w.Name, broken))
+			w.live.Offer(nil, SinceFirst(w.view.Cluster(w.Name), Source, broken))
 		}
 		if !retry.Sleep(ctx, delays.NextBackOff()) {
 			return nil
@@ -86,10 +86,10 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
-// sinceFirst dates a broken sync from the start of the outage, through restarts
-// and changes of cause.
-func sinceFirst(v *view.View, cluster string, broken events.Sync) events.Sync {
-	last := workers.Get[events.Sync](v.Cluster(cluster), Source).Value
+// SinceFirst dates a source's broken sync from the start of the outage, through
+// restarts and changes of cause.
+func SinceFirst(cluster view.Cluster, source string, broken events.Sync) events.Sync {
+	last := workers.Get[events.Sync](cluster, source).Value
 	if last != nil && last.State == events.SyncBroken && !last.Since.IsZero() {
 		broken.Since = last.Since
 	}
