@@ -19,8 +19,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
-// InCluster is the default name of the cluster that the process runs in.
-const InCluster = "in-cluster"
+// inClusterName is the default name of the cluster that the process runs in.
+const inClusterName = "in-cluster"
 
 // ErrNoKubeconfig means that there is neither a kubeconfig nor a service account.
 var ErrNoKubeconfig = errors.New("no kubeconfig")
@@ -124,7 +124,7 @@ func inCluster(where string) ([]Context, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, and the pod's service account is unusable: %w", ErrNoKubeconfig, err)
 	}
-	return []Context{{Name: InCluster, Config: config}}, nil
+	return []Context{{Name: inClusterName, Config: config}}, nil
 }
 
 func fromKubeconfig(config *clientcmdapi.Config, s Selection, where string) ([]Context, error) {

@@ -106,16 +106,11 @@ func (s *source) pages(ctx context.Context) (items []projection.Item, resourceVe
 func (s *source) read(ctx context.Context, at, metadataKind string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
-	body, err := s.Client.open(ctx, http.MethodGet, at, s.accept(metadataKind), nil)
+	reply, err := s.Client.fetch(ctx, http.MethodGet, at, s.accept(metadataKind), nil)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
-	reply, err := io.ReadAll(http.MaxBytesReader(nil, body, maxReply))
-	if err == nil {
-		err = json.Unmarshal(reply, into)
-	}
-	if err != nil {
+	if err := json.Unmarshal(reply, into); err != nil {
 		return fmt.Errorf("reading %s: %w", s.API, err)
 	}
 	return nil

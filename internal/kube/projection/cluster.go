@@ -35,9 +35,9 @@ func identity() []*Resource {
 
 // clusterField returns a resource of one object that fills one field.
 func clusterField[O any](api API, read func(*O) string, field func(*events.Cluster) *string) *Resource {
-	return Into(api,
+	return partOf(api,
 		func(o *O) (string, string) { return events.Self, read(o) },
-		func(c *events.Cluster, l Listing[string]) {
+		func(c *events.Cluster, l listing[string]) {
 			if len(l.Items) > 0 {
 				*field(c) = l.Items[0]
 			}

@@ -39,7 +39,7 @@ func (o *leaseObject) meta() Meta { return o.Metadata.Meta }
 
 func leases() *Resource {
 	api := API{Group: "coordination.k8s.io", Kind: KindLease, Resource: "leases", Namespace: "kube-node-lease"}
-	r := Into(api, func(*Object) (string, events.LeaseState) { return "", "" }, func(node *events.Node, l Listing[events.LeaseState]) {
+	r := partOf(api, func(*Object) (string, events.LeaseState) { return "", "" }, func(node *events.Node, l listing[events.LeaseState]) {
 		if len(l.Items) > 0 {
 			node.Lease = l.Items[0]
 		}

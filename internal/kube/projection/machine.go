@@ -3,7 +3,6 @@ package projection
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
@@ -35,7 +34,7 @@ type machineConditions []machineCondition
 func (cs machineConditions) get(name string) machineCondition {
 	for _, c := range cs {
 		if c.Type == name {
-			c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage)], "")
+			c.Message = clip(c.Message, maxMessage)
 			return c
 		}
 	}
@@ -99,7 +98,7 @@ func rollouts() []*Resource {
 
 // machines folds each object into its node, or the cluster while it has none.
 func machines[O any](api API, project func(*O) (node string, m events.Machine)) []*Resource {
-	joined := Into(api, project, func(node *events.Node, l Listing[events.Machine]) {
+	joined := partOf(api, project, func(node *events.Node, l listing[events.Machine]) {
 		for _, m := range l.Items {
 			// A management cluster's Machines name the Nodes of other clusters.
 			if key := providerid.Key(m.ProviderID); key != "" && key == providerid.Key(node.ProviderID) {
@@ -107,14 +106,14 @@ func machines[O any](api API, project func(*O) (node string, m events.Machine)) 
 			}
 		}
 	})
-	pending := Into(api,
+	pending := partOf(api,
 		func(o *O) (string, events.Machine) {
 			if node, m := project(o); node == "" && !m.Deleting {
 				return events.Self, m
 			}
 			return "", events.Machine{}
 		},
-		func(c *events.Cluster, l Listing[events.Machine]) {
+		func(c *events.Cluster, l listing[events.Machine]) {
 			// The oldest are the ones that may be stuck.
 			all := slices.Concat(c.PendingMachines, l.Items)
 			slices.SortStableFunc(all, func(a, b events.Machine) int { return a.Created.Compare(b.Created) })
@@ -162,7 +161,7 @@ func machine(o *machineObject) (string, events.Machine) {
 }
 
 func budgets() *Resource {
-	return Into(API{Group: "policy", Kind: "PodDisruptionBudget", Resource: "poddisruptionbudgets"},
+	return partOf(API{Group: "policy", Kind: "PodDisruptionBudget", Resource: "poddisruptionbudgets"},
 		func(o *budgetObject) (string, string) {
 			// One that covers no pod allows nothing, and holds nothing up.
 			if o.Status.DisruptionsAllowed > 0 || o.Status.ExpectedPods == 0 {
@@ -170,7 +169,7 @@ func budgets() *Resource {
 			}
 			return events.Self, o.Key()
 		},
-		func(c *events.Cluster, l Listing[string]) {
+		func(c *events.Cluster, l listing[string]) {
 			c.BlockingBudgets = append(c.BlockingBudgets, l.Items[:min(len(l.Items), maxBudgets)]...)
 		})
 }

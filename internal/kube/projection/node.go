@@ -107,7 +107,7 @@ func Node(o *NodeObject) events.Node {
 		Deleting:         !o.Deleted.IsZero(),
 		Labels:           o.Labels,
 		Annotations:      listed(o.Annotations, nodeAnnotations),
-		Pool:             Pool(o.Labels, o.Annotations),
+		Pool:             poolOf(o.Labels, o.Annotations),
 		Zone:             cmp.Or(o.Labels["topology.kubernetes.io/zone"], o.Labels["failure-domain.beta.kubernetes.io/zone"]),
 		ProviderID:       o.Spec.ProviderID,
 		Unschedulable:    o.Spec.Unschedulable,
@@ -134,7 +134,7 @@ func Node(o *NodeObject) events.Node {
 		if strings.Contains(c.Message, "s ago") {
 			c.Message = elapsed.ReplaceAllString(c.Message, "some time ago")
 		}
-		c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage)], "")
+		c.Message = clip(c.Message, maxMessage)
 		c.Since = c.Since.UTC()
 		node.Conditions = append(node.Conditions, events.Condition(c))
 	}
@@ -143,8 +143,8 @@ func Node(o *NodeObject) events.Node {
 	return node
 }
 
-// Pool returns the pool that a node's labels or annotations name, or "".
-func Pool(labels, annotations map[string]string) string {
+// poolOf returns the pool that a node's labels or annotations name, or "".
+func poolOf(labels, annotations map[string]string) string {
 	for _, label := range poolLabels {
 		if pool := labels[label]; pool != "" {
 			return pool

@@ -34,12 +34,12 @@ func nodePortRanges() []*Resource {
 }
 
 func rangeSetting[O any](origin events.RangeOrigin, api API, read func(*O) string) *Resource {
-	return Into(api,
+	return partOf(api,
 		func(o *O) (string, string) {
 			value := Setting(read(o))
 			return selfIf(value != ""), value
 		},
-		func(c *events.Cluster, l Listing[string]) {
+		func(c *events.Cluster, l listing[string]) {
 			if errors.Is(l.Err, ErrDenied) {
 				noteUnread(c, api, "Forbidden")
 			}
@@ -56,7 +56,7 @@ func rangeSetting[O any](origin events.RangeOrigin, api API, read func(*O) strin
 func Setting(value string) string {
 	const maxBytes = 100
 	for word := range strings.FieldsSeq(value) {
-		return strings.ToValidUTF8(word[:min(len(word), maxBytes)], "")
+		return clip(word, maxBytes)
 	}
 	return ""
 }

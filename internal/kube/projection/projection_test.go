@@ -88,8 +88,8 @@ func TestPool(t *testing.T) {
 		{nil, map[string]string{"cluster.x-k8s.io/owner-name": "md-0"}, "md-0"},
 		{map[string]string{"pool": "unknown label"}, nil, ""},
 	} {
-		if got := Pool(test.labels, test.annotations); got != test.want {
-			t.Errorf("Pool(%v, %v) = %q, want %q", test.labels, test.annotations, got, test.want)
+		if got := poolOf(test.labels, test.annotations); got != test.want {
+			t.Errorf("poolOf(%v, %v) = %q, want %q", test.labels, test.annotations, got, test.want)
 		}
 	}
 }

@@ -132,8 +132,8 @@ type Resource struct {
 	fold        func(into events.Payload, values []string, unlisted error)
 }
 
-// Listing is the trimmed objects that concern one event.
-type Listing[T any] struct {
+// listing is the trimmed objects that concern one event.
+type listing[T any] struct {
 	// Items are sorted by their objects' namespace and name.
 	Items []T
 	// Err is nil if Items are all there are. Otherwise it is [ErrAbsent],
@@ -141,32 +141,32 @@ type Listing[T any] struct {
 	Err error
 }
 
-// Into returns a resource that adds to payloads of type P: events.Node,
+// partOf returns a resource that adds to payloads of type P: events.Node,
 // events.Service or events.Cluster.
 //
-// trim returns the name of the event that an object concerns (events.Self for
-// the cluster, "" for none), and what to keep, which must survive a round trip
-// through JSON. fold is called for every payload, even with no items.
-func Into[P events.Payload, O, T any](api API, trim func(*O) (target string, keep T), fold func(*P, Listing[T])) *Resource {
+// trim is as for [Trimmer]; the cluster's target is events.Self. fold is called
+// for every payload, even with no items.
+func partOf[P events.Payload, O, T any](api API, trim func(*O) (target string, keep T), fold func(*P, listing[T])) *Resource {
 	var zero P
 	return &Resource{
 		API:  api,
 		Into: zero.EventKind(),
 		Trim: Trimmer(trim),
 		fold: func(into events.Payload, values []string, unlisted error) {
-			listing := Listing[T]{Items: make([]T, len(values)), Err: unlisted}
+			l := listing[T]{Items: make([]T, len(values)), Err: unlisted}
 			for i, value := range values {
-				if json.Unmarshal([]byte(value), &listing.Items[i]) != nil {
-					listing = Listing[T]{Err: ErrUnread}
+				if json.Unmarshal([]byte(value), &l.Items[i]) != nil {
+					l = listing[T]{Err: ErrUnread}
 					break
 				}
 			}
-			fold(any(into).(*P), listing)
+			fold(any(into).(*P), l)
 		},
 	}
 }
 
-// Trimmer returns a function for [Resource.Trim], with trim as for [Into].
+// Trimmer returns a function for [Resource.Trim]. trim returns an object's target,
+// or "" for none, and what to keep, which must survive a round trip through JSON.
 func Trimmer[O, T any](trim func(*O) (target string, keep T)) func([]byte) (Meta, Item, error) {
 	return func(raw []byte) (Meta, Item, error) {
 		object := new(O)
@@ -192,7 +192,7 @@ func Trimmer[O, T any](trim func(*O) (target string, keep T)) func([]byte) (Meta
 
 // primary returns a resource each of whose objects is the start of a payload.
 func primary[P events.Payload, O any](api API, project func(*O) (string, P)) *Resource {
-	r := Into(api, project, func(into *P, l Listing[P]) {
+	r := partOf(api, project, func(into *P, l listing[P]) {
 		if len(l.Items) > 0 {
 			*into = l.Items[0]
 		}
@@ -209,6 +209,11 @@ func Resources() []*Resource {
 		rollouts(),
 		signals(),
 	)
+}
+
+// clip cuts text to at most so many bytes, and leaves no part of a character.
+func clip(text string, most int) string {
+	return strings.ToValidUTF8(text[:min(len(text), most)], "")
 }
 
 // listed returns the entries of m whose key is in keys.

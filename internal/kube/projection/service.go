@@ -92,7 +92,7 @@ type endpointSliceObject struct {
 func endpointSlices() *Resource {
 	// A headless Service has no load balancer, and often the most endpoints.
 	api := API{Group: "discovery.k8s.io", Kind: "EndpointSlice", Resource: "endpointslices", LabelSelector: "!service.kubernetes.io/headless"}
-	return Into(api, readyNodes, foldEndpoints)
+	return partOf(api, readyNodes, foldEndpoints)
 }
 
 func readyNodes(o *endpointSliceObject) (service string, nodes []string) {
@@ -109,7 +109,7 @@ func readyNodes(o *endpointSliceObject) (service string, nodes []string) {
 	return cmp.Or(o.Namespace, "default") + "/" + name, slices.Compact(nodes)
 }
 
-func foldEndpoints(service *events.Service, l Listing[[]string]) {
+func foldEndpoints(service *events.Service, l listing[[]string]) {
 	_, annotated := service.Annotations[healthCheckAnnotation]
 	if l.Err != nil || service.Type != "LoadBalancer" && !annotated {
 		return

@@ -46,12 +46,12 @@ func signals() []*Resource {
 // signalList returns a resource whose objects, those that trim keeps, make one
 // list. store is called only for a complete listing, and never with nil.
 func signalList[O, T any](api API, trim func(*O) (T, bool), store func(*events.Signals, []T)) *Resource {
-	return Into(api,
+	return partOf(api,
 		func(o *O) (string, T) {
 			item, keep := trim(o)
 			return selfIf(keep), item
 		},
-		func(c *events.Cluster, l Listing[T]) {
+		func(c *events.Cluster, l listing[T]) {
 			encoded, _ := json.Marshal(l.Items) // they were just decoded from JSON
 			switch {
 			case errors.Is(l.Err, ErrAbsent):
@@ -68,9 +68,9 @@ func signalList[O, T any](api API, trim func(*O) (T, bool), store func(*events.S
 
 // marker returns a resource that tells only whether a matching object exists.
 func marker[O any](name events.Marker, api API, matches func(*O) bool) *Resource {
-	return Into(api,
+	return partOf(api,
 		func(o *O) (string, bool) { return selfIf(matches(o)), true },
-		func(c *events.Cluster, l Listing[bool]) {
+		func(c *events.Cluster, l listing[bool]) {
 			if errors.Is(l.Err, ErrDenied) {
 				noteUnread(c, api, "Forbidden")
 			}

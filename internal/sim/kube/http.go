@@ -191,7 +191,7 @@ func (s *Server) serveObject(w http.ResponseWriter, q request) {
 		err = s.Get(q.resource, q.key(), &answer)
 	}
 	switch {
-	case errors.Is(err, ErrNotFound):
+	case errors.Is(err, errNotFound):
 		refuse(w, http.StatusNotFound, err.Error())
 	case err != nil:
 		refuse(w, http.StatusBadRequest, err.Error())

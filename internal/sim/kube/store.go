@@ -20,8 +20,7 @@ import (
 // history is how many changes of a resource a watch can look back on, at least.
 const history = 20_000
 
-// ErrNotFound means that there is no such object.
-var ErrNotFound = errors.New("not found")
+var errNotFound = errors.New("not found")
 
 // table holds the objects of one resource.
 type table struct {
@@ -99,7 +98,7 @@ func (s *Server) get(resource, key string, into any) error {
 	if t := s.tables[resource]; t != nil && t.objects[key] != nil {
 		return json.Unmarshal(t.objects[key].json, into)
 	}
-	return fmt.Errorf("%s %q %w", resource, key, ErrNotFound)
+	return fmt.Errorf("%s %q %w", resource, key, errNotFound)
 }
 
 func (s *Server) put(content map[string]any) (*object, error) {
