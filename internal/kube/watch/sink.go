@@ -53,7 +53,7 @@ func (s *session) wasFresh(node string) bool {
 		return false
 	}
 	// A record keeps what it decodes, and after an outage this is asked of every node.
-	event, err := (&events.Record{Ref: record.Ref, Body: record.Body}).Event()
+	event, err := (&events.Record{Ref: record.Ref, Body: record.Body, Unmarshal: record.Unmarshal}).Event()
 	data, ok := event.Data.(*events.Node)
 	return err == nil && ok && data.Lease == events.LeaseFresh
 }
