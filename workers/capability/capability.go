@@ -36,6 +36,8 @@ type worker struct {
 
 	nodes    tally[nodeFacts]
 	services tally[serviceFacts]
+	releases memo[release]
+	proxies  memo[events.ProxyState]
 
 	// result, if set, is the answer for this cluster record and the tallies.
 	result  *events.Capabilities
@@ -68,7 +70,7 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 		return nil
 	}
 
-	nodesChanged := w.nodes.refresh(w.env.View, events.KindNode, readNode)
+	nodesChanged := w.nodes.refresh(w.env.View, events.KindNode, w.readNode)
 	servicesChanged := w.services.refresh(w.env.View, events.KindService, readService)
 	if nodesChanged || servicesChanged || record != w.cluster {
 		w.result, w.cluster = nil, record

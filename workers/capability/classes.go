@@ -18,6 +18,7 @@ func (p products) name(controller string) string {
 	return cmp.Or(p[controller], p[domain+"/"], controller)
 }
 
+// label names the product of each class. Nil stays nil.
 func (p products) label(classes []events.Class) []events.Class {
 	classes = slices.Clone(classes)
 	for i, class := range classes {
@@ -117,17 +118,11 @@ func ingress(in inputs) answer[[]events.IngressCapabilities] {
 }
 
 func gatewayClasses(in inputs) answer[[]events.Class] {
-	if in.Signals.GatewayClasses == nil {
-		return unread[[]events.Class](in, "gatewayclasses.gateway.networking.k8s.io")
-	}
-	return observed(gatewayProducts.label(in.Signals.GatewayClasses), "the accepted GatewayClasses")
+	return listed(in, gatewayProducts.label(in.Signals.GatewayClasses), "gatewayclasses.gateway.networking.k8s.io", "the accepted GatewayClasses")
 }
 
 func storageClasses(in inputs) answer[[]events.Class] {
-	if in.Signals.StorageClasses == nil {
-		return unread[[]events.Class](in, "storageclasses.storage.k8s.io")
-	}
-	return observed(storageProducts.label(in.Signals.StorageClasses), "the StorageClasses")
+	return listed(in, storageProducts.label(in.Signals.StorageClasses), "storageclasses.storage.k8s.io", "the StorageClasses")
 }
 
 func defaultStorageClass(in inputs) answer[*string] {
@@ -142,8 +137,5 @@ func defaultStorageClass(in inputs) answer[*string] {
 }
 
 func csiDrivers(in inputs) answer[[]string] {
-	if in.Signals.CSIDrivers == nil {
-		return unread[[]string](in, "csidrivers.storage.k8s.io")
-	}
-	return observed(in.Signals.CSIDrivers, "the CSIDrivers")
+	return listed(in, in.Signals.CSIDrivers, "csidrivers.storage.k8s.io", "the CSIDrivers")
 }

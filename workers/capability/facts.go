@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -29,18 +27,7 @@ type nodeFacts struct {
 	noServiceLB           bool
 }
 
-// release is a version without its patch level.
-type release struct{ major, minor int }
-
-func parseRelease(text string) release {
-	v, err := version.ParseGeneric(text)
-	if err != nil {
-		return release{}
-	}
-	return release{int(v.Major()), int(v.Minor())}
-}
-
-func readNode(view workers.View, name string) (nodeFacts, bool) {
+func (w *worker) readNode(view workers.View, name string) (nodeFacts, bool) {
 	object := workers.Get[events.Node](view, name)
 	node := object.Value
 	if node == nil {
@@ -52,15 +39,16 @@ func readNode(view workers.View, name string) (nodeFacts, bool) {
 			gpus = append(gpus, resource)
 		}
 	}
+	provider := scheme(node.ProviderID)
 	facts := nodeFacts{
-		distribution:   nodeDistribution(node),
-		cloud:          nodeCloud(node.ProviderID),
+		distribution:   nodeDistribution(node, provider),
+		cloud:          clouds[provider],
 		architecture:   cmp.Or(node.Architecture, node.Labels["kubernetes.io/arch"]),
 		runtime:        node.ContainerRuntime,
 		gpus:           listOf(gpus),
 		pooled:         node.Pool != "",
-		kubelet:        parseRelease(node.KubeletVersion),
-		proxyByVersion: proxyByVersion(cmp.Or(node.KubeProxyVersion, node.KubeletVersion)),
+		kubelet:        w.releases.of(node.KubeletVersion, parseRelease),
+		proxyByVersion: w.proxies.of(cmp.Or(node.KubeProxyVersion, node.KubeletVersion), proxyByVersion),
 		portRange:      node.Server.NodePortRange,
 		noServiceLB:    slices.Contains(node.Server.Disabled, "servicelb"),
 	}

@@ -1,7 +1,6 @@
 package capability
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -49,15 +48,17 @@ func scheme(providerID string) string {
 	return strings.ToLower(scheme)
 }
 
-func nodeCloud(providerID string) string { return clouds[scheme(providerID)] }
-
-func nodeDistribution(node *events.Node) string {
+func nodeDistribution(node *events.Node, scheme string) string {
+	has := func(metadata map[string]string, key string) (found bool) {
+		if key != "" {
+			_, found = metadata[key]
+		}
+		return found
+	}
 	for _, d := range distributions {
-		_, labelled := node.Labels[d.label]
-		_, annotated := node.Annotations[d.annotation]
-		if labelled && d.label != "" || annotated && d.annotation != "" ||
+		if has(node.Labels, d.label) || has(node.Annotations, d.annotation) ||
 			d.inVersion != "" && strings.Contains(node.KubeletVersion, d.inVersion) ||
-			d.scheme != "" && d.scheme == scheme(node.ProviderID) {
+			d.scheme != "" && d.scheme == scheme {
 			return d.name
 		}
 	}
@@ -82,13 +83,6 @@ func serverVersion(in inputs) answer[string] {
 		return observed(in.Version, "Rancher's status.version")
 	}
 	return observed(in.Version, "the API server's /version")
-}
-
-func parseVersion(text string) (string, error) {
-	if _, err := version.ParseGeneric(text); err != nil {
-		return "", fmt.Errorf("%.40q is not a version such as v1.31.4", text)
-	}
-	return text, nil
 }
 
 func distribution(in inputs) answer[string] {

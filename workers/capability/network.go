@@ -123,13 +123,6 @@ func configuredRange(in inputs) answer[string] {
 
 func firstFew(items []string) string { return strings.Join(items[:min(len(items), 3)], ", and ") }
 
-func isCIDR(text string) bool {
-	_, err := netip.ParsePrefix(text)
-	return err == nil
-}
-
-func isIPFamily(text string) bool { return text == "IPv4" || text == "IPv6" }
-
 func serviceCIDRs(in inputs) answer[[]string] {
 	switch cidrs := in.Signals.ServiceCIDRs; {
 	case cidrs == nil:

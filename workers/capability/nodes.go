@@ -3,8 +3,6 @@ package capability
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/rollcall/rollcall/events"
 )
 
@@ -25,18 +23,6 @@ func everyNode[T any](in inputs, a answer[T]) answer[T] {
 		return unknown[T]("InvalidEvent", "A node's event is invalid.")
 	}
 	return a
-}
-
-// proxyByVersion relies on kube-proxy having served its health port since 1.7.2.
-func proxyByVersion(text string) events.ProxyState {
-	v, err := version.ParseGeneric(text)
-	switch {
-	case err != nil:
-		return ""
-	case v.AtLeast(version.MajorMinor(1, 7).WithPatch(2)):
-		return events.ProxyServing
-	}
-	return events.ProxyAbsent
 }
 
 func nodesHealthCheck(in inputs) answer[*bool] {
