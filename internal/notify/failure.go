@@ -7,15 +7,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/workers"
 )
 
 const (
 	// outageAttempts is how many attempts in a row fail before that is recorded.
 	outageAttempts = 4
+	// outageWait has it recorded sooner, if the next attempt is that far off.
+	outageWait = time.Minute
 	// refusalLife is how long a refusal stays on record if nothing clears it.
 	refusalLife = 24 * time.Hour
 )
@@ -46,6 +50,25 @@ func aboutFailureOf(n notice, prefix string) bool {
 // news only to the others.
 func (s *sender) aboutItself(n notice) bool { return aboutFailureOf(n, s.outageRef().Name+"/") }
 
+// outage returns the record of the receiver's outage, by whichever replica, or nil.
+func (s *sender) outage() *events.Failure {
+	return workers.Decode[events.Failure](s.mirror.View().Get(s.outageRef())).Value
+}
+
+// outageGauge tells of an outage where no other destination can.
+func (s *sender) outageGauge() prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name:        "rollcall_notification_outage_seconds",
+		Help:        "How long a destination has held up its notices, or 0.",
+		ConstLabels: prometheus.Labels{"destination": s.name},
+	}, func() float64 {
+		if outage := s.outage(); outage != nil {
+			return max(0, time.Since(outage.Since).Seconds())
+		}
+		return 0
+	})
+}
+
 func (s *sender) noteOutage(ctx context.Context, err error) {
 	delay := s.delays.NextBackOff()
 	if answer, ok := errors.AsType[*answerError](err); ok {
@@ -55,11 +78,11 @@ func (s *sender) noteOutage(ctx context.Context, err error) {
 	if s.failures++; s.failures == 1 {
 		s.since = time.Now().UTC()
 	}
-	if bits.OnesCount(uint(s.failures)) != 1 {
-		return // reported as the count doubles
+	doubled := bits.OnesCount(uint(s.failures)) == 1
+	if doubled {
+		zerolog.Ctx(ctx).Warn().Err(err).Int("attempts", s.failures).Stringer("retry", delay.Round(time.Millisecond)).Msg("cannot deliver a notice")
 	}
-	zerolog.Ctx(ctx).Warn().Err(err).Int("attempts", s.failures).Stringer("retry", delay.Round(time.Millisecond)).Msg("cannot deliver a notice")
-	if s.failures >= outageAttempts {
+	if (s.failures >= outageAttempts || delay >= outageWait) && (doubled || s.outage() == nil) {
 		s.note(ctx, events.Event{Ref: s.outageRef(), Source: Role, Data: events.Failure{
 			Role: Role, Key: s.name, Attempts: s.failures, Error: err.Error(), Since: s.since,
 		}})

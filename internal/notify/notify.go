@@ -37,7 +37,7 @@ type Options struct {
 	// Round is how often firing alerts are sent again, and findings that have
 	// vanished are looked for. Zero means 30 s.
 	Round time.Duration
-	// Metrics, if set, is where rollcall_notifications_total is registered.
+	// Metrics, if set, is where the role's metrics are registered.
 	Metrics prometheus.Registerer
 }
 
@@ -52,17 +52,12 @@ func Run(ctx context.Context, mirror *stream.Mirror, options Options) error {
 		Name: "rollcall_notifications_total",
 		Help: "Requests to each destination, by outcome: delivered, retried or refused.",
 	}, []string{"destination", "outcome"})
-	if options.Metrics != nil {
-		if err := options.Metrics.Register(attempts); err != nil {
-			return err
-		}
-	}
 	// A redirect would turn the POST into a GET and count as delivered.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	defer client.CloseIdleConnections()
 
-	var running sync.WaitGroup
-	started := map[string]bool{}
+	collectors := []prometheus.Collector{attempts}
+	senders := map[string]*sender{}
 	for _, d := range options.Destinations {
 		s := &sender{Options: options, destination: d, name: d.name, mirror: mirror, client: client, attempts: attempts}
 		s.retries = make(chan retryRequest, maxRetries)
@@ -71,11 +66,22 @@ func Run(ctx context.Context, mirror *stream.Mirror, options Options) error {
 		if len(options.Clusters) > 0 {
 			s.name += "-" + digest(3, options.Clusters...)
 		}
-		if !started[s.name] {
-			started[s.name] = true
-			log := zerolog.Ctx(ctx).With().Str("destination", s.name).Logger()
-			running.Go(func() { s.run(log.WithContext(ctx)) })
+		if senders[s.name] == nil {
+			senders[s.name], collectors = s, append(collectors, s.outageGauge())
 		}
+	}
+	if options.Metrics != nil {
+		for _, collector := range collectors {
+			if err := options.Metrics.Register(collector); err != nil {
+				return err
+			}
+		}
+	}
+
+	var running sync.WaitGroup
+	for name, s := range senders {
+		log := zerolog.Ctx(ctx).With().Str("destination", name).Logger()
+		running.Go(func() { s.run(log.WithContext(ctx)) })
 	}
 	running.Wait()
 	return nil

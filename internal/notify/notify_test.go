@@ -18,6 +18,7 @@ import (
 
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/control"
@@ -247,6 +248,44 @@ func TestOutageOfTheReceiver(t *testing.T) {
 			t.Errorf("the id changed from %s to %s", all[0].ID, attempt.ID)
 		}
 	}
+}
+
+func TestALongWaitIsOnRecordAtOnce(t *testing.T) {
+	r := newRig(t)
+	metrics := prometheus.NewRegistry()
+	r.options.Metrics = metrics
+	outage := func() (seconds float64) {
+		families, _ := metrics.Gather()
+		for _, family := range families {
+			if family.GetName() == "rollcall_notification_outage_seconds" {
+				seconds = family.GetMetric()[0].GetGauge().GetValue()
+			}
+		}
+		return seconds
+	}
+	r.answerWith(func(w http.ResponseWriter, _ string) bool {
+		w.Header().Set("Retry-After", "3000")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return false
+	})
+	r.start()
+	r.open("a")
+	streamtest.Eventually(t, "the outage shows", func() bool { return len(r.failures(events.Fleet)) == 1 && outage() > 0 })
+	r.answerWith(nil)
+	if err := r.retry(events.Fleet, ""); err != nil {
+		t.Fatal(err)
+	}
+	streamtest.Eventually(t, "it is over", func() bool { return len(r.failures(events.Fleet)) == 0 && outage() == 0 })
+}
+
+func TestAnOutageEndsWhenNothingWaits(t *testing.T) {
+	r := newRig(t)
+	r.options.Round = 200 * time.Millisecond
+	name := r.options.Destinations[0].name
+	streamtest.Publish(t, r.stream, events.Changed(Role, events.Fleet, Role+"/"+name, events.Failure{Role: Role, Key: name, Attempts: 4, Error: "down"}))
+	streamtest.Eventually(t, "the record is there", func() bool { return len(r.failures(events.Fleet)) == 1 })
+	r.start()
+	streamtest.Eventually(t, "the record is gone", func() bool { return len(r.failures(events.Fleet)) == 0 })
 }
 
 func TestRefusalBlocksNothing(t *testing.T) {

@@ -39,6 +39,13 @@ groups:
           summary: No triage worker is at work, so findings reach nobody.
           description: rollcall is down, is not scraped, or has lost NATS.
 
+      - alert: RollcallNotificationsHeldUp
+        expr: max by (destination) (rollcall_notification_outage_seconds) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.destination }} has taken no notice for {{ $value | humanizeDuration }}."
+          description: "Its findings wait, in order. Run: rollcall get failures"
+
       - alert: RollcallProcessDown
         expr: up{job="rollcall"} == 0
         for: 5m

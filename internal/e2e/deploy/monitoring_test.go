@@ -99,7 +99,7 @@ func TestQueriesUseOnlyWhatIsExported(t *testing.T) {
 	check(t, os.WriteFile(credentials, fmt.Appendf(nil,
 		`{"type": "authorized_user", "client_id": "fake", "client_secret": "fake", "refresh_token": "fake", "token_uri": %q}`, cloud.URL), 0o600))
 	url := serve(t, []string{"GOOGLE_APPLICATION_CREDENTIALS=" + credentials}, "--kubeconfig="+kubeconfig, "--all-contexts", "--probe-allow-cidr="+kubelet.Loopback, fmt.Sprint("--proxy-port=", fleet.ProxyPort),
-		"--cloud=gce", "--gce-project=project", "--gce-endpoint="+cloud.URL+gce.Path).url
+		"--cloud=gce", "--gce-project=project", "--gce-endpoint="+cloud.URL+gce.Path, "--notify-webhook="+cloud.URL).url
 
 	rules := slices.Concat(alertRules(t), dashboardRules(t))
 	proc.Eventually(t, func() error {

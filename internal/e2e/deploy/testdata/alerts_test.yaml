@@ -136,3 +136,18 @@ tests:
             exp_annotations:
               summary: 75% of the calls to gce fail.
               description: "Run: rollcall doctor"
+
+  - name: a receiver takes nothing
+    interval: 1m
+    input_series:
+      - {series: 'rollcall_notification_outage_seconds{destination="slack-1"}', values: 0+60x10}
+      - {series: 'rollcall_notification_outage_seconds{destination="webhook-2"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: RollcallNotificationsHeldUp, eval_time: 5m}
+      - alertname: RollcallNotificationsHeldUp
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {destination: slack-1, severity: critical}
+            exp_annotations:
+              summary: slack-1 has taken no notice for 6m 0s.
+              description: "Its findings wait, in order. Run: rollcall get failures"
