@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,6 +45,7 @@ type App struct {
 	memberMetrics *member.Metrics
 	cloudMeter    *call.Meter
 	gceLimits     *gce.Limits
+	gceClients    sync.Map // gce.Config to *gce.Client
 }
 
 // part is a role, ready to run. The zero part does nothing.

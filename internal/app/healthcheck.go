@@ -34,11 +34,13 @@ func (a *App) healthCheck(ctx context.Context) (part, error) {
 	}))
 }
 
-// gceClient returns a client with a cluster's identity. All of a process's
-// clients share each project's rate limit.
+// gceClient returns the client of a cluster's identity. Clusters with one client
+// share their listings, and all clients share each project's rate limit.
 func (a *App) gceClient(cluster string) *gce.Client {
 	settings := a.Config.For(cluster).GCE
-	return gce.New(gce.Config{Endpoint: settings.Endpoint, Impersonate: settings.Impersonate, Limits: a.gceLimits, Meter: a.cloudMeter})
+	identity := gce.Config{Endpoint: settings.Endpoint, Impersonate: settings.Impersonate, Limits: a.gceLimits, Meter: a.cloudMeter}
+	client, _ := a.gceClients.LoadOrStore(identity, gce.New(identity))
+	return client.(*gce.Client)
 }
 
 // vetCheckWrites refuses settings that allow writes which could never be made.

@@ -31,7 +31,7 @@ func (w *worker) Answer(ctx context.Context, key workers.Key, _ json.RawMessage)
 	if err := w.ensureListing(ctx, s, anyListing); err != nil {
 		return nil, err
 	}
-	l, _ := w.cache.current()
+	l := w.cache.current()
 
 	// Under policy Local the nodes that hold pods are the ones that matter.
 	var important []string

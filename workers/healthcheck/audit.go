@@ -78,7 +78,7 @@ func serviceNames(claims []dated) (names []string, more int) {
 func (d *decision) unbuilt(e evidence, c claim) *verdict {
 	switch {
 	case d.relist:
-		return verdictf(events.CheckUnknown, reasonNotListedYet, "The Service has changed since the project was last listed.")
+		return notListedYet()
 	case e.actual != nil && controllerValues(e.actual.Values, c.values) == e.actual.Values:
 		return inSync()
 	case c.balancer.presumed:
@@ -90,6 +90,10 @@ func (d *decision) unbuilt(e evidence, c claim) *verdict {
 		d.result.Diff = diff(e.actual.Values, controllerValues(e.actual.Values, c.values))
 		return verdictf(events.CheckDrifted, reasonProvisioning, "The health check differs, but the load balancer is being removed.")
 	}
+}
+
+func notListedYet() *verdict {
+	return verdictf(events.CheckUnknown, reasonNotListedYet, "The Service has changed since the project was last listed.")
 }
 
 // controllerValues returns what a controller would make of a check: slower
@@ -214,7 +218,7 @@ func (d *decision) stray(e evidence, former []dated) {
 		// The controller removes its check before the Service lets go of it.
 		d.relist = true
 		r.Wanted = e.previous.Wanted
-		d.conclude(verdictf(events.CheckUnknown, reasonNotListedYet, "The Service has changed since the project was last listed."))
+		d.conclude(notListedYet())
 	case !certain:
 		d.report(verdictf(events.CheckUnknown, reasonMaybeLeaked, "Nothing uses the health check %s, and no Service here has its UID. "+
 			"Unless it belongs to another cluster in the project, it has leaked; %s.", e.id.Name, cleanUp), events.SeverityInfo)

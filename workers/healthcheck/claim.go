@@ -72,8 +72,7 @@ func readWishes(view workers.View, s site, namespaces []string, by asker) wishes
 // Expect returns the names of the results that a Service in the view calls for.
 // If no controller builds it a GCE load balancer, notGCE says why.
 func Expect(view workers.View, service string) (results []string, notGCE string) {
-	at, _ := locate(view)
-	s := readSite(view, at, "")
+	s := readSite(view, locate(view).placement, "")
 	for _, c := range readWishes(view, s, nil, asker{events.KindService, service}).claims {
 		if c.balancer == nil || !c.balancer.former {
 			results = append(results, c.id.String())

@@ -24,7 +24,7 @@ type evidence struct {
 	paused bool
 	claims []dated
 	// version is the index's.
-	version uint64
+	version moment
 	// previous is the check's last result. It is zero if there is none.
 	previous events.HealthCheck
 

@@ -2,11 +2,9 @@ package healthcheck
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
@@ -43,52 +41,6 @@ func (o opening) sources(configured []netip.Prefix) []netip.Prefix {
 	}
 }
 
-// firewalls are a project's rules.
-type firewalls struct {
-	project string
-	// rules are in the order in which they are tried.
-	rules  []*Rule
-	byName map[string]*Rule
-	// node is one of the cluster's machines, if it was needed and could be read.
-	node Target
-	err  error
-}
-
-func listFirewalls(ctx context.Context, cloud Cloud, project string, d demand) firewalls {
-	if len(d.openings) == 0 {
-		return firewalls{project: project}
-	}
-	rules, err := cloud.Firewalls(ctx, project)
-	f := newFirewalls(project, rules)
-	f.err = err
-
-	// The controller's own rules mostly show the nodes' network and tags.
-	needsNode := slices.ContainsFunc(f.rules, func(r *Rule) bool { return r.Deny && !r.Disabled && r.targeted() }) ||
-		slices.ContainsFunc(d.openings, func(o opening) bool { return f.byName[o.rule] == nil && f.byName[o.sibling] == nil })
-	if err == nil && needsNode && d.node.Name != "" {
-		// Failing this, the audit goes by the rules alone.
-		f.node, _ = cloud.Target(ctx, d.node.Account, d.node.Zone, d.node.Name)
-	}
-	return f
-}
-
-func newFirewalls(project string, rules []Rule) firewalls {
-	f := firewalls{project: project, byName: map[string]*Rule{}}
-	for i := range rules {
-		f.rules = append(f.rules, &rules[i])
-		f.byName[rules[i].Name] = &rules[i]
-	}
-	// At one priority, a deny wins.
-	rank := func(r *Rule) int {
-		if r.Deny {
-			return 2 * r.Priority
-		}
-		return 2*r.Priority + 1
-	}
-	slices.SortFunc(f.rules, func(a, b *Rule) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
-	return f
-}
-
 // openingsOf merges the openings of the Services that share a check.
 func openingsOf(claims []dated) []opening {
 	var merged []opening
@@ -121,7 +73,7 @@ func (d *decision) auditFirewalls(e evidence, port int, built []dated) {
 	}
 	d.result.Firewalls = nil
 	for _, o := range openingsOf(built) {
-		audit := f.audit(o, port, o.sources(e.config.ProberRanges))
+		audit := f.audit(o, e.listing.node, port, o.sources(e.config.ProberRanges))
 		d.result.Firewalls = append(d.result.Firewalls, audit)
 		if audit.Reason == firewallOpen || audit.Reason == firewallUnknown {
 			continue
@@ -135,19 +87,20 @@ func (d *decision) auditFirewalls(e evidence, port int, built []dated) {
 
 // audit works out whether probes get through, by whichever rule, and if they
 // do not, what is wrong with the controller's.
-func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.FirewallAudit {
-	own, nodes := f.byName[o.rule], f.nodes(o)
+func (f firewalls) audit(o opening, node Target, port int, sources []netip.Prefix) events.FirewallAudit {
+	own, nodes := f.byName[o.rule], f.nodes(o, node)
 	result := func(reason, fix, format string, args ...any) events.FirewallAudit {
 		return events.FirewallAudit{Name: o.rule, Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
 	}
-	if host := strings.Split(nodes.Network, "/"); own == nil && len(host) > 1 && host[1] != f.project && !f.covers(nodes.Network) {
+	// Links name a project by its id, and the flags may by its number.
+	if host := strings.Split(nodes.Network, "/"); own == nil && len(host) > 1 && host[1] != f.project && !f.networks[nodes.Network] {
 		return result(firewallUnknown, "", "The nodes' network belongs to project %s; set --gce-network-project to audit its rules.", host[1])
 	}
 
 	var matching []*Rule
-	for _, r := range f.rules {
+	for _, r := range f.onPort(port, nodes) {
 		// The cloud controller puts one Service's address on a shared rule, to no known effect.
-		if !r.Disabled && r.matchesPort(port) && r.appliesTo(nodes) && (r == own || r.matchesAddresses(o.addresses)) {
+		if r == own || r.matchesAddresses(o.addresses) {
 			matching = append(matching, r)
 		}
 	}
@@ -176,109 +129,23 @@ func (f firewalls) audit(o opening, port int, sources []netip.Prefix) events.Fir
 	}
 }
 
-// admit returns a rule that lets some of the sources in, the earliest that
-// keeps any out, and the sources that do not get through.
-func admit(rules []*Rule, sources []netip.Prefix) (allow, deny *Rule, blocked []netip.Prefix) {
-	for _, source := range sources {
-		rule := decisive(rules, source)
-		if rule != nil && !rule.Deny {
-			allow = cmp.Or(allow, rule)
-			continue
-		}
-		blocked = append(blocked, source)
-		if rule != nil && (deny == nil || rule.Priority < deny.Priority) {
-			deny = rule // a fix must come before them all
-		}
-	}
-	return allow, deny, blocked
+// needNode reports whether an audit needs to see one of the machines. The
+// controller's own rules mostly show the nodes' network and tags.
+func (f firewalls) needNode(openings []opening) bool {
+	unshown := func(o opening) bool { return f.byName[o.rule] == nil && f.byName[o.sibling] == nil }
+	return f.err == nil && (f.targetedDeny || slices.ContainsFunc(openings, unshown))
 }
 
-// covers reports whether any rule is for a network. Links name a project by
-// its id, and the flags may by its number.
-func (f firewalls) covers(network string) bool {
-	return slices.ContainsFunc(f.rules, func(r *Rule) bool { return r.Network == network })
-}
-
-// nodes returns what is known of the machines behind an opening.
-func (f firewalls) nodes(o opening) Target {
-	nodes := f.node
+// nodes adds what the rules show of the machines behind an opening to what one
+// of them does.
+func (f firewalls) nodes(o opening, node Target) Target {
 	if rule := cmp.Or(f.byName[o.rule], f.byName[o.sibling]); rule != nil {
-		return Target{rule.Network, slices.Concat(rule.Tags, nodes.Tags), slices.Concat(rule.ServiceAccounts, nodes.ServiceAccounts)}
+		return Target{rule.Network, slices.Concat(rule.Tags, node.Tags), slices.Concat(rule.ServiceAccounts, node.ServiceAccounts)}
 	}
-	if nodes.Network == "" && len(f.rules) > 0 && !slices.ContainsFunc(f.rules, func(r *Rule) bool { return r.Network != f.rules[0].Network }) {
-		nodes.Network = f.rules[0].Network
+	if node.Network == "" && len(f.networks) == 1 {
+		node.Network = f.rules[0].Network
 	}
-	return nodes
-}
-
-// decisive returns the rule that decides on traffic from a range. Where parts
-// of the range fare differently, it is that of a part which is refused. Nil
-// means the network's implied deny.
-func decisive(rules []*Rule, source netip.Prefix) *Rule {
-	for i, r := range rules {
-		if slices.ContainsFunc(r.Sources, func(p netip.Prefix) bool { return p.Bits() <= source.Bits() && p.Contains(source.Addr()) }) {
-			return r
-		}
-		if slices.ContainsFunc(r.Sources, source.Overlaps) {
-			low, high := halves(source)
-			if rule := decisive(rules[i:], low); rule == nil || rule.Deny {
-				return rule
-			}
-			return decisive(rules[i:], high)
-		}
-	}
-	return nil
-}
-
-func halves(p netip.Prefix) (low, high netip.Prefix) {
-	base := p.Masked().Addr()
-	bytes := base.AsSlice()
-	bytes[p.Bits()/8] |= 0x80 >> (p.Bits() % 8)
-	upper, _ := netip.AddrFromSlice(bytes)
-	return netip.PrefixFrom(base, p.Bits()+1), netip.PrefixFrom(upper, p.Bits()+1)
-}
-
-// lacks returns the ranges that an allow rule does not wholly match.
-func (r *Rule) lacks(sources []netip.Prefix) []netip.Prefix {
-	return slices.DeleteFunc(slices.Clone(sources), func(p netip.Prefix) bool { return decisive([]*Rule{r}, p) != nil })
-}
-
-func (r *Rule) targeted() bool { return len(r.Tags)+len(r.ServiceAccounts) > 0 }
-
-func (r *Rule) appliesTo(nodes Target) bool {
-	shares := func(a, b []string) bool {
-		return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
-	}
-	return r.Network == nodes.Network && (!r.targeted() || shares(r.Tags, nodes.Tags) || shares(r.ServiceAccounts, nodes.ServiceAccounts))
-}
-
-func (r *Rule) matchesPort(port int) bool {
-	return slices.ContainsFunc(r.Traffic, func(traffic string) bool {
-		protocol, ports, limited := strings.Cut(traffic, ":")
-		if protocol != "tcp" && protocol != "6" && protocol != "all" {
-			return false
-		}
-		from, to, _ := strings.Cut(ports, "-")
-		low, _ := strconv.Atoi(from)
-		high, _ := strconv.Atoi(cmp.Or(to, from))
-		return !limited || low <= port && port <= high
-	})
-}
-
-// matchesAddresses errs towards a fault: a deny counts if it covers any of the
-// addresses, and an allow only if it covers all.
-func (r *Rule) matchesAddresses(addresses []netip.Addr) bool {
-	covered := func(addr netip.Addr) bool {
-		return slices.ContainsFunc(r.Destinations, func(p netip.Prefix) bool { return p.Contains(addr) })
-	}
-	switch {
-	case len(r.Destinations) == 0:
-		return true
-	case r.Deny:
-		return slices.ContainsFunc(addresses, covered)
-	default:
-		return len(addresses) > 0 && !slices.ContainsFunc(addresses, func(addr netip.Addr) bool { return !covered(addr) })
-	}
+	return node
 }
 
 func joinRanges(ranges []netip.Prefix) string {

@@ -28,9 +28,9 @@ func (g *memoryGuard) check(ctx context.Context, env workers.Env, s site, l *lis
 		return nil
 	}
 	var unrecorded []string
-	for _, check := range l.checks() {
-		if markerOf(check).of(s) && !recorded(env.View, check.ID) {
-			unrecorded = append(unrecorded, check.Name)
+	for _, id := range l.marked[s.uid] {
+		if !recorded(env.View, id) {
+			unrecorded = append(unrecorded, id.Name)
 		}
 	}
 	if len(unrecorded) > 0 {

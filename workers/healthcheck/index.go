@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
@@ -20,15 +19,13 @@ type index struct {
 	config *Config
 	// touched is told of each check whose claims changed.
 	touched func(ID)
-	// located is false while the nodes have changed since they were last read.
-	located atomic.Bool
+	now     func() moment
+	locator locator
 
-	mu     sync.Mutex
-	nodes  placement
-	sample providerid.ID
-	site   site
-	// version counts the changes of claims.
-	version uint64
+	mu   sync.Mutex
+	site site
+	// version is when the claims last changed, or else when the index was made.
+	version moment
 	askers  map[asker]wishes
 	checks  map[ID]map[asker]dated
 	// unreadable holds the askers whose last event is invalid.
@@ -41,12 +38,12 @@ type index struct {
 // dated is a claim, and the index's version when it last changed.
 type dated struct {
 	claim
-	version uint64
+	version moment
 }
 
-func newIndex(view workers.View, config *Config, touched func(ID)) *index {
+func newIndex(view workers.View, config *Config, now func() moment, touched func(ID)) *index {
 	return &index{
-		view: view, config: config, touched: touched,
+		view: view, config: config, touched: touched, now: now, version: now(),
 		checks: map[ID]map[asker]dated{}, unreadable: map[asker]bool{}, holders: map[asker]map[ID]bool{},
 	}
 }
@@ -56,10 +53,7 @@ func newIndex(view workers.View, config *Config, touched func(ID)) *index {
 func (x *index) refresh() (s site, changed bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if !x.located.Swap(true) {
-		x.nodes, x.sample = locate(x.view)
-	}
-	s = readSite(x.view, x.nodes, x.config.Project)
+	s = readSite(x.view, x.locator.current(x.view).placement, x.config.Project)
 	if x.askers != nil && s == x.site {
 		return s, false
 	}
@@ -91,7 +85,7 @@ func (x *index) read(by asker) wishes {
 	if reflect.DeepEqual(before, now) {
 		return now
 	}
-	x.version++
+	x.version = x.now()
 	for _, c := range before.claims {
 		if slices.ContainsFunc(now.claims, func(kept claim) bool { return kept.id == c.id }) {
 			continue
@@ -123,12 +117,25 @@ func (x *index) read(by asker) wishes {
 }
 
 // claims returns the claims on a check, sorted by asker, and the index's version.
-func (x *index) claims(id ID) ([]dated, uint64) {
+func (x *index) claims(id ID) ([]dated, moment) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return slices.SortedFunc(maps.Values(x.checks[id]), func(a, b dated) int {
 		return cmp.Or(cmp.Compare(a.by.name, b.by.name), cmp.Compare(a.by.kind, b.by.kind))
 	}), x.version
+}
+
+// claimed returns the checks that have claims.
+func (x *index) claimed() []ID {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.Collect(maps.Keys(x.checks))
+}
+
+func (x *index) lastChange() moment {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.version
 }
 
 // anyUnreadable returns the first Service whose last event is invalid, or "".
@@ -168,8 +175,7 @@ func (x *index) held(by asker) []ID {
 
 // demand is what the claims need from a listing.
 type demand struct {
-	version uint64
-	ids     []ID
+	version moment
 	// alpha says that some check must be read through the alpha API.
 	alpha bool
 	// openings are the controllers' firewall rules, and node is one of the
@@ -181,7 +187,7 @@ type demand struct {
 func (x *index) demand() demand {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	d := demand{version: x.version, ids: slices.Collect(maps.Keys(x.checks)), node: x.sample}
+	d := demand{version: x.version, node: x.locator.current(x.view).sample}
 	for _, w := range x.askers {
 		for _, c := range w.claims {
 			d.alpha = d.alpha || needsAlpha(c)

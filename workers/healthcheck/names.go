@@ -70,6 +70,18 @@ func ingressPrefix(clusterUID string) string {
 	return "k8s2-" + hash8(clusterUID) + "-"
 }
 
+// clusterPart returns what a controller's name says of its cluster, for
+// comparing with [ingressPrefix] or [sharedName]. It is "" for other names.
+func clusterPart(name string) string {
+	if rest, ok := strings.CutPrefix(name, "k8s2-"); ok {
+		return name[:len("k8s2-")+strings.Index(rest, "-")+1]
+	}
+	if strings.HasPrefix(name, "k8s-") {
+		return name
+	}
+	return ""
+}
+
 // ingressName is ingress-gce's name for a Service's resources.
 func ingressName(clusterUID, service string) string {
 	namespace, name, _ := strings.Cut(service, "/")

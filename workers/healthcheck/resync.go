@@ -1,48 +1,19 @@
 package healthcheck
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
-
-// cache holds the last listing, and what has been learned of single checks since.
-type cache struct {
-	// fetching admits one listing at a time. It is a channel so that waiting
-	// can be cancelled.
-	fetching chan struct{}
-
-	mu      sync.Mutex
-	listing *listing
-	since   map[ID]sighting
-	clock   uint64
-	// retries spaces the listings after a failed one, and early those that new
-	// load balancers ask for.
-	retries, early backoff.BackOff
-}
-
-// sighting is what a read or a write showed of one check.
-type sighting struct {
-	// check is nil if it is absent.
-	check *Check
-	api   string
-	// doubtful says that what a write made of it must be read.
-	doubtful bool
-	clock    uint64
-}
-
-func newCache(resync time.Duration) *cache {
-	return &cache{fetching: make(chan struct{}, 1), since: map[ID]sighting{}, retries: delays(time.Second, resync), early: delays(time.Second, resync)}
-}
 
 // delays grows fourfold from first to most, and never gives up.
 func delays(first, most time.Duration) backoff.BackOff {
@@ -50,135 +21,139 @@ func delays(first, most time.Duration) backoff.BackOff {
 		backoff.WithMultiplier(4), backoff.WithRandomizationFactor(0.1), backoff.WithMaxElapsedTime(0))
 }
 
-func (c *cache) current() (*listing, uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.listing, c.clock
-}
+// anyListing asks [worker.ensureListing] for one of any age.
+const anyListing moment = 0
 
-// replace installs a listing that began at a reading of the clock. Sightings
-// made while it was under way are newer than it, and stay.
-func (c *cache) replace(l *listing, began uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	moved := c.listing != nil && c.listing.project != l.project
-	maps.DeleteFunc(c.since, func(_ ID, s sighting) bool { return moved || s.clock <= began })
-	c.listing = l
-}
-
-func (c *cache) note(id ID, s sighting) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.clock++
-	s.clock = c.clock
-	c.since[id] = s
-}
-
-// lookup returns the listing, and any later sighting of a check.
-func (c *cache) lookup(id ID) (l *listing, s sighting, sighted bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s, sighted = c.since[id]
-	return c.listing, s, sighted
-}
-
-func (c *cache) next(delays backoff.BackOff, reset bool) time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if reset {
-		delays.Reset()
-		return 0
-	}
-	return delays.NextBackOff()
-}
-
-// ensureListing lists the site's project, unless the last listing is of that
-// project and still will do. A part that fails is no error here: it makes the
-// checks that rest on it Unknown.
-func (w *worker) ensureListing(ctx context.Context, s site, willDo func(*listing) bool) error {
+// ensureListing sees that the listing is of the site's project, and began after
+// a moment. A part that fails is no error here: it makes the checks that rest
+// on it Unknown.
+func (w *worker) ensureListing(ctx context.Context, s site, after moment) error {
 	cached := func() bool {
-		l, _ := w.cache.current()
-		return l != nil && l.project == s.project && willDo(l)
+		l := w.cache.current()
+		return l != nil && l.project == s.project && l.began > after
 	}
 	if !w.reads(s) || cached() {
 		return nil
 	}
-	select {
-	case w.cache.fetching <- struct{}{}:
-		defer func() { <-w.cache.fetching }()
-	case <-ctx.Done():
-		return ctx.Err()
+	done, err := w.listing.take(ctx, struct{}{})
+	if err != nil {
+		return err
 	}
+	defer done()
 	if cached() {
 		return nil
 	}
 
-	_, began := w.cache.current()
-	l := list(ctx, &w.config, s.project, w.index.demand())
-	if err := ctx.Err(); err != nil {
+	l, err := w.list(ctx, s.project, after)
+	if err != nil {
 		return err
 	}
-	w.cache.replace(l, began)
+	changed := w.cache.replace(l)
 	workers.Step(ctx, "listed the health checks of project %s", s.project)
-
-	failures := l.failures()
-	if len(failures) > 0 {
-		zerolog.Ctx(ctx).Warn().Err(failures[0]).Int("parts", len(failures)).Str("project", s.project).Msg("parts of a listing failed")
+	w.scheduleResync(ctx, l)
+	if changed {
+		w.queueAll(s)
+	} else {
+		w.queueUnsettled()
 	}
-	mayPass := slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, ErrDenied) && !errors.Is(err, ErrNotFound) })
-	if retry := w.cache.next(w.cache.retries, !mayPass); mayPass {
-		w.env.Queue.AddAfter(resyncKey, retry)
-	}
-	w.env.Queue.AddAfter(resyncKey, w.config.Resync)
-	w.queueAll(s)
 	return nil
 }
 
-func anyListing(*listing) bool { return true }
-func noListing(*listing) bool  { return false }
+// list returns a listing that is newer than a moment, and than every claim.
+func (w *worker) list(ctx context.Context, project string, after moment) (*listing, error) {
+	d := w.index.demand()
+	q := query{cloud: w.config.Cloud, project: project, alpha: d.alpha}
+	if len(d.openings) > 0 {
+		q.networkProject = cmp.Or(w.config.NetworkProject, project)
+	}
+	found, err := w.surveyor.survey(ctx, q, max(after, d.version), w.config.Resync)
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{survey: found, version: d.version}
+	if d.node.Name != "" && l.firewalls.needNode(d.openings) {
+		// Failing this, the audit goes by the rules alone.
+		l.node, _ = w.config.Cloud.Target(ctx, d.node.Account, d.node.Zone, d.node.Name)
+	}
+	return l, ctx.Err()
+}
+
+// scheduleResync counts from the survey's start, which brings all the clusters
+// of a project to ask for the next one together. It needs the listing's turn.
+func (w *worker) scheduleResync(ctx context.Context, l *listing) {
+	w.env.Queue.AddAfter(resyncKey, max(time.Until(l.started.Add(w.config.Resync)), w.config.Resync/10))
+
+	failures := l.failures()
+	if len(failures) > 0 {
+		zerolog.Ctx(ctx).Warn().Err(failures[0]).Int("parts", len(failures)).Str("project", l.project).Msg("parts of a listing failed")
+	}
+	if slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, ErrDenied) && !errors.Is(err, ErrNotFound) }) {
+		w.env.Queue.AddAfter(resyncKey, w.retries.NextBackOff())
+	} else {
+		w.retries.Reset()
+	}
+}
 
 // reads reports whether the cloud is to be called.
 func (w *worker) reads(s site) bool { return w.config.Cloud != nil && s.project != "" }
 
 func (w *worker) resync(ctx context.Context) error {
-	s := w.site()
-	w.cache.next(w.cache.early, true)
+	w.calm.Store(true)
 	w.history.prune()
 	w.env.Queue.AddAfter(resyncKey, w.config.Resync)
-	return w.ensureListing(ctx, s, noListing)
+	after := anyListing
+	if l := w.cache.current(); l != nil {
+		after = l.began
+	}
+	return w.ensureListing(ctx, w.site(), after)
 }
 
 // resyncEarly lists again for claims that are newer than the listing. It waits
 // longer each time, so that a burst of Services shares a few listings. The
 // wait is not left to the queue, whose delays never end in a one-off run.
 func (w *worker) resyncEarly(ctx context.Context) error {
-	current := func(l *listing) bool { return l.version >= w.index.demand().version }
-	l, _ := w.cache.current()
-	if l == nil || current(l) {
+	l := w.cache.current()
+	if l == nil || l.version >= w.index.lastChange() {
 		return nil
 	}
-	select {
-	case <-time.After(time.Until(l.started.Add(w.cache.next(w.cache.early, false)))):
-		return w.ensureListing(ctx, w.site(), current)
-	case <-ctx.Done():
+	if w.calm.Swap(false) {
+		w.early.Reset()
+	}
+	if !retry.Sleep(ctx, time.Until(l.started.Add(w.early.NextBackOff()))) {
 		return ctx.Err()
 	}
+	if l = w.cache.current(); l.version >= w.index.lastChange() {
+		return nil
+	}
+	return w.ensureListing(ctx, w.site(), l.began)
 }
 
 // queueAll queues every check that is claimed, has a result, or is in the cloud
 // and may be this cluster's.
 func (w *worker) queueAll(s site) {
-	for _, id := range w.index.demand().ids {
+	for _, id := range w.index.claimed() {
 		w.queue(id)
 	}
 	for _, result := range w.env.View.List(events.KindHealthCheck) {
 		w.env.Queue.Add(workers.Key{Kind: events.KindHealthCheck, Name: result.Name})
 	}
-	if l, _ := w.cache.current(); l != nil {
-		for _, check := range l.checks() {
-			if owner, _ := controllerOf(s, check.Name); owner != "" || markerOf(check).of(s) {
-				w.queue(check.ID)
-			}
+	if l := w.cache.current(); l != nil {
+		for _, id := range l.concerning(s) {
+			w.queue(id)
 		}
+	}
+}
+
+// queueUnsettled is [worker.queueAll] after a listing that changed nothing. A
+// check that is in sync stays so. The others may wait for a time to pass, or
+// for the Services to be complete, of which no event need tell.
+func (w *worker) queueUnsettled() {
+	for _, result := range workers.List[events.HealthCheck](w.env.View) {
+		if result.Value == nil || result.Value.State != events.CheckInSync {
+			w.env.Queue.Add(workers.Key{Kind: events.KindHealthCheck, Name: result.Name})
+		}
+	}
+	for _, id := range w.cache.current().unused {
+		w.queue(id)
 	}
 }

@@ -2,8 +2,9 @@
 // ask for, and audits those of Kubernetes' own controllers.
 //
 // Each Service or checkspec makes claims on checks, and the project is listed
-// once per resync. For each check, a pure function weighs the claims against
-// the listing, and gives a result and at most one write.
+// once per resync, for all of its clusters together. For each check, a pure
+// function weighs the claims against the listing, and gives a result and at
+// most one write.
 package healthcheck
 
 import (
@@ -12,7 +13,10 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/grace"
@@ -24,7 +28,8 @@ const roleName = "healthcheck"
 // Config holds the settings for one cluster.
 type Config struct {
 	// Cloud is nil if no cloud may be called. Results then show what is
-	// expected, in state Unknown.
+	// expected, in state Unknown. Clusters with equal Clouds share the listings
+	// of a project, so its type must be comparable, as a pointer is.
 	Cloud Cloud
 	// Project holds the checks. Empty means the nodes' project, which is then
 	// only read: a node must not choose where rollcall writes.
@@ -51,6 +56,7 @@ type Config struct {
 
 // New returns the role, whose workers take their settings from configure.
 func New(configure func(cluster string) Config) workers.Role {
+	shared := new(surveyor)
 	return workers.Role{
 		Name: roleName,
 		Reads: []events.Kind{
@@ -60,7 +66,7 @@ func New(configure func(cluster string) Config) workers.Role {
 		Writes: []events.Kind{events.KindHealthCheck},
 		// A write spends seconds waiting for its operation.
 		Concurrency: 16,
-		New:         func(env workers.Env) workers.Worker { return newWorker(env, configure(env.Cluster)) },
+		New:         func(env workers.Env) workers.Worker { return newWorker(env, configure(env.Cluster), shared) },
 	}
 }
 
@@ -73,21 +79,37 @@ var (
 )
 
 type worker struct {
-	env    workers.Env
-	config Config
+	env      workers.Env
+	config   Config
+	surveyor *surveyor
 
 	index   *index
-	cache   *cache
+	cache   cache
 	history history
 	guard   memoryGuard
 	grace   grace.Clock[ID]
-	turns   turns
+	// checks lets one goroutine at a time work on a check. The pool does so for
+	// a key, but a person's request for a Service reaches checks under another.
+	checks turns[ID]
+
+	// listing admits one listing at a time, and guards retries, which spaces
+	// those after a failed one.
+	listing turns[struct{}]
+	retries backoff.BackOff
+	// early spaces the listings that new load balancers ask for, and belongs to
+	// earlyKey. calm says that a resync has come since the last of them.
+	early backoff.BackOff
+	calm  atomic.Bool
 }
 
-func newWorker(env workers.Env, config Config) *worker {
+func newWorker(env workers.Env, config Config, shared *surveyor) *worker {
 	config.Resync = cmp.Or(config.Resync, time.Minute)
-	w := &worker{env: env, config: config, cache: newCache(config.Resync), history: history{resync: config.Resync, checks: map[ID]*attempts{}}}
-	w.index = newIndex(env.View, &w.config, w.queue)
+	w := &worker{
+		env: env, config: config, surveyor: shared,
+		history: history{resync: config.Resync, checks: map[ID]*attempts{}},
+		retries: delays(time.Second, config.Resync), early: delays(time.Second, config.Resync),
+	}
+	w.index = newIndex(env.View, &w.config, shared.now, w.queue)
 	return w
 }
 
@@ -99,8 +121,7 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 			return []workers.Key{{Kind: change.Kind, Name: change.Name}}
 		}
 	case events.KindNode:
-		if providerID(change.Old) != providerID(change.New) {
-			w.index.located.Store(false)
+		if w.index.locator.unsettledBy(change) {
 			return []workers.Key{siteKey}
 		}
 	case events.KindCluster, events.KindCapabilities:
@@ -115,13 +136,6 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 		return []workers.Key{sweepKey}
 	}
 	return nil
-}
-
-func providerID(record *events.Record) string {
-	if node := workers.Decode[events.Node](record).Value; node != nil {
-		return node.ProviderID
-	}
-	return ""
 }
 
 // Reconcile implements [workers.Worker].
@@ -175,7 +189,7 @@ func (w *worker) reconcileNow(ctx context.Context, key workers.Key) error {
 			}
 		}
 	}
-	if err := w.ensureListing(ctx, s, noListing); err != nil {
+	if err := w.ensureListing(ctx, s, w.surveyor.now()); err != nil {
 		return err
 	}
 	for _, id := range ids {

@@ -75,27 +75,30 @@ func (d deployment) listings() int {
 
 func balancerName(i int) string { return fmt.Sprintf("a%031x", i) }
 
-// buildBalancers does the cloud controller's work for Services under policy
+// buildBalancer does the cloud controller's work for a Service under policy
 // Local. That is the dearest case for a listing: each has its own check, pool
 // and two firewall rules.
+func buildBalancer(cloud *gce.Server, name string, port int) events.Service {
+	check := "projects/p/global/httpHealthChecks/" + name
+	cloud.Put(check, compute.HttpHealthCheck{
+		Port: int64(port), RequestPath: "/healthz", CheckIntervalSec: 8, TimeoutSec: 1, HealthyThreshold: 1, UnhealthyThreshold: 3,
+		Description: fmt.Sprintf(`{"kubernetes.io/service-name":%q}`, name),
+	})
+	cloud.Put("projects/p/regions/us-east1/targetPools/"+name, compute.TargetPool{HealthChecks: []string{gce.Link(check)}})
+	for rule, port := range map[string]int{"k8s-" + name + "-http-hc": port, "k8s-fw-" + name: 443} {
+		cloud.Put("projects/p/global/firewalls/"+rule, compute.Firewall{
+			Priority: 1000, SourceRanges: []string{"0.0.0.0/0"}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "tcp", Ports: []string{fmt.Sprint(port)}}},
+		})
+	}
+	return events.Service{
+		UID: name[1:], Type: "LoadBalancer", Finalizers: []string{"gke.networking.io/l4-netlb-v1"},
+		ExternalTrafficPolicy: "Local", HealthCheckNodePort: port, Ingress: []string{"203.0.113.7"},
+	}
+}
+
 func (d deployment) buildBalancers() (batch []events.Event) {
 	for i := range services {
-		name, port := balancerName(i), 30000+i
-		check := "projects/p/global/httpHealthChecks/" + name
-		d.cloud.Put(check, compute.HttpHealthCheck{
-			Port: int64(port), RequestPath: "/healthz", CheckIntervalSec: 8, TimeoutSec: 1, HealthyThreshold: 1, UnhealthyThreshold: 3,
-			Description: fmt.Sprintf(`{"kubernetes.io/service-name":%q}`, name),
-		})
-		d.cloud.Put("projects/p/regions/us-east1/targetPools/"+name, compute.TargetPool{HealthChecks: []string{gce.Link(check)}})
-		for rule, port := range map[string]int{"k8s-" + name + "-http-hc": port, "k8s-fw-" + name: 443} {
-			d.cloud.Put("projects/p/global/firewalls/"+rule, compute.Firewall{
-				Priority: 1000, SourceRanges: []string{"0.0.0.0/0"}, Allowed: []*compute.FirewallAllowed{{IPProtocol: "tcp", Ports: []string{fmt.Sprint(port)}}},
-			})
-		}
-		batch = append(batch, events.Changed("bench", "c", fmt.Sprint("shop/web-", i), events.Service{
-			UID: name[1:], Type: "LoadBalancer", Finalizers: []string{"gke.networking.io/l4-netlb-v1"},
-			ExternalTrafficPolicy: "Local", HealthCheckNodePort: port, Ingress: []string{"203.0.113.7"},
-		}))
+		batch = append(batch, events.Changed("bench", "c", fmt.Sprint("shop/web-", i), buildBalancer(d.cloud, balancerName(i), 30000+i)))
 	}
 	return batch
 }

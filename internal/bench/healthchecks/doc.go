@@ -1,3 +1,3 @@
-// Package healthchecks counts the Compute API calls of the built binary, against
-// the simulator.
+// Package healthchecks measures the Compute API calls and the processor time of
+// the healthcheck worker, against the simulator.
 package healthchecks
