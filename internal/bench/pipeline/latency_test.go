@@ -22,6 +22,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/e2e/apiserver"
 	"github.com/rollcall/rollcall/internal/e2e/binary"
+	"github.com/rollcall/rollcall/internal/e2e/proc"
 	"github.com/rollcall/rollcall/internal/sim/kube"
 )
 
@@ -47,10 +48,10 @@ func (s *stopwatch) stop(name string) {
 	}
 }
 
-func (s *stopwatch) running() bool {
+func (s *stopwatch) running() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.sent) > 0
+	return len(s.sent)
 }
 
 func (s *stopwatch) milliseconds(quantile float64) float64 {
@@ -105,7 +106,13 @@ func latency(b *testing.B, roles ...string) {
 		}
 		ticker.Stop()
 		patches.Wait()
-		until(b, 10*time.Millisecond, func() bool { return !bare.running() && !ours.running() })
+		// On a machine too busy to keep up, a change and its reversal merge into none.
+		proc.Eventually(b, func() error {
+			if bare.running()+ours.running() > 0 {
+				return fmt.Errorf("the informer has not seen %d changes, and %d have no result", bare.running(), ours.running())
+			}
+			return nil
+		})
 	}
 	if len(ours.times) < len(bare.times) {
 		b.Fatalf("%d changes gave %d results", len(bare.times), len(ours.times))
