@@ -17,7 +17,6 @@ type changes map[workers.Key]bool
 // that newRoll or the queries would notice. So whatever those read of an
 // object must be compared here.
 func (r *roll) amend(view workers.View, changed changes) bool {
-	r.stale = stale{groups: map[string]bool{}, instances: map[string]bool{}}
 	for key := range changed {
 		ok := true
 		switch key.Kind {
@@ -48,7 +47,7 @@ func (r *roll) amendNode(view workers.View, name string) bool {
 		return false
 	}
 	n.Node, n.verdict = now.Node, now.verdict
-	r.stale.instances[n.member.name] = true
+	r.stale.members = append(r.stale.members, n.member)
 	return true
 }
 
@@ -72,17 +71,17 @@ func (r *roll) amendInstance(object workers.Object[events.Instance]) bool {
 		return !object.Exists()
 	}
 	r.in.instances[name], m.before = object.Value, now
-	r.stale.instances[name] = true
+	r.stale.members = append(r.stale.members, m)
 	return now.Group == m.groupName()
 }
 
 func (r *roll) amendGroup(object workers.Object[events.Group]) bool {
-	old, now := r.in.groups[object.Name], object.Value
-	if old == nil || now == nil || r.groups[object.Name] == nil {
+	g, old, now := r.groups[object.Name], r.in.groups[object.Name], object.Value
+	if g == nil || old == nil || now == nil {
 		return false
 	}
 	r.in.groups[object.Name] = now
-	r.stale.groups[object.Name] = true
+	r.stale.groups = append(r.stale.groups, g)
 	return old.Cloud == now.Cloud && old.Scope == now.Scope && old.Owner == now.Owner && old.Pool == now.Pool &&
 		(!r.partial() || reflect.DeepEqual(recallGroup(old), recallGroup(now)))
 }

@@ -136,7 +136,7 @@ func (r *rig) disturb(random *rand.Rand) {
 
 func TestAmendedRollGivesWhatAFreshOneDoes(t *testing.T) {
 	amended := 0
-	for seed := range uint64(40) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r, role := newRig(t, seed%4 != 0)

@@ -1,7 +1,6 @@
 package instancegroup
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -36,34 +35,32 @@ type assessment struct {
 // member's share there for the next time. It reads nothing but its arguments.
 func assess(r *roll, now time.Time) *assessment {
 	a := &assessment{in: r.in, now: now, wake: r.wake, groups: map[string]*events.Group{}, instances: map[string]*events.Instance{}}
-	groups := map[string]bool{}
-	maps.Copy(groups, r.stale.groups)
-	for name := range r.stale.instances {
-		var result *events.Instance
-		if m := r.members[name]; m != nil {
-			result = a.instance(m)
-			if s := shareOf(m, result); s != m.share && m.group != nil {
-				m.share, groups[m.group.name] = s, true
-			}
-		}
-		propose(a.instances, r.in.instances, name, result)
+	groups := map[*group]bool{}
+	for _, g := range r.stale.groups {
+		groups[g] = true
 	}
-	for name := range groups {
-		var result *events.Group
-		if g := r.groups[name]; g != nil {
-			result = a.group(g)
+	// Put would notice a result that is stored already, but only after encoding it.
+	for _, m := range r.stale.members {
+		result := a.instance(m)
+		if !reflect.DeepEqual(result, m.before) {
+			a.instances[m.name] = result
 		}
-		propose(a.groups, r.in.groups, name, result)
+		if s := shareOf(m, result); s != m.share && m.group != nil {
+			m.share, groups[m.group] = s, true
+		}
+	}
+	for g := range groups {
+		if result := a.group(g); !reflect.DeepEqual(result, r.in.groups[g.name]) {
+			a.groups[g.name] = result
+		}
+	}
+	for _, name := range r.stale.leftInstances {
+		a.instances[name] = nil
+	}
+	for _, name := range r.stale.leftGroups {
+		a.groups[name] = nil
 	}
 	return a
-}
-
-// propose adds a result to the writes, unless it is stored already. Put would
-// notice too, but only after encoding it.
-func propose[T any](writes, stored map[string]*T, name string, result *T) {
-	if result == nil || !reflect.DeepEqual(result, stored[name]) {
-		writes[name] = result
-	}
 }
 
 // outlasted reports whether period has passed since a time. If not, it asks for

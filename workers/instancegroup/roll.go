@@ -33,8 +33,13 @@ type roll struct {
 	wake  time.Time
 }
 
-// stale names results.
-type stale struct{ groups, instances map[string]bool }
+// stale is the work of one pass. It may hold repeats.
+type stale struct {
+	members []*member
+	groups  []*group
+	// leftInstances and leftGroups name the stored results that must go.
+	leftInstances, leftGroups []string
+}
 
 type group struct {
 	Group
@@ -77,20 +82,23 @@ func newRoll(in *inputs, listings []*listing) *roll {
 	for _, g := range r.groups {
 		markSkew(g.members)
 	}
-	r.stale = stale{groups: names(r.groups, in.groups), instances: names(r.members, in.instances)}
+	r.markAllStale()
 	return r
 }
 
-// names returns the keys of both maps.
-func names[A, B any](a map[string]A, b map[string]B) map[string]bool {
-	all := make(map[string]bool, len(a))
-	for name := range a {
-		all[name] = true
+// markAllStale includes the stored results that nothing in the roll accounts for.
+func (r *roll) markAllStale() {
+	r.stale = stale{members: r.order, groups: slices.Collect(maps.Values(r.groups))}
+	for name := range r.in.instances {
+		if r.members[name] == nil {
+			r.stale.leftInstances = append(r.stale.leftInstances, name)
+		}
 	}
-	for name := range b {
-		all[name] = true
+	for name := range r.in.groups {
+		if r.groups[name] == nil {
+			r.stale.leftGroups = append(r.stale.leftGroups, name)
+		}
 	}
-	return all
 }
 
 // member returns the member with this name, which it adds if need be.
