@@ -38,7 +38,7 @@ func (s *storms) find(now time.Time, containers []cri.Container) []events.Restar
 		if count == 0 || !c.Kubernetes() || now.Sub(c.Created) > stormWindow {
 			continue
 		}
-		key := containerKey{*c.PodUID, ptr.Deref(c.Name, c.RuntimeName)}
+		key := containerKey{*c.PodUID, c.ShownName()}
 		r := cmp.Or(present[key], (*s)[key])
 		if r == nil {
 			r = &restarts{times: map[int]time.Time{}}

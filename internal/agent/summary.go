@@ -121,7 +121,7 @@ func group(listing cri.Listing) ([]*pod, events.RuntimeCounts) {
 				counts.Pods++
 			}
 			counts.Containers++
-			p.Containers = append(p.Containers, ptr.Deref(c.Name, c.RuntimeName))
+			p.Containers = append(p.Containers, c.ShownName())
 			p.grace = max(p.grace, c.Grace())
 		}
 	}

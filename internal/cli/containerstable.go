@@ -52,7 +52,7 @@ func containerTable(items []containerItem, f containersFlags) *report.Table {
 		}{
 			{"NAMESPACE", shown(c.Namespace), true},
 			{"POD", shown(c.Pod), true},
-			{"NAME", ptr.Deref(c.Name, c.RuntimeName), true},
+			{"NAME", c.ShownName(), true},
 			{"STATE", string(c.State), true},
 			{"RESTARTS", shown(c.RestartCount), true},
 			{"AGE", ageOf(c.Created), !expect},

@@ -16,8 +16,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// MaxReplyBytes limits one reply from a runtime. It is the kubelet's own limit.
-const MaxReplyBytes = 16 << 20
+// maxReplyBytes limits one reply from a runtime. It is the kubelet's own limit.
+const maxReplyBytes = 16 << 20
 
 // reads is all that this package may ask of a runtime. The same socket starts
 // processes as root, so the full client is never held.
@@ -190,7 +190,7 @@ func (c *Client) call(ctx context.Context, do func() error) error {
 		conn, err := grpc.NewClient("passthrough:///localhost",
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, c.path) }),
 			grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxReplyBytes), grpc.ForceCodecV2(newSkimmer(c))))
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes), grpc.ForceCodecV2(newSkimmer(c))))
 		if err != nil {
 			return fmt.Errorf("connecting to %s: %w", c.path, err)
 		}
@@ -218,7 +218,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		}
 		return fmt.Errorf("%w: %s takes connections but serves no CRI call", ErrDown, c.path)
 	case code == codes.ResourceExhausted:
-		return fmt.Errorf("the reply from %s is too large (the limit is %d MiB, as for the kubelet): remove exited containers and sandboxes", c.path, MaxReplyBytes>>20)
+		return fmt.Errorf("the reply from %s is too large (the limit is %d MiB, as for the kubelet): remove exited containers and sandboxes", c.path, maxReplyBytes>>20)
 	case code == codes.Unimplemented:
 		return fmt.Errorf("%s does not serve CRI v1: the runtime is too old, or its CRI plugin is disabled, as in Docker's containerd", c.path)
 	default:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -32,34 +31,6 @@ type Outcome struct {
 	Message string `json:"message"`
 }
 
-// Kubelet says which hash a kubelet computes.
-type Kubelet int
-
-// Generations of kubelet.
-const (
-	// AnyKubelet leaves it to the recorded hashes to tell.
-	AnyKubelet Kubelet = iota
-	// LegacyKubelet is 1.30 or earlier.
-	LegacyKubelet
-	// ModernKubelet is 1.31 or later.
-	ModernKubelet
-)
-
-// ParseKubelet reads a version such as v1.31.4-gke.1. Empty gives [AnyKubelet].
-func ParseKubelet(version string) (Kubelet, error) {
-	if version == "" {
-		return AnyKubelet, nil
-	}
-	var major, minor uint
-	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d", &major, &minor); err != nil || major == 0 {
-		return AnyKubelet, fmt.Errorf("%q is not a Kubernetes version such as 1.31 or v1.31.4", version)
-	}
-	if major == 1 && minor < 31 {
-		return LegacyKubelet, nil
-	}
-	return ModernKubelet, nil
-}
-
 // Expect returns what a kubelet that is given these Pods would do with each of
 // the listing's containers, in their order. Pods are matched by namespace and
 // name. A hash is a mismatch only if the kubelet is known to be modern: from
@@ -68,7 +39,7 @@ func Expect(listing Listing, pods []corev1.Pod, kubelet Kubelet) []Outcome {
 	e := expectation{
 		kubelet: kubelet,
 		pods:    map[podName]*corev1.Pod{},
-		newest:  map[instance]Container{},
+		newest:  map[lineage]Container{},
 		stopped: map[string]bool{},
 	}
 	for i := range pods {
@@ -79,8 +50,8 @@ func Expect(listing Listing, pods []corev1.Pod, kubelet Kubelet) []Outcome {
 		e.stopped[s.ID] = !s.Ready
 	}
 	for _, c := range listing.Containers {
-		if newest, ok := e.newest[instanceOf(c)]; !ok || newer(c, newest) {
-			e.newest[instanceOf(c)] = c
+		if newest, ok := e.newest[lineageOf(c)]; !ok || newer(c, newest) {
+			e.newest[lineageOf(c)] = c
 		}
 		if e.kubelet == AnyKubelet && c.State == Running && e.hashedImage(c) != "" {
 			e.kubelet = ModernKubelet
@@ -95,11 +66,11 @@ func Expect(listing Listing, pods []corev1.Pod, kubelet Kubelet) []Outcome {
 
 type podName struct{ namespace, name string }
 
-// instance is a container across its restarts.
-type instance struct{ podUID, name string }
+// lineage is a container across its restarts.
+type lineage struct{ podUID, name string }
 
-func instanceOf(c Container) instance {
-	return instance{ptr.Deref(c.PodUID, ""), ptr.Deref(c.Name, "")}
+func lineageOf(c Container) lineage {
+	return lineage{ptr.Deref(c.PodUID, ""), ptr.Deref(c.Name, "")}
 }
 
 // newer goes by the restart count before the time, as a node's clock can step back.
@@ -113,7 +84,7 @@ func newer(a, b Container) bool {
 type expectation struct {
 	kubelet Kubelet
 	pods    map[podName]*corev1.Pod
-	newest  map[instance]Container
+	newest  map[lineage]Container
 	stopped map[string]bool // by sandbox ID
 }
 
@@ -128,7 +99,7 @@ func (e *expectation) judge(c Container) Outcome {
 		return Outcome{Skip, "NotKubernetes", "Kubernetes did not start it"}
 	case pod == nil:
 		return Outcome{Skip, "NoManifest", "no Pod of this name was given"}
-	case e.newest[instanceOf(c)].ID != c.ID:
+	case e.newest[lineageOf(c)].ID != c.ID:
 		return Outcome{Skip, "Superseded", "it has been restarted since"}
 	}
 
@@ -166,7 +137,7 @@ func (e *expectation) judge(c Container) Outcome {
 // initialized reports whether a pod has got past its init containers.
 func (e *expectation) initialized(pod *corev1.Pod, uid string) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, func(spec corev1.Container) bool {
-		_, started := e.newest[instance{uid, spec.Name}]
+		_, started := e.newest[lineage{uid, spec.Name}]
 		return started
 	})
 }
@@ -206,58 +177,4 @@ func afterExit(c Container, policy corev1.RestartPolicy) Outcome {
 	default:
 		return Outcome{Keep, "Finished", "it exited with code 0"}
 	}
-}
-
-func (e *expectation) compareHash(c Container, spec *corev1.Container) Outcome {
-	if c.Hash == nil {
-		return Outcome{Undecided, "NoHash", "its hash is absent or malformed"}
-	}
-	want, legacy, image := HashOf(spec.Name, spec.Image), *c.Hash == legacyHashOf(spec), e.hashedImage(c)
-	switch {
-	case e.kubelet == LegacyKubelet && image != "":
-		return Outcome{Restart, "KubeletChanged", "a kubelet of 1.31 or later started it, and an older one hashes differently"}
-	case *c.Hash == want:
-		return Outcome{Keep, "HashMatches", "its name and image are unchanged"}
-	case e.kubelet == ModernKubelet && legacy:
-		return Outcome{Restart, "KubeletChanged", "a kubelet before 1.31 started it, and a later one hashes differently"}
-	case legacy:
-		return Outcome{Keep, "OlderKubelet", "its spec is unchanged, by the hash of a kubelet before 1.31"}
-	case image != "":
-		return Outcome{Restart, "ImageChanged", fmt.Sprintf("its image changes from %s to %s", image, spec.Image)}
-	case e.kubelet == ModernKubelet:
-		return Outcome{Restart, "HashChanged", fmt.Sprintf("its hash is %s, but image %s gives %s", c.Hash, spec.Image, want)}
-	case e.kubelet == LegacyKubelet:
-		return Outcome{Undecided, "OlderKubelet", "the hash of a kubelet before 1.31 cannot be computed reliably"}
-	default:
-		return Outcome{Undecided, "KubeletUnknown", "either its image changed or a kubelet before 1.31 hashed it; --kubelet-version decides"}
-	}
-}
-
-// hashedImage returns the image that gives the container's recorded hash by the
-// modern formula, or "". It tries the Pod's spec and status and the runtime's
-// name for the image, each also as a Pod may have abbreviated it.
-func (e *expectation) hashedImage(c Container) string {
-	if c.Hash == nil || c.Name == nil {
-		return ""
-	}
-	images := []string{c.Image}
-	if pod := e.podOf(c); pod != nil {
-		for _, spec := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-			images = append(images, spec.Image)
-		}
-		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-			images = append(images, status.Image)
-		}
-	}
-	for _, image := range images {
-		for _, registry := range []string{"", "docker.io/", "docker.io/library/"} {
-			short := strings.TrimPrefix(image, registry)
-			for _, spelling := range []string{short, strings.TrimSuffix(short, ":latest")} {
-				if HashOf(*c.Name, spelling) == *c.Hash {
-					return spelling
-				}
-			}
-		}
-	}
-	return ""
 }

@@ -105,6 +105,9 @@ func imageOf(image *runtimeapi.ImageSpec) string {
 	return cmp.Or(image.GetUserSpecifiedImage(), image.GetImage())
 }
 
+// ShownName returns the container's name in its pod, or else the runtime's.
+func (c Container) ShownName() string { return ptr.Deref(c.Name, c.RuntimeName) }
+
 // NamedImage returns the container's image, or "" if only its digest is known.
 func (c Container) NamedImage() string {
 	if strings.HasPrefix(c.Image, "sha256:") {
@@ -117,7 +120,7 @@ func (c Container) NamedImage() string {
 func (l Listing) Sort() {
 	slices.SortFunc(l.Containers, func(a, b Container) int {
 		return cmp.Or(a.compare(b.PodLabels),
-			cmp.Compare(ptr.Deref(a.Name, a.RuntimeName), ptr.Deref(b.Name, b.RuntimeName)),
+			cmp.Compare(a.ShownName(), b.ShownName()),
 			b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID))
 	})
 	slices.SortFunc(l.Sandboxes, func(a, b Sandbox) int {

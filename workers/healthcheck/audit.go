@@ -24,7 +24,7 @@ func (d *decision) audit(e evidence, claims []dated) {
 		d.unknown(e.unread)
 		return
 	case strings.Contains(e.id.String(), unknown):
-		d.conclude(verdictf(events.CheckUnknown, reasonIdentityUnknown, "The health check's name cannot be worked out: it takes the Service's UID, "+
+		d.conclude(conclusionf(events.CheckUnknown, reasonIdentityUnknown, "The health check's name cannot be worked out: it takes the Service's UID, "+
 			"the nodes' region, and the Namespace kube-system with its ConfigMap ingress-uid."))
 		return
 	case e.unread != nil:
@@ -74,26 +74,26 @@ func serviceNames(claims []dated) (names []string, more int) {
 	return names, 0
 }
 
-// unbuilt is the verdict on a check none of whose load balancers is known to stand.
-func (d *decision) unbuilt(e evidence, c claim) *verdict {
+// unbuilt is the conclusion on a check none of whose load balancers is known to stand.
+func (d *decision) unbuilt(e evidence, c claim) *conclusion {
 	switch {
 	case d.relist:
 		return notListedYet()
 	case e.actual != nil && controllerValues(e.actual.Values, c.values) == e.actual.Values:
 		return inSync()
 	case c.balancer.presumed:
-		return verdictf(events.CheckUnknown, reasonVariantUnknown, "No class or finalizer says which controller handles the Service, and neither this check nor %s/%s is seen.",
+		return conclusionf(events.CheckUnknown, reasonVariantUnknown, "No class or finalizer says which controller handles the Service, and neither this check nor %s/%s is seen.",
 			c.balancer.variant.balancers, c.balancer.name)
 	case e.actual == nil:
-		return verdictf(events.CheckMissing, reasonProvisioning, "The health check does not exist, but the load balancer is still being built or is being removed.")
+		return conclusionf(events.CheckMissing, reasonProvisioning, "The health check does not exist, but the load balancer is still being built or is being removed.")
 	default:
 		d.result.Diff = diff(e.actual.Values, controllerValues(e.actual.Values, c.values))
-		return verdictf(events.CheckDrifted, reasonProvisioning, "The health check differs, but the load balancer is being removed.")
+		return conclusionf(events.CheckDrifted, reasonProvisioning, "The health check differs, but the load balancer is being removed.")
 	}
 }
 
-func notListedYet() *verdict {
-	return verdictf(events.CheckUnknown, reasonNotListedYet, "The Service has changed since the project was last listed.")
+func notListedYet() *conclusion {
+	return conclusionf(events.CheckUnknown, reasonNotListedYet, "The Service has changed since the project was last listed.")
 }
 
 // controllerValues returns what a controller would make of a check: slower
@@ -110,7 +110,7 @@ func controllerValues(actual, defaults events.CheckValues) events.CheckValues {
 
 func (d *decision) compare(e evidence, c claim) {
 	if e.actual == nil {
-		d.report(verdictf(events.CheckMissing, reasonMissing, "The health check %s of Service %s does not exist. "+
+		d.report(conclusionf(events.CheckMissing, reasonMissing, "The health check %s of Service %s does not exist. "+
 			"Changing any annotation on the Service makes its controller create it again.", e.id.Name, c.by.name), events.SeverityCritical)
 		return
 	}
@@ -157,7 +157,7 @@ func (d *decision) auditAttachments(e evidence, built []dated) {
 	if len(wrong) == 0 {
 		return
 	}
-	fault := verdictf(events.CheckDrifted, reasonNotAttached, "The health check %s is not attached where it should be: %s%s.", e.id.Name, wrong[0], andMore(len(wrong)-1))
+	fault := conclusionf(events.CheckDrifted, reasonNotAttached, "The health check %s is not attached where it should be: %s%s.", e.id.Name, wrong[0], andMore(len(wrong)-1))
 	d.find(events.Finding{Reason: fault.reason, Severity: events.SeverityCritical, Message: fault.message})
 	if d.result.State == events.CheckInSync {
 		d.conclude(fault)
@@ -220,11 +220,11 @@ func (d *decision) stray(e evidence, former []dated) {
 		r.Wanted = e.previous.Wanted
 		d.conclude(notListedYet())
 	case !certain:
-		d.report(verdictf(events.CheckUnknown, reasonMaybeLeaked, "Nothing uses the health check %s, and no Service here has its UID. "+
+		d.report(conclusionf(events.CheckUnknown, reasonMaybeLeaked, "Nothing uses the health check %s, and no Service here has its UID. "+
 			"Unless it belongs to another cluster in the project, it has leaked; %s.", e.id.Name, cleanUp), events.SeverityInfo)
 	case len(former) > 0 && owner == events.OwnerIngressGCE:
-		d.conclude(verdictf(events.CheckOrphaned, reasonLeftOver, "ingress-gce keeps the check of a former traffic policy until Service %s is deleted.", r.Services[0]))
+		d.conclude(conclusionf(events.CheckOrphaned, reasonLeftOver, "ingress-gce keeps the check of a former traffic policy until Service %s is deleted.", r.Services[0]))
 	default:
-		d.report(verdictf(events.CheckOrphaned, reasonLeaked, "No Service calls for the health check %s any more. Delete it by hand; %s.", e.id.Name, cleanUp), events.SeverityWarning)
+		d.report(conclusionf(events.CheckOrphaned, reasonLeaked, "No Service calls for the health check %s any more. Delete it by hand; %s.", e.id.Name, cleanUp), events.SeverityWarning)
 	}
 }

@@ -18,19 +18,19 @@ type claim struct {
 	api    string
 	values events.CheckValues
 	// refused says why the claim cannot be met, whatever the cloud holds.
-	refused *verdict
+	refused *conclusion
 	// balancer is set if the check is a controller's, and nil if it is ours.
 	balancer *expectation
 }
 
-// verdict is a check's state, and why.
-type verdict struct {
+// conclusion is a check's state, and why.
+type conclusion struct {
 	state           events.CheckState
 	reason, message string
 }
 
-func verdictf(state events.CheckState, reason, format string, args ...any) *verdict {
-	return &verdict{state, reason, fmt.Sprintf(format, args...)}
+func conclusionf(state events.CheckState, reason, format string, args ...any) *conclusion {
+	return &conclusion{state, reason, fmt.Sprintf(format, args...)}
 }
 
 // wishes is all that one asker calls for.
@@ -38,14 +38,14 @@ type wishes struct {
 	claims []claim
 	// unclear says why the asker may want more checks than it has claims.
 	// Those that it holds are then left alone.
-	unclear *verdict
+	unclear *conclusion
 }
 
 // readWishes reads one asker from the view. namespaces limits which Services
 // may ask for checks of their own; empty means all.
 func readWishes(view workers.View, s site, namespaces []string, by asker) wishes {
 	unreadable := func(err error) wishes {
-		return wishes{unclear: verdictf(events.CheckUnknown, reasonInputInvalid, "The last event of %s is invalid: %v.", by, err)}
+		return wishes{unclear: conclusionf(events.CheckUnknown, reasonInputInvalid, "The last event of %s is invalid: %v.", by, err)}
 	}
 	if by.kind == events.KindCheckSpec {
 		spec := workers.Get[events.CheckSpec](view, by.name)
@@ -91,7 +91,7 @@ func annotationWishes(s site, namespaces []string, by asker, service *events.Ser
 	}
 	fallback := ID{HealthChecks, Global, defaultName(s.uid, by)}
 	if namespace, _, _ := strings.Cut(by.name, "/"); len(namespaces) > 0 && !slices.Contains(namespaces, namespace) {
-		return refuse(by, fallback, verdictf(events.CheckInvalid, reasonNamespaceNotAllowed,
+		return refuse(by, fallback, conclusionf(events.CheckInvalid, reasonNamespaceNotAllowed,
 			"Service %s may not ask for health checks: --check-namespace does not include its namespace.", by.name))
 	}
 	specs, err := parseSpecs(text)
@@ -124,7 +124,7 @@ func specWishes(s site, by asker, specs []events.CheckSpec, nodePort int) wishes
 		}
 		c := claim{by: by, id: id, api: cmp.Or(spec.API, apiV1), values: values}
 		if owner := reservedFor(id.Name, ownName); owner != "" {
-			c.refused = verdictf(events.CheckConflict, reasonNameReserved, "The name %s, which %s asks for, is reserved for %s; choose another.", id.Name, by, owner)
+			c.refused = conclusionf(events.CheckConflict, reasonNameReserved, "The name %s, which %s asks for, is reserved for %s; choose another.", id.Name, by, owner)
 			w.unclear = c.refused
 		}
 		w.claims = append(w.claims, c)
@@ -132,13 +132,13 @@ func specWishes(s site, by asker, specs []events.CheckSpec, nodePort int) wishes
 	return w
 }
 
-func refuse(by asker, id ID, why *verdict) wishes {
+func refuse(by asker, id ID, why *conclusion) wishes {
 	return wishes{claims: []claim{{by: by, id: id, api: apiV1, refused: why}}, unclear: why}
 }
 
-func invalidSpec(by asker, err error) *verdict {
+func invalidSpec(by asker, err error) *conclusion {
 	if by.kind == events.KindCheckSpec {
-		return verdictf(events.CheckInvalid, reasonSpecInvalid, "The checkspec %s is invalid: %v.", by.name, err)
+		return conclusionf(events.CheckInvalid, reasonSpecInvalid, "The checkspec %s is invalid: %v.", by.name, err)
 	}
-	return verdictf(events.CheckInvalid, reasonSpecInvalid, "The annotation %s of Service %s is invalid: %v.", annotation, by.name, err)
+	return conclusionf(events.CheckInvalid, reasonSpecInvalid, "The annotation %s of Service %s is invalid: %v.", annotation, by.name, err)
 }

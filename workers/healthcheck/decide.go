@@ -33,12 +33,12 @@ type evidence struct {
 	// actual is the check in the cloud. If nil, it is absent or unread says
 	// why that is not known.
 	actual *Check
-	unread *verdict
+	unread *conclusion
 
 	// holder is whom our marker on the check names or, lacking that, the
 	// previous result. unclear is as in its wishes.
 	holder  asker
-	unclear *verdict
+	unclear *conclusion
 	// specGone says that the holder is a checkspec that is not in the view,
 	// and specDeleted that its delete event is.
 	specGone, specDeleted bool
@@ -124,25 +124,25 @@ func (e evidence) newResult() *events.HealthCheck {
 }
 
 // remember keeps a result whose check can no longer be judged.
-func (d *decision) remember(e evidence, why *verdict) {
+func (d *decision) remember(e evidence, why *conclusion) {
 	r, p := d.result, e.previous
 	r.Owner, r.Variant, r.Services, r.CheckSpec, r.CheckSpecDeleted = p.Owner, p.Variant, p.Services, p.CheckSpec, p.CheckSpecDeleted
 	d.unknown(why)
 }
 
-func (d *decision) conclude(v *verdict) {
+func (d *decision) conclude(v *conclusion) {
 	d.result.State, d.result.Reason, d.result.Message = v.state, v.reason, v.message
 }
 
 // report concludes, and makes a finding of it.
-func (d *decision) report(v *verdict, severity events.Severity) {
+func (d *decision) report(v *conclusion, severity events.Severity) {
 	d.conclude(v)
 	d.find(events.Finding{Reason: v.reason, Severity: severity, Message: v.message})
 }
 
 // unknown concludes that a check cannot be judged. Where the cause is the
 // cluster's, so is the finding, which makes one of all the checks' findings.
-func (d *decision) unknown(v *verdict) {
+func (d *decision) unknown(v *conclusion) {
 	d.conclude(v)
 	if v.reason == reasonUnreadable {
 		d.find(events.Finding{Kind: events.KindCluster, Name: events.Self, Reason: v.reason, Severity: events.SeverityWarning, Message: v.message})
@@ -159,7 +159,7 @@ func (d *decision) find(finding events.Finding) {
 // turnAway tells the askers who do not get a check why not.
 func (d *decision) turnAway(e evidence, losers []dated) {
 	for _, c := range first(losers, maxListed) {
-		why := cmp.Or(c.refused, verdictf(events.CheckConflict, reasonConflict,
+		why := cmp.Or(c.refused, conclusionf(events.CheckConflict, reasonConflict,
 			"The health check %s, which %s asks for, is held by %s; choose another name.", e.id.Name, c.by, holderOf(*d.result)))
 		d.find(events.Finding{Kind: c.by.kind, Name: c.by.name, Reason: why.reason, Severity: events.SeverityWarning, Message: why.message})
 	}
@@ -190,15 +190,15 @@ func holderOf(r events.HealthCheck) asker {
 	}
 }
 
-func identityUnknown() *verdict {
-	return verdictf(events.CheckUnknown, reasonIdentityUnknown, "The UID of the Namespace kube-system is not known, and names and ownership depend on it.")
+func identityUnknown() *conclusion {
+	return conclusionf(events.CheckUnknown, reasonIdentityUnknown, "The UID of the Namespace kube-system is not known, and names and ownership depend on it.")
 }
 
-func inSync() *verdict {
-	return verdictf(events.CheckInSync, reasonUpToDate, "The health check is as it should be.")
+func inSync() *conclusion {
+	return conclusionf(events.CheckInSync, reasonUpToDate, "The health check is as it should be.")
 }
 
-func drifted(id ID, fields []events.FieldDiff) *verdict {
+func drifted(id ID, fields []events.FieldDiff) *conclusion {
 	var parts []string
 	for _, f := range fields {
 		if f.Field == "description" {
@@ -207,7 +207,7 @@ func drifted(id ID, fields []events.FieldDiff) *verdict {
 			parts = append(parts, fmt.Sprintf("%s is %.80s, not %.80s", f.Field, cmp.Or(f.Current, "unset"), cmp.Or(f.Wanted, "unset")))
 		}
 	}
-	return verdictf(events.CheckDrifted, reasonDrifted, "The health check %s has drifted: %s.", id.Name, strings.Join(parts, "; "))
+	return conclusionf(events.CheckDrifted, reasonDrifted, "The health check %s has drifted: %s.", id.Name, strings.Join(parts, "; "))
 }
 
 func first[T any](list []T, n int) []T { return list[:min(len(list), n)] }

@@ -66,7 +66,7 @@ func (d *decision) wanted(e evidence, c claim) {
 		if e.unread != nil {
 			state = events.CheckUnknown
 		}
-		d.report(verdictf(state, reasonNoProxyPort, "The health check %s is not created: the cluster's capability nodesHealthCheck is no, "+
+		d.report(conclusionf(state, reasonNoProxyPort, "The health check %s is not created: the cluster's capability nodesHealthCheck is no, "+
 			"so nodes would fail a check on port %d. Set another port, or externalTrafficPolicy: Local.", e.id.Name, proxyPort), events.SeverityWarning)
 	case e.unread != nil:
 		d.unknown(e.unread)
@@ -74,13 +74,13 @@ func (d *decision) wanted(e evidence, c claim) {
 		d.report(identityUnknown(), events.SeverityWarning)
 	case e.actual == nil:
 		d.mend(e, write{action: actionCreate, api: c.api, after: c.values},
-			verdictf(events.CheckMissing, reasonMissing, "The health check %s, which %s asks for, does not exist.", e.id.Name, c.by))
+			conclusionf(events.CheckMissing, reasonMissing, "The health check %s, which %s asks for, does not exist.", e.id.Name, c.by))
 	case foreign && !e.adopts():
 		whose := "does not bear rollcall's marker"
 		if mark.ClusterUID != "" {
 			whose = "belongs to another cluster"
 		}
-		d.report(verdictf(events.CheckConflict, reasonConflict, "The health check %s, which %s asks for, exists and %s. "+
+		d.report(conclusionf(events.CheckConflict, reasonConflict, "The health check %s, which %s asks for, exists and %s. "+
 			"Choose another name, or hand it over with --adopt %s.", e.id.Name, c.by, whose, e.id.Name), events.SeverityWarning)
 	default:
 		after := c.values
@@ -108,7 +108,7 @@ func (d *decision) unwanted(e evidence) {
 	}
 	d.timed = true
 	if len(d.result.UsedBy) > 0 {
-		d.report(verdictf(events.CheckOrphaned, reasonInUse, "The health check %s is no longer wanted by %s, but is kept while %s uses it.",
+		d.report(conclusionf(events.CheckOrphaned, reasonInUse, "The health check %s is no longer wanted by %s, but is kept while %s uses it.",
 			e.id.Name, e.holder, d.result.UsedBy[0]), events.SeverityWarning)
 		return
 	}
@@ -117,17 +117,17 @@ func (d *decision) unwanted(e evidence) {
 		api = apiAlpha // v1 has no word for its type
 	}
 	d.mend(e, write{action: actionDelete, api: api, before: e.actual.Values},
-		verdictf(events.CheckOrphaned, reasonOrphaned, "The health check %s is no longer wanted by %s.", e.id.Name, e.holder))
+		conclusionf(events.CheckOrphaned, reasonOrphaned, "The health check %s is no longer wanted by %s.", e.id.Name, e.holder))
 }
 
 // keep says why the lack of a claim does not prove that the holder has given a
 // check up. It is nil if it does.
-func (e evidence) keep() *verdict {
+func (e evidence) keep() *conclusion {
 	switch {
 	case e.unclear != nil:
 		return e.unclear
 	case e.specGone && !e.specDeleted:
-		return verdictf(events.CheckUnknown, reasonSpecAbsent, "The health check %s is kept: the stream holds neither %s nor its delete event. "+
+		return conclusionf(events.CheckUnknown, reasonSpecAbsent, "The health check %s is kept: the stream holds neither %s nor its delete event. "+
 			"Publish it again, and delete it if it is not wanted.", e.id.Name, e.holder)
 	case e.holder.kind == events.KindService && e.incomplete != nil:
 		return servicesUnlisted(e.incomplete)
@@ -136,13 +136,13 @@ func (e evidence) keep() *verdict {
 	}
 }
 
-func servicesUnlisted(err error) *verdict {
-	return verdictf(events.CheckUnknown, reasonServicesUnlisted, "No Service is seen to want this health check, but %v.", err)
+func servicesUnlisted(err error) *conclusion {
+	return conclusionf(events.CheckUnknown, reasonServicesUnlisted, "No Service is seen to want this health check, but %v.", err)
 }
 
 // mend proposes a write to a check of ours. A fault that the worker is about
 // to mend needs nobody's attention, and so makes no finding.
-func (d *decision) mend(e evidence, w write, fault *verdict) {
+func (d *decision) mend(e evidence, w write, fault *conclusion) {
 	d.propose(e, w, "healthchecks", e.config.WriteOwn)
 	if d.result.Pending.Needs == "" && !e.paused {
 		d.conclude(fault)

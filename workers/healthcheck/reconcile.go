@@ -29,7 +29,7 @@ func (w *worker) reconcile(ctx context.Context, id ID) error {
 		if workers.Requested(ctx) {
 			e.previous.Reason = "" // a person's request ends a fight
 		}
-		w.history.restrain(id, &d, e.previous)
+		w.writes.restrain(id, &d, e.previous)
 		if err := w.publish(ctx, e, d); err != nil {
 			return err
 		}
@@ -90,10 +90,10 @@ func (w *worker) paused() bool {
 func (w *worker) observe(ctx context.Context, e *evidence) error {
 	switch {
 	case w.config.Cloud == nil:
-		e.unread = verdictf(events.CheckUnknown, reasonCloudOff, "This is what is expected; --cloud gce compares it with the project.")
+		e.unread = conclusionf(events.CheckUnknown, reasonCloudOff, "This is what is expected; --cloud gce compares it with the project.")
 		return nil
 	case e.site.project == "":
-		e.unread = verdictf(events.CheckUnknown, reasonProjectUnknown, "No node has a GCE provider ID that names the project; set --gce-project.")
+		e.unread = conclusionf(events.CheckUnknown, reasonProjectUnknown, "No node has a GCE provider ID that names the project; set --gce-project.")
 		return nil
 	}
 	l, seen, sighted := w.cache.lookup(e.id)
@@ -120,7 +120,7 @@ func (w *worker) observe(ctx context.Context, e *evidence) error {
 		e.actual, err = l.find(api, e.id)
 	}
 	if err != nil {
-		e.unread = verdictf(events.CheckUnknown, reasonUnreadable, "The health checks of project %s cannot be read: %v.", l.project, err)
+		e.unread = conclusionf(events.CheckUnknown, reasonUnreadable, "The health checks of project %s cannot be read: %v.", l.project, err)
 	}
 	return nil
 }

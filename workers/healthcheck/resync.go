@@ -99,7 +99,7 @@ func (w *worker) reads(s site) bool { return w.config.Cloud != nil && s.project 
 
 func (w *worker) resync(ctx context.Context) error {
 	w.calm.Store(true)
-	w.history.prune()
+	w.writes.prune()
 	w.env.Queue.AddAfter(resyncKey, w.config.Resync)
 	after := anyListing
 	if l := w.cache.current(); l != nil {

@@ -83,11 +83,11 @@ type worker struct {
 	config   Config
 	surveyor *surveyor
 
-	index   *index
-	cache   cache
-	history history
-	guard   memoryGuard
-	grace   grace.Clock[ID]
+	index  *index
+	cache  cache
+	writes writeLog
+	guard  memoryGuard
+	grace  grace.Clock[ID]
 	// checks lets one goroutine at a time work on a check. The pool does so for
 	// a key, but a person's request for a Service reaches checks under another.
 	checks turns[ID]
@@ -106,7 +106,7 @@ func newWorker(env workers.Env, config Config, shared *surveyor) *worker {
 	config.Resync = cmp.Or(config.Resync, time.Minute)
 	w := &worker{
 		env: env, config: config, surveyor: shared,
-		history: history{resync: config.Resync, checks: map[ID]*attempts{}},
+		writes:  writeLog{resync: config.Resync, checks: map[ID]*attempts{}},
 		retries: delays(time.Second, config.Resync), early: delays(time.Second, config.Resync),
 	}
 	w.index = newIndex(env.View, &w.config, shared.now, w.queue)
@@ -193,7 +193,7 @@ func (w *worker) reconcileNow(ctx context.Context, key workers.Key) error {
 		return err
 	}
 	for _, id := range ids {
-		w.history.forget(id)
+		w.writes.forget(id)
 		if err := w.reconcile(ctx, id); err != nil {
 			w.queue(id)
 			return fmt.Errorf("%s: %w", id, err)

@@ -44,7 +44,7 @@ func (w *worker) write(ctx context.Context, e evidence, d decision) error {
 	switch {
 	case errors.Is(err, errOvertaken), errors.Is(err, ErrExists), errors.Is(err, ErrNotFound) && current != nil:
 		return nil
-	case w.history.record(e.id, d, err):
+	case w.writes.record(e.id, d, err):
 		return nil
 	case err != nil:
 		return fmt.Errorf("%s: %w", d.write.action, err)

@@ -19,9 +19,9 @@ const (
 	fightWindow = time.Hour
 )
 
-// history remembers how recent writes fared, so that one which cannot succeed,
+// writeLog remembers how recent writes fared, so that one which cannot succeed,
 // or does not last, is not repeated. It is safe for concurrent use.
-type history struct {
+type writeLog struct {
 	resync time.Duration
 
 	mu     sync.Mutex
@@ -40,12 +40,12 @@ type attempts struct {
 	delays  backoff.BackOff
 }
 
-// of needs h.mu held.
-func (h *history) of(id ID, d decision) *attempts {
-	a := h.checks[id]
+// of needs l.mu held.
+func (l *writeLog) of(id ID, d decision) *attempts {
+	a := l.checks[id]
 	if a == nil || a.goal != goalOf(*d.result) {
-		a = &attempts{goal: goalOf(*d.result), made: map[string][]time.Time{}, delays: delays(h.resync, 10*h.resync)}
-		h.checks[id] = a
+		a = &attempts{goal: goalOf(*d.result), made: map[string][]time.Time{}, delays: delays(l.resync, 10*l.resync)}
+		l.checks[id] = a
 	}
 	a.used = time.Now()
 	return a
@@ -69,10 +69,10 @@ func sortOf(w *events.PendingWrite) string {
 
 // record notes a write's outcome, and reports whether an error is one that a
 // quick retry cannot help.
-func (h *history) record(id ID, d decision, err error) (lasting bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	a := h.of(id, d)
+func (l *writeLog) record(id ID, d decision, err error) (lasting bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.of(id, d)
 	switch {
 	case err == nil:
 		sort := sortOf(d.result.Pending)
@@ -87,26 +87,26 @@ func (h *history) record(id ID, d decision, err error) (lasting bool) {
 
 // restrain takes the write out of a decision if it should not be made now, and
 // says why in the result. previous carries a fight over to a new worker.
-func (h *history) restrain(id ID, d *decision, previous events.HealthCheck) {
+func (l *writeLog) restrain(id ID, d *decision, previous events.HealthCheck) {
 	if d.write == nil {
 		return
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	a, r := h.of(id, *d), d.result
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a, r := l.of(id, *d), d.result
 	sort := sortOf(r.Pending)
 	a.made[sort] = slices.DeleteFunc(a.made[sort], func(t time.Time) bool { return time.Since(t) > fightWindow })
 
 	switch {
 	case len(a.made[sort]) >= fightRounds || previous.Reason == reasonFight && goalOf(previous) == a.goal:
-		d.report(verdictf(r.State, reasonFight, "Something else keeps undoing rollcall's %s of the health check %s, so rollcall has stopped. "+
+		d.report(conclusionf(r.State, reasonFight, "Something else keeps undoing rollcall's %s of the health check %s, so rollcall has stopped. "+
 			"Find it in the project's audit log, then run rollcall reconcile healthcheck %s.", d.write.action, id.Name, id), events.SeverityWarning)
 		d.write, r.Pending = nil, nil
 		return
 	case a.refusal == nil:
 		return
 	case errors.Is(a.refusal, ErrRejected):
-		d.report(verdictf(events.CheckInvalid, reasonRejected, "Google rejected the %s of the health check %s: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
+		d.report(conclusionf(events.CheckInvalid, reasonRejected, "Google rejected the %s of the health check %s: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
 		d.write, r.Pending = nil, nil
 		return
 	}
@@ -116,20 +116,20 @@ func (h *history) restrain(id ID, d *decision, previous events.HealthCheck) {
 	} else if errors.Is(a.refusal, ErrInUse) {
 		reason = reasonInUse
 	}
-	d.report(verdictf(r.State, reason, "The %s of the health check %s failed and will be tried again: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
+	d.report(conclusionf(r.State, reason, "The %s of the health check %s failed and will be tried again: %v", d.write.action, id.Name, a.refusal), events.SeverityWarning)
 	if time.Now().Before(a.retryAt) {
 		d.write = nil
 	}
 }
 
-func (h *history) forget(id ID) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.checks, id)
+func (l *writeLog) forget(id ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.checks, id)
 }
 
-func (h *history) prune() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	maps.DeleteFunc(h.checks, func(_ ID, a *attempts) bool { return time.Since(a.used) > max(fightWindow, 2*h.resync) })
+func (l *writeLog) prune() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.checks, func(_ ID, a *attempts) bool { return time.Since(a.used) > max(fightWindow, 2*l.resync) })
 }
