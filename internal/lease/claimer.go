@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"math/bits"
 	"slices"
 	"sync"
@@ -256,13 +255,5 @@ func (c *claimer) startMissing(ctx context.Context) {
 			defer close(share.done)
 			c.table.ramp.climb(shareCtx, share.ready, func() { c.opts.Serve(shareCtx, share) })
 		}()
-	}
-}
-
-func units(cluster string, partitions uint64) iter.Seq[unit] {
-	return func(yield func(unit) bool) {
-		for rest := partitions; rest != 0 && yield(unit{cluster, bits.TrailingZeros64(rest)}); {
-			rest &= rest - 1
-		}
 	}
 }

@@ -17,8 +17,7 @@ import (
 type heart struct {
 	*Member
 	sequence uint64
-	// vouched is when the member last vouched for each unit.
-	vouched map[unit]time.Time
+	word     word
 }
 
 func (h *heart) run(ctx context.Context) error {
@@ -36,7 +35,7 @@ func (h *heart) run(ctx context.Context) error {
 		case <-ticker.C:
 		case <-h.beatNow:
 			// Shares start in bursts, and each one makes the heartbeat larger.
-			retry.Sleep(ctx, min(20*time.Millisecond+time.Duration(len(h.vouched))*100*time.Microsecond, h.interval()/2))
+			retry.Sleep(ctx, min(20*time.Millisecond+time.Duration(h.Owned())*100*time.Microsecond, h.interval()/2))
 		}
 	}
 }
@@ -93,7 +92,6 @@ func (h *heart) heartbeat() heartbeat {
 		beat.Queued = h.opts.Queued()
 	}
 
-	now := time.Now()
 	able := h.opts.Able == nil || h.opts.Able()
 	h.mu.Lock()
 	beat.Declined = h.declined
@@ -103,23 +101,6 @@ func (h *heart) heartbeat() heartbeat {
 		}
 	}
 	h.mu.Unlock()
-	for cluster, partitions := range beat.Vouches {
-		for u := range units(cluster, partitions) {
-			h.vouched[u] = now
-		}
-	}
-
-	former := map[view.Vouched]uint64{}
-	for u, at := range h.vouched {
-		if ago := now.Sub(at); ago > view.VouchedFor {
-			delete(h.vouched, u)
-		} else if ago > 0 {
-			former[view.Vouched{Cluster: u.cluster, Ago: ago}] |= 1 << u.partition
-		}
-	}
-	for v, partitions := range former {
-		v.Partitions = partitions
-		beat.Vouched = append(beat.Vouched, v)
-	}
+	beat.Vouched = h.word.give(beat.Vouches, time.Now())
 	return beat
 }

@@ -94,7 +94,7 @@ func (m *Member) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var claiming sync.WaitGroup
 	claiming.Go(func() { newClaimer(m).run(ctx) })
-	heart := heart{Member: m, vouched: map[unit]time.Time{}}
+	heart := heart{Member: m}
 	err := heart.run(ctx)
 	stop()
 	claiming.Wait()

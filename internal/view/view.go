@@ -119,15 +119,24 @@ func (v *View) Clusters(kinds ...events.Kind) []string {
 	defer v.mu.RUnlock()
 	var names []string
 	for name, tables := range v.clusters {
-		for kind, t := range tables {
-			if name != events.Fleet && len(t.live) > 0 && (len(kinds) == 0 || slices.Contains(kinds, kind)) {
-				names = append(names, name)
-				break
-			}
+		if name != events.Fleet && hasAny(tables, kinds) {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return names
+}
+
+func hasAny(tables map[events.Kind]*table, kinds []events.Kind) bool {
+	if len(kinds) > 0 {
+		return slices.ContainsFunc(kinds, func(kind events.Kind) bool { return tables[kind] != nil && len(tables[kind].live) > 0 })
+	}
+	for _, t := range tables {
+		if len(t.live) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Cluster returns the part of the view that is one cluster's.
