@@ -13,7 +13,7 @@ import (
 // queue is a shift's workqueue. It also knows who waits for a key, and when the
 // first pass is over: the keys of the replay, and all that those added.
 type queue struct {
-	workqueue.TypedDelayingInterface[workers.Key]
+	workqueue.TypedInterface[workers.Key]
 	share  *lease.Share
 	oneOff bool
 	// passed is closed after the first pass; tally does not change from then on.
@@ -24,6 +24,16 @@ type queue struct {
 	waiting  map[workers.Key]*work
 	active   int
 	passLeft int // keys of the first pass, plus one until it is sealed
+
+	delaysMu sync.Mutex
+	delays   map[workers.Key]delay // nil after ShutDown
+}
+
+// delay is a key's timer. The workqueue's own delays would wake a goroutine for
+// each one that is set, which a prober does a thousand times a second.
+type delay struct {
+	due   time.Time
+	timer *time.Timer
 }
 
 // work is one reconcile of a key.
@@ -56,8 +66,8 @@ func (t *tally) add(o outcome) {
 
 func newQueue(share *lease.Share, oneOff bool) *queue {
 	return &queue{
-		TypedDelayingInterface: workqueue.NewTypedDelayingQueue[workers.Key](),
-		share:                  share, oneOff: oneOff,
+		TypedInterface: workqueue.NewTyped[workers.Key](), delays: map[workers.Key]delay{},
+		share: share, oneOff: oneOff,
 		passed: make(chan struct{}), waiting: map[workers.Key]*work{}, passLeft: 1,
 	}
 }
@@ -69,10 +79,42 @@ func (q *queue) Owns(key workers.Key) bool { return q.share.Owns(key.Name) }
 func (q *queue) Add(key workers.Key) { q.add(key, true) }
 
 // AddAfter implements workers.Queue.
-func (q *queue) AddAfter(key workers.Key, delay time.Duration) {
+func (q *queue) AddAfter(key workers.Key, wait time.Duration) {
 	if q.Owns(key) && !q.oneOff {
-		q.TypedDelayingInterface.AddAfter(key, delay)
+		q.setDelay(key, wait)
 	}
+}
+
+func (q *queue) setDelay(key workers.Key, wait time.Duration) {
+	due := time.Now().Add(wait)
+	q.delaysMu.Lock()
+	defer q.delaysMu.Unlock()
+	switch d, set := q.delays[key]; {
+	case q.delays == nil:
+	case !set:
+		q.delays[key] = delay{due, time.AfterFunc(wait, func() { q.fire(key) })}
+	case due.Before(d.due) && d.timer.Stop():
+		d.timer.Reset(wait)
+		q.delays[key] = delay{due, d.timer}
+	}
+}
+
+func (q *queue) fire(key workers.Key) {
+	q.delaysMu.Lock()
+	delete(q.delays, key)
+	q.delaysMu.Unlock()
+	q.TypedInterface.Add(key)
+}
+
+// ShutDown also stops the timers, which would keep the queue in memory.
+func (q *queue) ShutDown() {
+	q.TypedInterface.ShutDown()
+	q.delaysMu.Lock()
+	defer q.delaysMu.Unlock()
+	for _, d := range q.delays {
+		d.timer.Stop()
+	}
+	q.delays = nil
 }
 
 // add queues a key that the share owns. With extendsPass, a first pass that is
@@ -93,7 +135,7 @@ func (q *queue) add(key workers.Key, extendsPass bool, requests ...*request) {
 		w.firstPass = true
 		q.passLeft++
 	}
-	q.TypedDelayingInterface.Add(key)
+	q.TypedInterface.Add(key)
 }
 
 // seal says that the replay's keys are all queued.
