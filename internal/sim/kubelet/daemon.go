@@ -21,8 +21,8 @@ type Daemon struct {
 	handler http.Handler
 	tls     *tls.Config
 
-	requests, connections atomic.Int64
-	failing               atomic.Bool
+	connections atomic.Int64
+	failing     atomic.Bool
 
 	mu     sync.Mutex
 	addr   netip.AddrPort
@@ -40,9 +40,6 @@ func (d *Daemon) Addr() netip.AddrPort {
 
 // Port returns the port of Addr.
 func (d *Daemon) Port() int { return int(d.Addr().Port()) }
-
-// Requests counts the requests served.
-func (d *Daemon) Requests() int64 { return d.requests.Load() }
 
 // Connections counts the connections accepted.
 func (d *Daemon) Connections() int64 { return d.connections.Load() }
@@ -99,10 +96,7 @@ func (d *Daemon) Revive() error {
 		d.socket = tls.NewListener(d.socket, d.tls)
 	}
 	d.server = &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			d.requests.Add(1)
-			d.handler.ServeHTTP(w, r)
-		}),
+		Handler:           d.handler,
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}

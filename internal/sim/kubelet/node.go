@@ -18,9 +18,8 @@ type Node struct {
 	Name           string
 	Kubelet, Proxy *Daemon
 
-	token    string
-	draining atomic.Bool
-	tokens   atomic.Int64
+	token  string
+	tokens atomic.Int64
 }
 
 func newNode(name string, authority *Authority, token string) (*Node, error) {
@@ -72,9 +71,6 @@ func (n *Node) Freeze() {
 	n.Proxy.Freeze()
 }
 
-// Drain makes kube-proxy answer as it does on a node that is being removed.
-func (n *Node) Drain(draining bool) { n.draining.Store(draining) }
-
 // Credentials counts the requests to either daemon that carried one.
 func (n *Node) Credentials() int64 { return n.tokens.Load() }
 
@@ -105,8 +101,7 @@ func (n *Node) serveProxy(w http.ResponseWriter, r *http.Request) {
 	body := map[string]any{"lastUpdated": now, "currentTime": now, "healthy": ok}
 	switch r.URL.Path {
 	case "/healthz":
-		eligible := !n.draining.Load()
-		body["nodeEligible"], ok = eligible, ok && eligible
+		body["nodeEligible"] = true
 	case "/livez":
 	default:
 		http.NotFound(w, r)
