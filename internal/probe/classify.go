@@ -13,9 +13,6 @@ import (
 	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
-// maxReplyBytes limits a reply, headers included.
-const maxReplyBytes = 64 << 10
-
 var (
 	errTooLarge = fmt.Errorf("a reply above the limit of %d KiB", maxReplyBytes>>10)
 	errHungUp   = fmt.Errorf("%w: closed without an answer", nodeprobe.ErrRefused)

@@ -1,12 +1,9 @@
 package probe
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
@@ -14,87 +11,73 @@ import (
 	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
-// conn is an HTTP/1.1 connection with one request at a time. Unlike
-// http.Transport it needs one goroutine, not two, and no buffer for writing:
-// a prober holds tens of thousands.
+// conn is an HTTP/1.1 connection with one request at a time. Unlike with
+// http.Transport, the goroutine that asks reads the answer itself, and no
+// buffer is held in between: a prober has tens of thousands.
 type conn struct {
 	socket net.Conn // what is closed, without TLS's farewell, which can block
 	stream net.Conn // socket, or TLS over it
 	// peer holds what the handshake showed, for every reply.
 	peer    nodeprobe.Reply
 	expires time.Time
-
-	asked     atomic.Bool // a request awaits its response
-	dropped   atomic.Bool // we closed it
-	responses chan response
-}
-
-type response struct {
-	status int
-	body   []byte
-	last   bool // the server will close the connection
-	err    error
-}
-
-// read delivers responses until the connection ends. It reports whether the
-// peer ended it while no request was waiting.
-func (c *conn) read() (unprompted bool) {
-	defer close(c.responses)
-	defer c.socket.Close()
-	limited := &io.LimitedReader{R: c.stream}
-	reader := bufio.NewReaderSize(limited, 512)
-	for {
-		limited.N = maxReplyBytes + 1
-		_, err := reader.Peek(1)
-		if !c.asked.Swap(false) {
-			return !c.dropped.Load()
-		}
-		r := response{err: err}
-		if err == nil {
-			r = readResponse(reader)
-		}
-		if limited.N == 0 {
-			r.err = errTooLarge
-		}
-		_ = c.socket.SetDeadline(time.Time{}) // the next read tells of a closed socket
-		c.responses <- r
-		if r.err != nil || r.last {
-			return false
-		}
-	}
-}
-
-func readResponse(reader *bufio.Reader) response {
-	r, err := http.ReadResponse(reader, nil)
-	if err != nil {
-		return response{err: err}
-	}
-	defer r.Body.Close()
-	body, err := io.ReadAll(r.Body)
-	return response{status: r.StatusCode, body: body, last: r.Close, err: err}
+	// keeper is nil unless the connection is kept.
+	keeper keeper
 }
 
 // exchange sends a request. After an error the connection must be dropped.
-func (c *conn) exchange(ctx context.Context, request []byte, deadline time.Time) response {
-	c.asked.Store(true)
+func (c *conn) exchange(ctx context.Context, q request, deadline time.Time) (response, error) {
+	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
+	defer stop()
 	_ = c.socket.SetDeadline(deadline) // a closed socket fails the write too
-	if _, err := c.stream.Write(request); errors.Is(err, os.ErrDeadlineExceeded) {
-		return response{err: err}
-	} else if err != nil {
-		return response{err: io.EOF}
-	}
-	select {
-	case r, open := <-c.responses:
-		if !open {
-			return response{err: io.EOF}
-		}
-		return r
-	case <-ctx.Done():
-		return response{err: ctx.Err()}
-	}
+	r, err := roundTrip(c.stream, q)
+	_ = c.socket.SetDeadline(time.Time{})
+	return r, err
 }
 
 func (c *conn) drop() {
-	c.dropped.Store(true)
+	if c.keeper != nil {
+		c.keeper.stop()
+	}
 	_ = c.socket.Close()
 }
+
+// keeper minds a connection between requests, and reports when the peer closes it.
+type keeper interface {
+	// idle is called after each response.
+	idle()
+	// resume is called before the next request. It reports false if the peer has
+	// closed the connection meanwhile, or sent what no one asked for.
+	resume() bool
+	// stop is called before we close the connection.
+	stop()
+}
+
+// readingKeeper has a goroutine read the idle connection, which works anywhere.
+type readingKeeper struct {
+	stream  net.Conn
+	closed  func()
+	intact  chan bool
+	stopped atomic.Bool
+}
+
+func newReadingKeeper(c *conn, closed func()) keeper {
+	return &readingKeeper{stream: c.stream, closed: closed, intact: make(chan bool, 1)}
+}
+
+func (k *readingKeeper) idle() {
+	go func() {
+		_, err := k.stream.Read(make([]byte, 1))
+		intact := errors.Is(err, os.ErrDeadlineExceeded)
+		k.intact <- intact
+		if !intact && !k.stopped.Load() {
+			k.closed()
+		}
+	}()
+}
+
+func (k *readingKeeper) resume() bool {
+	_ = k.stream.SetReadDeadline(time.Unix(1, 0)) // if this fails, so has the read
+	return <-k.intact
+}
+
+func (k *readingKeeper) stop() { k.stopped.Store(true) }

@@ -26,6 +26,7 @@ const handshakeTurn = 100 * time.Millisecond
 type Dialer struct {
 	*metrics
 	connect func(context.Context, netip.AddrPort) (net.Conn, error)
+	keepers keepers
 
 	fileLimit int
 	// A connection takes one of fresh for its first request, and then one of
@@ -58,7 +59,11 @@ var _ prometheus.Collector = (*Dialer)(nil)
 
 func connect(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
 	dialer := net.Dialer{KeepAlive: -1} // the probes keep it alive
-	return dialer.DialContext(ctx, "tcp", addr.String())
+	c, err := dialer.DialContext(ctx, "tcp", addr.String())
+	if err != nil {
+		return nil, err
+	}
+	return newSocket(c.(*net.TCPConn))
 }
 
 // Shortage says that the process lacks descriptors, once that has happened.

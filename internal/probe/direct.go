@@ -16,9 +16,6 @@ import (
 	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
-// userAgent tells whoever reads a node's logs what all those 401s are.
-const userAgent = "rollcall-nodeprobe (health probe)"
-
 // DefaultTimeout outlasts a stall of one second, and a lost SYN, which is sent
 // again after one second.
 const DefaultTimeout = 1500 * time.Millisecond
@@ -45,24 +42,29 @@ type Direct struct {
 // Link implements [nodeprobe.Network].
 func (d *Direct) Link(endpoint nodeprobe.Endpoint, closed func()) nodeprobe.Link {
 	endpoint.Addr = netip.AddrPortFrom(endpoint.Addr.Addr().Unmap(), endpoint.Addr.Port())
-	return &link{network: d, endpoint: endpoint, closed: closed}
+	if closed == nil {
+		closed = func() {}
+	}
+	return &link{network: d, endpoint: endpoint, closed: closed, refusal: d.Allow(endpoint.Addr), meter: d.meter(d.Cluster, endpoint)}
 }
 
 type link struct {
 	network  *Direct
 	endpoint nodeprobe.Endpoint
 	closed   func()
+	refusal  error // the guard's
 
-	mu   sync.Mutex
-	kept *conn // holds one of the dialer's kept slots
+	mu    sync.Mutex
+	kept  *conn // holds one of the dialer's kept slots
+	meter meter
 }
 
 func (l *link) Get(ctx context.Context, path string) (nodeprobe.Reply, error) {
 	if !strings.HasPrefix(path, "/") || !visible(path) {
 		return nodeprobe.Reply{}, fmt.Errorf("%w: %.80q is not a path", nodeprobe.ErrNotSent, path)
 	}
-	if err := l.network.Allow(l.endpoint.Addr); err != nil {
-		return nodeprobe.Reply{}, fmt.Errorf("%w: %w", nodeprobe.ErrNotSent, err)
+	if l.refusal != nil {
+		return nodeprobe.Reply{}, fmt.Errorf("%w: %w", nodeprobe.ErrNotSent, l.refusal)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,16 +80,18 @@ func (l *link) Get(ctx context.Context, path string) (nodeprobe.Reply, error) {
 	case err != nil:
 		err = classify(err, timeout)
 	}
-	l.network.observe(l.network.Cluster, l.endpoint, start, err)
+	l.meter.observe(start, err)
 	return reply, err
 }
 
 func (l *link) get(ctx context.Context, path string, timeout time.Duration) (nodeprobe.Reply, error) {
-	if now := time.Now(); l.kept != nil && now.Before(l.kept.expires) {
+	if now := time.Now(); l.kept != nil && now.Before(l.kept.expires) && l.kept.keeper.resume() {
 		reply, reusable, err := l.exchange(ctx, l.kept, path, now.Add(timeout))
-		if !reusable {
-			l.release()
+		if reusable {
+			l.kept.keeper.idle()
+			return reply, nil
 		}
+		l.release()
 		// Any server may close an idle connection; only a new one tells.
 		if !hungUp(err) {
 			return reply, err
@@ -108,7 +112,8 @@ func (l *link) get(ctx context.Context, path string, timeout time.Duration) (nod
 	case !reusable:
 		c.drop()
 	case l.network.kept.tryTake():
-		l.kept = c
+		l.kept, c.keeper = c, l.network.keepers.keep(c, l.closed)
+		c.keeper.idle()
 	default:
 		c.drop()
 		l.network.runShort(ctx)
@@ -126,21 +131,13 @@ func (l *link) dial(ctx context.Context, deadline time.Time) (*conn, time.Time, 
 		return nil, deadline, err
 	}
 	redial := cmp.Or(l.network.Redial, DefaultRedial)
-	c := &conn{
-		socket: socket, stream: socket, responses: make(chan response, 1),
-		expires: time.Now().Add(redial/2 + rand.N(redial)),
-	}
+	c := &conn{socket: socket, stream: socket, expires: time.Now().Add(redial/2 + rand.N(redial))}
 	if l.endpoint.TLS {
 		if deadline, err = l.handshake(ctx, c, deadline); err != nil {
 			c.drop()
 			return nil, deadline, err
 		}
 	}
-	go func() {
-		if c.read() && l.closed != nil {
-			l.closed()
-		}
-	}()
 	return c, deadline, nil
 }
 
@@ -177,14 +174,13 @@ func (l *link) handshake(ctx context.Context, c *conn, deadline time.Time) (time
 }
 
 func (l *link) exchange(ctx context.Context, c *conn, path string, deadline time.Time) (reply nodeprobe.Reply, reusable bool, err error) {
-	request := append(make([]byte, 0, 160), "GET "+path+" HTTP/1.1\r\nUser-Agent: "+userAgent+"\r\nHost: "...)
-	request = l.endpoint.Addr.AppendTo(request)
+	var token string
 	if c.peer.Authenticated {
-		request = append(request, "\r\nAuthorization: Bearer "+l.network.Credential.current(ctx)...)
+		token = l.network.Credential.current(ctx)
 	}
-	r := c.exchange(ctx, append(request, "\r\n\r\n"...), deadline)
-	if r.err != nil {
-		return nodeprobe.Reply{}, false, r.err
+	r, err := c.exchange(ctx, request{l.endpoint.Addr, path, token}, deadline)
+	if err != nil {
+		return nodeprobe.Reply{}, false, err
 	}
 	reply = c.peer
 	reply.Status, reply.Body = r.status, r.body
@@ -203,9 +199,4 @@ func (l *link) release() {
 		l.kept = nil
 		l.network.kept.release()
 	}
-}
-
-// visible reports whether text can stand in a request without changing its shape.
-func visible(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }

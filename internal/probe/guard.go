@@ -11,17 +11,17 @@ import (
 // Guard decides what may be dialled. A node reports its own addresses and port,
 // and anyone who can publish can report a node, so both are untrusted.
 type Guard struct {
-	// CIDRs are the addresses allowed. Empty means any unicast address but
+	// cidrs are the addresses allowed. Empty means any unicast address but
 	// loopback. No list admits a link-local or metadata address.
-	CIDRs []netip.Prefix
-	// Ports are the ports allowed. Empty means 80, 443 and all from 1024.
-	Ports []PortRange
+	cidrs []netip.Prefix
+	// ports are the ports allowed. Empty means 80, 443 and all from 1024.
+	ports []portRange
 }
 
-// PortRange is a range of ports, both ends included.
-type PortRange struct{ First, Last uint16 }
+// portRange is a range of ports, both ends included.
+type portRange struct{ first, last uint16 }
 
-var defaultPorts = []PortRange{{80, 80}, {443, 443}, {1024, 65535}}
+var defaultPorts = []portRange{{80, 80}, {443, 443}, {1024, 65535}}
 
 // forbidden holds what no list can allow. The first match gives the reason.
 var forbidden = []struct {
@@ -69,16 +69,16 @@ func (g Guard) Allow(target netip.AddrPort) error {
 			return fmt.Errorf("%s is never probed: %s address", addr, f.what)
 		}
 	}
-	ports := g.Ports
+	ports := g.ports
 	if len(ports) == 0 {
 		ports = defaultPorts
 	}
 	switch {
-	case len(g.CIDRs) == 0 && reached.IsLoopback():
+	case len(g.cidrs) == 0 && reached.IsLoopback():
 		return fmt.Errorf("%s is a loopback address, which only --probe-allow-cidr admits", addr)
-	case len(g.CIDRs) > 0 && !slices.ContainsFunc(g.CIDRs, func(p netip.Prefix) bool { return p.Contains(addr) }):
+	case len(g.cidrs) > 0 && !slices.ContainsFunc(g.cidrs, func(p netip.Prefix) bool { return p.Contains(addr) }):
 		return fmt.Errorf("%s is outside --probe-allow-cidr", addr)
-	case !slices.ContainsFunc(ports, func(r PortRange) bool { return r.First <= port && port <= r.Last }):
+	case !slices.ContainsFunc(ports, func(r portRange) bool { return r.first <= port && port <= r.last }):
 		return fmt.Errorf("port %d is outside --probe-allow-port", port)
 	}
 	return nil
@@ -109,7 +109,7 @@ func ParseGuard(cidrs, ports []string) (Guard, error) {
 		if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
 			prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
 		}
-		guard.CIDRs = append(guard.CIDRs, prefix)
+		guard.cidrs = append(guard.cidrs, prefix)
 	}
 	for _, text := range ports {
 		from, to, isRange := strings.Cut(text, "-")
@@ -121,7 +121,7 @@ func ParseGuard(cidrs, ports []string) (Guard, error) {
 		if firstErr != nil || lastErr != nil || first == 0 || last < first {
 			return Guard{}, fmt.Errorf("--probe-allow-port: %q is not a port, or a range such as 30000-32767", text)
 		}
-		guard.Ports = append(guard.Ports, PortRange{uint16(first), uint16(last)})
+		guard.ports = append(guard.ports, portRange{uint16(first), uint16(last)})
 	}
 	return guard, nil
 }

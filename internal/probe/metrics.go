@@ -60,14 +60,29 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	}
 }
 
-func (m *metrics) observe(cluster string, endpoint nodeprobe.Endpoint, start time.Time, err error) {
-	target, cause := "proxy", "unexpected"
+// meter counts the probes of one link.
+type meter struct {
+	*metrics
+	cluster, target string
+	// answers is looked up at the first answer: a series that exists is exported.
+	answers prometheus.Observer
+}
+
+func (m *metrics) meter(cluster string, endpoint nodeprobe.Endpoint) meter {
 	if endpoint.Kubelet {
-		target = "kubelet"
+		return meter{metrics: m, cluster: cluster, target: "kubelet"}
 	}
+	return meter{metrics: m, cluster: cluster, target: "proxy"}
+}
+
+func (m *meter) observe(start time.Time, err error) {
+	cause := "unexpected"
 	switch {
 	case err == nil:
-		m.duration.WithLabelValues(cluster, target).Observe(time.Since(start).Seconds())
+		if m.answers == nil {
+			m.answers = m.duration.WithLabelValues(m.cluster, m.target)
+		}
+		m.answers.Observe(time.Since(start).Seconds())
 		return
 	case errors.Is(err, nodeprobe.ErrRefused):
 		cause = "refused"
@@ -76,5 +91,5 @@ func (m *metrics) observe(cluster string, endpoint nodeprobe.Endpoint, start tim
 	case errors.Is(err, nodeprobe.ErrNotSent):
 		cause = "local"
 	}
-	m.misses.WithLabelValues(cluster, target, cause).Inc()
+	m.misses.WithLabelValues(m.cluster, m.target, cause).Inc()
 }

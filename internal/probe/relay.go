@@ -56,17 +56,18 @@ func (*Relay) Shortage() string { return "" }
 // Link implements [nodeprobe.Network]. The connection to the node is the API
 // server's, so its closing goes unseen.
 func (r *Relay) Link(endpoint nodeprobe.Endpoint, _ func()) nodeprobe.Link {
-	return relayLink{r, endpoint}
+	return &relayLink{r, endpoint, r.dialer.meter(r.cluster, endpoint)}
 }
 
 type relayLink struct {
 	*Relay
 	endpoint nodeprobe.Endpoint
+	meter    meter
 }
 
-func (relayLink) Close() {}
+func (*relayLink) Close() {}
 
-func (l relayLink) Get(ctx context.Context, path string) (nodeprobe.Reply, error) {
+func (l *relayLink) Get(ctx context.Context, path string) (nodeprobe.Reply, error) {
 	address, err := l.url(path)
 	if err == nil {
 		err = l.inFlight.take(ctx)
@@ -88,11 +89,11 @@ func (l relayLink) Get(ctx context.Context, path string) (nodeprobe.Reply, error
 	case !errors.Is(err, errTooLarge):
 		err = fmt.Errorf("%w: the API server cannot be reached", nodeprobe.ErrNotSent)
 	}
-	l.dialer.observe(l.cluster, l.endpoint, start, err)
+	l.meter.observe(start, err)
 	return reply, err
 }
 
-func (l relayLink) url(path string) (string, error) {
+func (l *relayLink) url(path string) (string, error) {
 	target := l.endpoint.Node
 	switch {
 	case !nodeName.MatchString(target):
@@ -108,7 +109,7 @@ func (l relayLink) url(path string) (string, error) {
 	return l.server.JoinPath("api/v1/nodes", target, "proxy", path).String(), l.Allow(l.endpoint.Addr)
 }
 
-func (l relayLink) get(ctx context.Context, address string) (nodeprobe.Reply, error) {
+func (l *relayLink) get(ctx context.Context, address string) (nodeprobe.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -128,12 +129,12 @@ func (l relayLink) get(ctx context.Context, address string) (nodeprobe.Reply, er
 	return nodeprobe.Reply{Status: response.StatusCode, Body: body, Authenticated: true}, err
 }
 
-func (l relayLink) silence() error {
+func (l *relayLink) silence() error {
 	return fmt.Errorf("%w within %s through the API server", nodeprobe.ErrSilent, l.timeout)
 }
 
 // refusal returns an error if reply is the API server's own, not the node's.
-func (l relayLink) refusal(reply nodeprobe.Reply) error {
+func (l *relayLink) refusal(reply nodeprobe.Reply) error {
 	var status struct{ Kind, Message string }
 	if reply.Status == http.StatusOK {
 		return nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,10 +16,9 @@ import (
 // failedCheck matches a line of a kubelet's /healthz.
 var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+)`)
 
-// readKubelet says what an answer to /healthz means. A timeout reads as the
-// node's fault here; the caller finds out whether it is.
-func readKubelet(addr netip.AddrPort, reply Reply, err error) events.ProbePart {
-	kubelet := "The kubelet at " + addr.String()
+// readKubelet says what an answer to /healthz means, in a sentence about kubelet.
+// A timeout reads as the node's fault here; the caller finds out whether it is.
+func readKubelet(kubelet string, reply Reply, err error) events.ProbePart {
 	turnedAway := reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden
 	switch {
 	case errors.Is(err, ErrRefused):
@@ -54,8 +52,7 @@ func readKubelet(addr netip.AddrPort, reply Reply, err error) events.ProbePart {
 
 // readProxy says what kube-proxy's answers mean. live is its answer to /livez,
 // which is asked only after a 503 from /healthz.
-func readProxy(addr netip.AddrPort, health, live Reply, err error) events.ProbePart {
-	proxy := "kube-proxy at " + addr.String()
+func readProxy(proxy string, health, live Reply, err error) events.ProbePart {
 	switch {
 	case errors.Is(err, ErrRefused):
 		return fail(reasonProxyDown, proxy+" refuses connections, so Service rules on the node are going stale.")
@@ -120,22 +117,29 @@ func impostor(name string, node *events.Node, reply Reply, isNode func(string) b
 	if host == name || slices.Contains(reply.DNSNames, name) {
 		return ""
 	}
-	for _, other := range append([]string{host}, reply.DNSNames...) {
-		if isNode(other) {
-			return other
-		}
+	if isNode(host) {
+		return host
+	}
+	if i := slices.IndexFunc(reply.DNSNames, isNode); i >= 0 {
+		return reply.DNSNames[i]
 	}
 	selfSigned := stamp != "" && strings.Trim(stamp, "0123456789") == ""
-	known := sameHost(host, name) || sameHost(host, node.Labels["kubernetes.io/hostname"]) ||
-		slices.ContainsFunc(node.Addresses, func(a events.Address) bool { return sameHost(host, a.Address) })
-	if selfSigned && !known {
+	if selfSigned && !goesBy(name, node, host) {
 		return cmp.Or(host, reply.CommonName)
 	}
 	return ""
 }
 
+// goesBy reports whether host is one of a node's names.
+func goesBy(name string, node *events.Node, host string) bool {
+	return sameHost(host, name) || sameHost(host, node.Labels["kubernetes.io/hostname"]) ||
+		slices.ContainsFunc(node.Addresses, func(a events.Address) bool { return sameHost(host, a.Address) })
+}
+
 // sameHost takes a short name for the same as a qualified one.
 func sameHost(a, b string) bool {
-	a, b = strings.ToLower(a)+".", strings.ToLower(b)+"."
-	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return strings.EqualFold(a, b[:len(a)]) && (len(a) == len(b) || b[len(a)] == '.')
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/grace"
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -114,7 +115,8 @@ func (w *worker) reconcileConditions(ctx context.Context) error {
 			break // the cause is the cluster's, not a node's
 		}
 	}
-	return errors.Join(append(errs, sleep(ctx, time.Duration(len(all))*restPerNode))...)
+	retry.Sleep(ctx, time.Duration(len(all))*restPerNode)
+	return errors.Join(errs...)
 }
 
 // noteUnmade has the prober's result list what is still due, for rollcall plan.

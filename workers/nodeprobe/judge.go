@@ -38,7 +38,7 @@ type evidence struct {
 // and to a node that is flapping or starting.
 func judge(e evidence, now time.Time) events.Probe {
 	p := events.Probe{
-		UID: e.target.uid, BootID: e.target.bootID, Address: e.target.address(),
+		UID: e.target.uid, BootID: e.target.bootID, Address: e.target.address,
 		Kubelet: e.kubelet, Runtime: e.runtime, Since: now.UTC().Truncate(time.Millisecond),
 	}
 	p.Proxy, p.KubeProxy = judgeProxy(e)

@@ -30,11 +30,15 @@ type monitor struct {
 	name   string
 	target target
 	parts  parts
+	// aimedAt is the last version of the node that is known to give target.
+	aimedAt *events.Node
 	// judged is the evidence behind the last verdict that was published.
 	judged evidence
 
 	kubelet, proxy Link // proxy is nil if it is not probed
 	proxyAddr      netip.AddrPort
+	// kubeletAt and proxyAt begin the sentences about each.
+	kubeletAt, proxyAt string
 	// heard is when the kubelet's port last answered, in Unix nanoseconds.
 	heard atomic.Int64
 
@@ -50,7 +54,7 @@ type parts struct {
 }
 
 func (w *worker) newMonitor(name string, t target, last *events.Probe) *monitor {
-	m := &monitor{worker: w, name: name, target: t}
+	m := &monitor{worker: w, name: name, target: t, kubeletAt: "The kubelet at " + t.kubelet.String()}
 	if last != nil {
 		m.parts = parts{last.Kubelet, last.KubeProxy, last.Runtime}
 	}
@@ -64,6 +68,7 @@ func (w *worker) newMonitor(name string, t target, last *events.Probe) *monitor 
 	m.kubelet = w.Network.Link(Endpoint{Node: name, Addr: t.kubelet, TLS: true, Kubelet: true}, closed)
 	if w.ProxyPort != 0 {
 		m.proxyAddr = netip.AddrPortFrom(t.kubelet.Addr(), w.ProxyPort)
+		m.proxyAt = "kube-proxy at " + m.proxyAddr.String()
 		m.proxy = w.Network.Link(Endpoint{Node: name, Addr: m.proxyAddr}, closed)
 	}
 	return m
@@ -98,7 +103,7 @@ func (m *monitor) probe(ctx context.Context, node *events.Node) parts {
 
 func (m *monitor) lookAtKubelet(ctx context.Context, node *events.Node) events.ProbePart {
 	reply, err := m.kubelet.Get(ctx, "/healthz")
-	part := readKubelet(m.target.kubelet, reply, err)
+	part := readKubelet(m.kubeletAt, reply, err)
 	if part.Reason == reasonUnreachable {
 		return m.blame(ctx, part)
 	}
@@ -109,8 +114,8 @@ func (m *monitor) lookAtKubelet(ctx context.Context, node *events.Node) events.P
 	if other := impostor(m.name, node, reply, isNode); other != "" {
 		m.kubelet.Close() // a kept connection would show this certificate for good
 		return unknown(reasonWrongMachine, fmt.Sprintf(
-			"The kubelet at %s has the certificate of %q: the address has passed to another machine, or the certificate was copied from one.",
-			m.target.kubelet, excerpt(other)))
+			"%s has the certificate of %q: the address has passed to another machine, or the certificate was copied from one.",
+			m.kubeletAt, excerpt(other)))
 	}
 	return part
 }
@@ -157,7 +162,7 @@ func (m *monitor) askProxy(ctx context.Context, link Link) events.ProbePart {
 	if err == nil && health.Status == http.StatusServiceUnavailable {
 		live, err = link.Get(ctx, "/livez")
 	}
-	return readProxy(m.proxyAddr, health, live, err)
+	return readProxy(m.proxyAt, health, live, err)
 }
 
 func (m *monitor) agentDue(ctx context.Context, record *events.Record) bool {

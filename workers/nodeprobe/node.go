@@ -19,17 +19,23 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 		w.forget(name)
 		return w.Results.Delete(ctx, events.KindProbe, name)
 	}
-	t, refusal := aim(node.Value, w.Network)
-	if !t.kubelet.IsValid() {
-		w.forget(name)
-		workers.Step(ctx, "%s", refusal.Message)
-		return w.publish(ctx, name, w.gather(name, node.Value, t, parts{kubelet: refusal}))
+	m, first := w.monitorOf(name), false
+	if m == nil || m.aimedAt != node.Value {
+		t, refusal := aim(node.Value, w.Network)
+		if !t.kubelet.IsValid() {
+			w.forget(name)
+			workers.Step(ctx, "%s", refusal.Message)
+			return w.publish(ctx, name, w.gather(name, node.Value, t, parts{kubelet: refusal}))
+		}
+		if first = m == nil || m.target != t; first {
+			m = w.startMonitor(name, t)
+		}
+		m.aimedAt = node.Value
 	}
 
-	start := time.Now()
-	m, first := w.monitor(name, t)
+	start, t := time.Now(), m.target
 	if workers.Requested(ctx) {
-		workers.Step(ctx, "Probing %s over new connections.", t.address())
+		workers.Step(ctx, "Probing %s over new connections.", t.address)
 		m.close()
 	}
 	found := m.probe(ctx, node.Value)
@@ -107,22 +113,23 @@ func (w *worker) pause(first bool, start time.Time) time.Duration {
 	return max(min(time.Until(due), w.Interval), w.Interval/10)
 }
 
-// monitor returns the node's monitor for this target, and whether it is new.
-func (w *worker) monitor(name string, t target) (*monitor, bool) {
+// monitorOf returns nil if the node has no monitor.
+func (w *worker) monitorOf(name string) *monitor {
 	w.mu.Lock()
-	m := w.monitors[name]
-	w.mu.Unlock()
-	if m != nil && m.target == t {
-		return m, false
-	}
+	defer w.mu.Unlock()
+	return w.monitors[name]
+}
+
+// startMonitor replaces the node's monitor.
+func (w *worker) startMonitor(name string, t target) *monitor {
 	w.forget(name)
-	m = w.newMonitor(name, t, w.lastVerdict(name, t))
+	m := w.newMonitor(name, t, w.lastVerdict(name, t))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.monitors != nil {
 		w.monitors[name] = m
 	}
-	return m, true
+	return m
 }
 
 func (w *worker) forget(name string) {

@@ -136,12 +136,3 @@ func (w *worker) Run(ctx context.Context) {
 		m.close()
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -63,7 +64,8 @@ func (w *worker) reconcileProber(ctx context.Context) error {
 		return fmt.Errorf("publishing the prober's state: %w", err)
 	}
 	w.Queue.AddAfter(proberKey, time.Minute) // a shortage comes with no event
-	return sleep(ctx, time.Duration(len(all))*restPerNode)
+	retry.Sleep(ctx, time.Duration(len(all))*restPerNode)
+	return nil
 }
 
 // sharedCauses are the reasons that say more of the prober's set-up than of any

@@ -7,6 +7,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -18,7 +19,7 @@ const maxLooks = 8
 // else takes two like looks in a row, and a miss must also outlast patience.
 func settle(ctx context.Context, believed events.ProbePart, patience time.Duration, look func() events.ProbePart) events.ProbePart {
 	start := time.Now()
-	var retry backoff.BackOff
+	var delays *backoff.ExponentialBackOff
 	var previous events.ProbePart
 	for looks := 1; ; looks++ {
 		began := time.Now()
@@ -26,7 +27,9 @@ func settle(ctx context.Context, believed events.ProbePart, patience time.Durati
 		if ctx.Err() != nil {
 			return believed
 		}
-		workers.Step(ctx, "%s (%s)", part.Message, time.Since(began).Round(100*time.Microsecond))
+		if workers.Requested(ctx) {
+			workers.Step(ctx, "%s (%s)", part.Message, time.Since(began).Round(100*time.Microsecond))
+		}
 
 		passed := part.Outcome == events.OutcomePass
 		lasted := time.Since(start) >= patience
@@ -36,16 +39,11 @@ func settle(ctx context.Context, believed events.ProbePart, patience time.Durati
 		case part.Reason == previous.Reason && (passed || lasted), looks >= maxLooks && lasted:
 			return part
 		}
-		if previous = part; retry == nil {
-			retry = backoff.NewExponentialBackOff(
-				backoff.WithInitialInterval(patience/15),
-				backoff.WithMultiplier(2),
-				backoff.WithMaxInterval(patience/4),
-				backoff.WithRandomizationFactor(0.2),
-				backoff.WithMaxElapsedTime(0),
-			)
+		if previous = part; delays == nil {
+			delays = retry.Forever(patience/15, patience/4)
+			delays.RandomizationFactor = 0.2
 		}
-		if sleep(ctx, retry.NextBackOff()) != nil {
+		if !retry.Sleep(ctx, delays.NextBackOff()) {
 			return believed
 		}
 	}

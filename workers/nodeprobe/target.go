@@ -18,17 +18,12 @@ type target struct {
 	uid, bootID string
 	// kubelet is not valid if the node cannot be probed.
 	kubelet netip.AddrPort
-}
-
-func (t target) address() string {
-	if !t.kubelet.IsValid() {
-		return ""
-	}
-	return t.kubelet.Addr().String()
+	// address is kubelet's address as a verdict has it, or empty.
+	address string
 }
 
 func (t target) owns(probe *events.Probe) bool {
-	return probe != nil && probe.UID == t.uid && probe.BootID == t.bootID && probe.Address == t.address()
+	return probe != nil && probe.UID == t.uid && probe.BootID == t.bootID && probe.Address == t.address
 }
 
 // aim picks the first address that may be dialled, internal before external.
@@ -54,7 +49,7 @@ func aim(node *events.Node, network Network) (target, events.ProbePart) {
 			}
 			candidate := netip.AddrPortFrom(addr.Unmap(), uint16(port))
 			if err = network.Allow(candidate); err == nil {
-				t.kubelet = candidate
+				t.kubelet, t.address = candidate, candidate.Addr().String()
 				return t, events.ProbePart{}
 			}
 			refusal = cmp.Or(refusal, err)
