@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
 )
 
 // NATSError records why NATS could not be reached.
@@ -68,7 +69,7 @@ func (c *Checks) space(account *jetstream.AccountInfo, info *jetstream.StreamInf
 		switch {
 		case usage.Full():
 			result = Failed
-		case usage.Fill() >= 0.8:
+		case usage.Fill() >= view.FillHigh:
 			result = Warning
 		default:
 			fix = ""

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/lease"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -23,7 +24,7 @@ const (
 	source = "rollcall/" + Role
 
 	// Once the stream is this full, the oldest history goes until it is that full.
-	trimAbove, trimTo = 0.8, 0.7
+	trimAbove, trimTo = view.FillHigh, 0.7
 )
 
 // Janitor removes history.

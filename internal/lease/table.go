@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -68,7 +69,9 @@ func (c *contents) roster(now time.Time) view.Roster {
 	})
 	for _, r := range c.reservations {
 		roster.Reserved[r.Role] = append(roster.Reserved[r.Role], r.Cluster)
-		slices.Sort(roster.Reserved[r.Role])
+	}
+	for _, clusters := range roster.Reserved {
+		slices.Sort(clusters)
 	}
 	return roster
 }
@@ -83,6 +86,8 @@ type Table struct {
 	contents *contents
 	tail     *stream.Tail // nil until the first replay
 	members  map[*Member]struct{}
+	// roster is made from contents when first asked for: every cluster's worker asks.
+	roster atomic.Pointer[view.Roster]
 }
 
 // NewTable returns a table of the keys that concern some clusters, or all. It
@@ -98,15 +103,18 @@ func (t *Table) Run(ctx context.Context) error {
 	})
 }
 
-// Roster returns who is at work now.
+// Roster returns who is at work now. Its contents are shared, and must not be changed.
 func (t *Table) Roster() view.Roster {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	now := time.Now()
-	if t.tail != nil {
-		now = now.Add(t.tail.Skew)
+	if t.roster.Load() == nil {
+		t.roster.Store(new(t.contents.roster(time.Time{})))
 	}
-	return t.contents.roster(now)
+	roster := *t.roster.Load()
+	if roster.Now = time.Now(); t.tail != nil {
+		roster.Now = roster.Now.Add(t.tail.Skew)
+	}
+	return roster
 }
 
 type replica struct {
@@ -121,6 +129,7 @@ func (r *replica) Apply(msg stream.Message) {
 	if r.contents != r.t.contents {
 		return
 	}
+	r.t.roster.Store(nil)
 	for m := range r.t.members {
 		if role == "" || role == m.opts.Role {
 			m.Wake()
@@ -132,6 +141,7 @@ func (r *replica) Replayed(tail *stream.Tail) {
 	r.t.mu.Lock()
 	defer r.t.mu.Unlock()
 	r.t.contents, r.t.tail = r.contents, tail
+	r.t.roster.Store(nil)
 	for m := range r.t.members {
 		m.Wake()
 	}

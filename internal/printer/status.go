@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/view"
 )
 
 // The screen that a status fits where the output is no terminal.
@@ -199,7 +200,7 @@ func notices(status report.Status, all bool) []report.Cell {
 	if len(status.Other) > 0 {
 		rest = append(rest, "Other kinds: "+status.Other.Only(slices.Sorted(maps.Keys(status.Other))...))
 	}
-	if status.StreamFill >= 0.8 {
+	if status.StreamFill >= view.FillHigh {
 		rest = append(rest, fmt.Sprintf("The stream is %.0f%% full, so its oldest history is being removed.", 100*status.StreamFill))
 	}
 	add(report.ToneWarning, pauses)

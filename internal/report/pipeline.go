@@ -11,9 +11,6 @@ import (
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
-// streamFull is the fill at which writers stop.
-const streamFull = 0.95
-
 // duty says what is lost without a role.
 type duty struct {
 	role     string
@@ -40,7 +37,7 @@ func (s *State) Pipeline(cluster string) []events.Finding {
 	if s.Roster == nil {
 		return triage.Recorded(c)
 	}
-	switch full := s.StreamFill >= streamFull; {
+	switch full := s.StreamFill >= view.FillFull; {
 	case full && cluster == events.Fleet:
 		return []events.Finding{{
 			Reason: triage.ReasonStreamFull, Severity: events.SeverityCritical, Kind: triage.KindStream, Name: events.Self,

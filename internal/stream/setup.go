@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/view"
 )
 
 const (
@@ -186,8 +187,8 @@ func (u Usage) Fill() float64 {
 	return float64(u.Bytes) / float64(u.MaxBytes)
 }
 
-// Full reports whether writers have stopped, which they do at 95%.
-func (u Usage) Full() bool { return u.Fill() >= 0.95 }
+// Full reports whether writers have stopped.
+func (u Usage) Full() bool { return u.Fill() >= view.FillFull }
 
 // Usage asks the server how full the stream is.
 func (s *Stream) Usage(ctx context.Context) (Usage, error) {

@@ -314,7 +314,7 @@ func TestMissingWorkerIsNotBlamedWhileAllAreStarting(t *testing.T) {
 		c.wantTold()
 
 		missing.Store(false)
-		c.Advance(2 * time.Second)
+		c.Advance(3 * time.Second)
 		c.wantTold("delete role/nodeprobe/NoWorker")
 	})
 }

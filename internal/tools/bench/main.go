@@ -30,7 +30,7 @@ those with the tag lab need root. Progress goes to standard error.
 `
 
 // lengths are those of the benchmarks for which one turn is too short.
-var lengths = map[string]string{"groups/NodeEvent": "1s", "reads/Reads": "5x"}
+var lengths = map[string]string{"groups/NodeEvent": "1s", "pipeline/ColdStart": "5x", "pipeline/Throughput": "5x", "reads/Reads": "5x"}
 
 type options struct {
 	count           int
