@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -154,11 +155,12 @@ func (h *Harness) Try() error {
 	return errors.Join(errs...)
 }
 
-// Advance lets d pass, settling whenever a timer is due. Use it inside
+// Advance lets d pass, settling whenever a timer is due. It needs
 // testing/synctest, where that takes no time.
 func (h *Harness) Advance(d time.Duration) {
 	h.t.Helper()
 	for end := time.Now().Add(d); ; {
+		synctest.Wait() // a worker's Run may have woken at this very instant
 		h.Settle()
 		if !time.Now().Before(end) {
 			return
