@@ -3,6 +3,7 @@ package healthcheck_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -99,6 +100,59 @@ func TestAResyncThatFindsNoChangeDecidesNothingAgain(t *testing.T) {
 		w.Advance(resync)
 		w.expect(b.check, events.CheckInSync, "FirewallDisabled")
 	})
+}
+
+func TestAResyncSeesEachOfTwoBalancersWithOneName(t *testing.T) {
+	scenario(t, func(w *world) {
+		const user = "backendServices/us-central1/lb"
+		w.cloud.Put(at("backendServices/us-east1/lb"), sim.Object{})
+		w.cloud.Put(at(user), sim.Object{"healthChecks": []string{sim.Link(at(web))}})
+		w.ask("shop/web", "name: web")
+		w.Delete(events.KindService, "shop/web")
+		w.Advance(2 * grace)
+		w.expect(web, events.CheckOrphaned, "CheckInUse")
+
+		w.cloud.Remove(at(user))
+		w.Advance(2 * grace)
+		w.wrote("delete web", "insert web")
+	})
+}
+
+// interrupted is a cloud that calls during, if set, within its next listing.
+type interrupted struct {
+	healthcheck.Cloud
+	during func()
+}
+
+func (c *interrupted) Balancers(ctx context.Context, project string) ([]healthcheck.Balancer, error) {
+	if during := c.during; during != nil {
+		c.during = nil
+		during()
+	}
+	return c.Cloud.Balancers(ctx, project)
+}
+
+func TestAServiceThatComesDuringAResyncIsAuditedBeforeTheNext(t *testing.T) {
+	cloud := new(interrupted)
+	scenario(t, func(w *world) {
+		b := w.stand("external")
+		late := b.service()
+		late.UID = "7" + serviceUID[1:]
+		w.cloud.Put(at("targetPools/us-central1/a7"+lbName[2:]), sim.Object{})
+		w.Advance(resync / 2)
+		w.inSync(b.check)
+
+		var other sync.WaitGroup
+		cloud.during = func() {
+			w.Put("shop/late", late)
+			other.Go(w.Settle)
+			synctest.Wait() // until its early listing waits for this one
+		}
+		w.Fire()
+		other.Wait()
+		w.Advance(resync / 2)
+		w.says(w.expect(b.check, events.CheckDrifted, "CheckNotAttached").Message, "shop/late")
+	}, func(c *healthcheck.Config) { cloud.Cloud, c.Cloud = c.Cloud, cloud })
 }
 
 func TestTheRegionFollowsMostNodes(t *testing.T) {

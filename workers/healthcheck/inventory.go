@@ -78,10 +78,12 @@ func takeInventory(ctx context.Context, q query) *inventory {
 	return inv
 }
 
-// sameAs reports whether two inventories are whole and hold the same.
+// sameAs reports whether two inventories are whole and hold the same. Balancers
+// of one name in two regions show only among the users.
 func (inv *inventory) sameAs(other *inventory) bool {
 	return len(inv.failures())+len(other.failures()) == 0 && reflect.DeepEqual(inv.shelves, other.shelves) &&
-		reflect.DeepEqual(inv.balancers, other.balancers) && reflect.DeepEqual(inv.firewalls.rules, other.firewalls.rules)
+		reflect.DeepEqual(inv.balancers, other.balancers) && reflect.DeepEqual(inv.users, other.users) &&
+		reflect.DeepEqual(inv.firewalls.rules, other.firewalls.rules)
 }
 
 // sortOut fills marked, named and unused.

@@ -51,7 +51,8 @@ func (w *worker) ensureListing(ctx context.Context, s site, after moment) error 
 	changed := w.cache.replace(l)
 	workers.Step(ctx, "listed the health checks of project %s", s.project)
 	w.scheduleResync(ctx, l)
-	if changed {
+	// A claim that came meanwhile must ask for its early listing again.
+	if changed || l.version < w.index.lastChange() {
 		w.queueAll(s)
 	} else {
 		w.queueUnsettled()
