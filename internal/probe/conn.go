@@ -27,10 +27,12 @@ type conn struct {
 // exchange sends a request. After an error the connection must be dropped.
 func (c *conn) exchange(ctx context.Context, q request, deadline time.Time) (response, error) {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
-	defer stop()
 	_ = c.socket.SetDeadline(deadline) // a closed socket fails the write too
 	r, err := roundTrip(c.stream, q)
 	_ = c.socket.SetDeadline(time.Time{})
+	if !stop() {
+		r.last = true // answered, but the socket is being closed
+	}
 	return r, err
 }
 
@@ -76,7 +78,8 @@ func (k *readingKeeper) idle() {
 }
 
 func (k *readingKeeper) resume() bool {
-	_ = k.stream.SetReadDeadline(time.Unix(1, 0)) // if this fails, so has the read
+	// Writes too, as TLS answers a key update from within a read.
+	_ = k.stream.SetDeadline(time.Unix(1, 0)) // if this fails, so has the read
 	return <-k.intact
 }
 

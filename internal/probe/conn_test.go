@@ -13,6 +13,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
 	"github.com/rollcall/rollcall/workers/nodeprobe"
@@ -96,6 +98,68 @@ func TestCancellingEndsARequest(t *testing.T) {
 		if _, err := link.Get(ctx, "/hang"); !errors.Is(err, nodeprobe.ErrNotSent) || !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
+	})
+}
+
+// hookedConn calls a function before each read.
+type hookedConn struct {
+	net.Conn
+	beforeRead func()
+}
+
+func (c hookedConn) Read(p []byte) (int, error) {
+	c.beforeRead()
+	return c.Conn.Read(p)
+}
+
+// answering returns a connection that has a reply ready, and takes any request.
+func answering(reply string, beforeRead func()) *conn {
+	socket, _ := net.Pipe()
+	return &conn{socket: socket, stream: hookedConn{cannedConn{socket, strings.NewReader(reply)}, beforeRead}}
+}
+
+type cannedConn struct {
+	net.Conn
+	reply *strings.Reader
+}
+
+func (c cannedConn) Read(p []byte) (int, error) { return c.reply.Read(p) }
+func (cannedConn) Write(p []byte) (int, error)  { return len(p), nil }
+
+func TestWhichAnswersEndAConnection(t *testing.T) {
+	const usual = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+	for name, test := range map[string]struct {
+		reply           string
+		cancelled, last bool
+	}{
+		"usual":                 {reply: usual},
+		"with more behind it":   {reply: usual + "x", last: true},
+		"interim":               {reply: "HTTP/1.1 103 Early Hints\r\n\r\n", last: true},
+		"cancelled as it comes": {reply: usual, cancelled: true, last: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			c := answering(test.reply, func() {
+				if test.cancelled {
+					cancel()
+				}
+			})
+			if r, err := c.exchange(ctx, request{path: "/"}, time.Time{}); err != nil || r.last != test.last {
+				t.Errorf("got %+v, %v", r, err)
+			}
+		})
+	}
+}
+
+func TestResumingEndsAWriteWithinTheIdleRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		socket, _ := net.Pipe()
+		keyUpdate := func() { _, _ = socket.Write([]byte("never read")) }
+		k := newReadingKeeper(&conn{stream: hookedConn{socket, keyUpdate}}, func() {})
+		k.idle()
+		synctest.Wait()
+		k.resume() // synctest fails a deadlock
 	})
 }
 

@@ -88,7 +88,9 @@ func parseAny(reader *bufio.Reader) (response, error) {
 	}
 	defer r.Body.Close()
 	body, err := io.ReadAll(r.Body)
-	return response{status: r.StatusCode, body: body, last: r.Close || reader.Buffered() > 0}, err
+	// After an interim response, the final one would pass for the next request's.
+	last := r.Close || r.StatusCode < http.StatusOK || reader.Buffered() > 0
+	return response{status: r.StatusCode, body: body, last: last}, err
 }
 
 // parseUsual is a short cut for what a well kubelet or kube-proxy sends. It

@@ -118,9 +118,9 @@ func (*epollKeeper) idle() {}
 
 // resume reads through TLS, which may hold data that the socket no longer does.
 func (k *epollKeeper) resume() bool {
-	k.socket.impatient = true
+	k.socket.idle = true
 	_, err := k.conn.stream.Read(k.stray[:])
-	k.socket.impatient = false
+	k.socket.idle = false
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 

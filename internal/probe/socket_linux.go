@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -10,14 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var errUnasked = errors.New("data that no one asked for")
+
 // socket is a TCP connection that reads and writes by raw system calls, which is
 // sound as they never block. An ordinary call wakes the runtime's monitor
 // thread, and a prober is nearly always asleep. Its reads and writes must not overlap.
 type socket struct {
 	net.Conn
 	raw syscall.RawConn
-	// impatient makes a read that would have to wait time out at once.
-	impatient bool
+	// idle says that nothing is expected. A read then times out at once, or fails
+	// if there is data: TLS would go on reading for as long as a peer sent key updates.
+	idle bool
 
 	// The call under way is held here, as a closure would be allocated each time.
 	attempt func(fd uintptr) (done bool)
@@ -43,7 +47,7 @@ func (s *socket) call(fd uintptr) (done bool) {
 		n, _, errno := unix.RawSyscall(s.trap, fd, uintptr(unsafe.Pointer(&s.buffer[0])), uintptr(len(s.buffer)))
 		if errno != unix.EINTR {
 			s.count, s.errno = int(n), errno
-			return errno != unix.EAGAIN || s.impatient
+			return errno != unix.EAGAIN || s.idle
 		}
 	}
 }
@@ -69,10 +73,15 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	n, err := s.transfer(unix.SYS_READ, p, s.raw.Read)
-	if n == 0 && err == nil {
+	switch {
+	case err != nil:
+		return 0, err
+	case n == 0:
 		return 0, io.EOF
+	case s.idle:
+		return 0, errUnasked
 	}
-	return n, err
+	return n, nil
 }
 
 func (s *socket) Write(p []byte) (written int, err error) {
