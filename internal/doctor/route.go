@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"net/netip"
 	"slices"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/kubeletaddr"
 	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
@@ -67,7 +67,7 @@ func sample(nodes map[string]events.Node, network nodeprobe.Network) (kubelets [
 	seen := map[[2]string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		node := nodes[name]
-		addr, err := kubeletOf(node, network)
+		addr, err := kubeletaddr.Pick(&node, network.Allow)
 		refusal = cmp.Or(refusal, err)
 		if node.Ready != events.StatusTrue || !addr.IsValid() {
 			continue
@@ -81,21 +81,6 @@ func sample(nodes map[string]events.Node, network nodeprobe.Network) (kubelets [
 	}
 	kubelets = append(kubelets, alike...)
 	return kubelets[:min(len(kubelets), routeSample)], refusal
-}
-
-func kubeletOf(node events.Node, network nodeprobe.Network) (_ netip.AddrPort, refusal error) {
-	port := cmp.Or(node.KubeletPort, 10250)
-	for _, sort := range []string{"InternalIP", "ExternalIP"} {
-		for _, a := range node.Addresses {
-			if ip, err := netip.ParseAddr(a.Address); err == nil && a.Type == sort && 0 < port && port <= math.MaxUint16 {
-				addr := netip.AddrPortFrom(ip.Unmap(), uint16(port))
-				if refusal = network.Allow(addr); refusal == nil {
-					return addr, nil
-				}
-			}
-		}
-	}
-	return netip.AddrPort{}, refusal
 }
 
 // try counts the endpoints that give any HTTP answer, and returns the first error.
