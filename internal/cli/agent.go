@@ -23,7 +23,7 @@ runtime. Give it the cluster's name as rollcall run knows it.`,
 		Example: `  sudo rollcall agent --nats-url nats://nats:4222 --cluster-name prod
   rollcall agent --node-name "$NODE" --cri-endpoint /run/crio/crio.sock`,
 		Annotations: map[string]string{daemon: ""},
-		Args:        cobra.NoArgs,
+		Args:        noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			beFrugal()
 			return app.RunAgent(cmd.Context(), c.cfg, cri.DefaultSockets())

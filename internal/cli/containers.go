@@ -44,7 +44,7 @@ restart or stop, and exit with 1 if there are any.`,
   rollcall containers -f ps.json -f pods.json -o json
   sudo rollcall containers --expect pods.yaml
   sudo rollcall containers --expect pods.yaml --kubelet-version 1.31   # preview an upgrade`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.runContainers(cmd.Context(), f) },
 	}
 	flags := cmd.Flags()

@@ -23,7 +23,7 @@ break things: a node dies, health checks drift, and machines become outdated.
 Your own clusters, clouds and settings are not used.`,
 		Example: `  rollcall demo
   rollcall demo --duration 30s`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	flags := cmd.Flags()
 	duration := flags.Duration("duration", 0, "stop after this long (default: at Ctrl-C)")

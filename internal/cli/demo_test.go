@@ -23,6 +23,7 @@ func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
 	for _, want := range []string{
 		`probe eu-web-b-2: healthy -> unhealthy`, `us-web-6: UpToDate -> NeedsUpdate`,
 		`shop-checkout: InSync -> Drifted`, `shop-web: Drifted -> InSync`,
+		`explain node eu-web-b-2 --cluster prod-eu --data-dir `,
 	} {
 		if !strings.Contains(demo.String(), want) {
 			t.Errorf("the story lacks %q", want)

@@ -25,7 +25,7 @@ works, but knows less than it could.`,
 		Example: `  rollcall doctor
   rollcall doctor --config rollcall.yaml
   rollcall doctor --all-contexts --cloud gce --allow-write node-conditions`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	output := outputFlag(cmd)
 	c.settings(cmd)

@@ -49,7 +49,7 @@ field a line. -o json gives one envelope a line, which -f and publish -f read ba
   rollcall events --cluster prod --kind node,probe --name web-3
   rollcall events --since 03:00 --until 03:20 -o wide
   rollcall events --since 0s -w              # only what happens from now on`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	flags := cmd.Flags()
 	l.output = outputFlag(cmd)

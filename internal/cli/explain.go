@@ -15,9 +15,10 @@ import (
 
 func (c *cli) explain() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "explain KIND NAME",
-		Short:   "Join all that is known of a node, service, group or cluster",
-		GroupID: groupLook,
+		Use:        "explain KIND NAME",
+		Short:      "Join all that is known of a node, service, group or cluster",
+		GroupID:    groupLook,
+		SuggestFor: []string{"describe"},
 		Long: `Show one item with its findings and recent changes, and end with the likely
 cause and the command to run next. Items of the other kinds of get are shown
 field by field.`,
@@ -35,6 +36,9 @@ field by field.`,
 		kind, name, err := kindAndName(args)
 		if err != nil {
 			return err
+		}
+		if name == "" && kind.Outside {
+			return fmt.Errorf("give a kind and a name, as in: %s explain node NAME", c.program())
 		}
 		if name == "" && kind.Event != events.KindCluster {
 			return fmt.Errorf("name the %s to explain; rollcall get %s lists them", kind.Singular, args[0])

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -100,4 +102,16 @@ func nearFlag(cmd *cobra.Command, err error) string {
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	return strings.Replace(human.DidYouMean(unknown.GetSpecifiedName(), names), `"`, `"--`, 1)
+}
+
+// noArgs refuses arguments. Cobra's own check calls a stray one an unknown
+// command, even where there are no subcommands.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || cmd.HasSubCommands() {
+		return cobra.NoArgs(cmd, args)
+	}
+	if _, err := os.Stat(args[0]); err == nil && cmd.Flags().ShorthandLookup("f") != nil {
+		return fmt.Errorf("%s takes no arguments; to read %q, put -f before it", cmd.Name(), args[0])
+	}
+	return fmt.Errorf("%s takes no arguments, but got %q; see %s --help", cmd.Name(), args[0], cmd.CommandPath())
 }

@@ -58,7 +58,7 @@ func (c *cli) notef(format string, args ...any) { printer.New(c.stderr).Linef(fo
 // printer returns a printer for standard output.
 func (c *cli) printer() *printer.Printer {
 	p := printer.New(c.stdout)
-	p.Program = c.program()
+	p.Program, p.DataDir = c.program(), c.typedDataDir
 	return p
 }
 

@@ -101,7 +101,7 @@ func (c *cli) pauseCommand(cmd *cobra.Command, do func(context.Context, *app.Sou
 	cmd.Flags().Lookup("role").DefValue = ""
 	reason := cmd.Flags().String("reason", "", "`text` that says why, for the next person on call")
 	c.settings(cmd, &c.cfg.NATS)
-	cmd.Args = cobra.NoArgs
+	cmd.Args = noArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		source, err := c.connect(ctx, app.SourceOptions{})

@@ -28,7 +28,7 @@ none but a project could not be read or no worker is running.`,
 		Example: `  rollcall plan
   rollcall plan --once --cloud gce           # before the first run with --allow-write
   rollcall plan --cluster prod -o json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	output := outputFlag(cmd)
 	from := c.sourceFlags(cmd)

@@ -39,6 +39,8 @@ type cli struct {
 	stdout, stderr io.Writer
 	// plugin says that the program was started as kubectl rollcall.
 	plugin bool
+	// typedDataDir is --data-dir, if it was on the command line.
+	typedDataDir string
 }
 
 // Main runs a command line, whose first word is the program's name. It returns
@@ -81,6 +83,7 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			c.typedDataDir = c.cfg.NATS.DataDir // Load adds what the next command will find by itself
 			if err := c.cfg.Load(os.Getenv); err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ and trip no --fail-on, but stay in sight, marked as silenced.`,
   rollcall silence --all-clusters --reason NoWorker --for 30m
   rollcall silence list
   rollcall silence lift k3vq7xpa`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	var silence events.Silence
 	flags := cmd.Flags()
@@ -132,7 +132,7 @@ func (c *cli) listSilences() *cobra.Command {
 		Aliases: []string{"ls"},
 		Short:   "List silences, as get silences does",
 		Example: "  rollcall silence list --cluster prod",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if g.kind, err = report.FindKind("silences"); err != nil {
 				return err

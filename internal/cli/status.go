@@ -27,7 +27,7 @@ named below the table; -o wide gives every row and finding in full.`,
   rollcall status                            # what the running rollcall knows
   rollcall status --at 03:10                 # what it knew then
   rollcall status --once --fail-on warning   # a gate for a pipeline`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	output, failOn := outputFlag(cmd), failOnFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep the screen up to date")

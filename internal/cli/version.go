@@ -15,7 +15,7 @@ func (c *cli) version() *cobra.Command {
 		Short: "Print this build's version and commit",
 		Example: `  rollcall version
   rollcall version -o json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		// No setting matters here, so a broken one must not stop it.
 		PersistentPreRun: func(*cobra.Command, []string) {},
 		RunE: func(*cobra.Command, []string) error {

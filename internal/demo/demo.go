@@ -70,7 +70,8 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &story{out: out, stop: stop, world: w, server: server, lookAround: lookAround(opts.DataDir)}
+	out.Program, out.DataDir = program(), opts.DataDir
+	s := &story{out: out, stop: stop, world: w, server: server}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Run(ctx) })
 	group.Go(func() error { return s.tell(ctx) })
@@ -78,11 +79,10 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 	return cmp.Or(out.Err(), err)
 }
 
-// lookAround returns a function that spells a command as the user must type it.
-func lookAround(dataDir string) func(args string) string {
-	program := shell.Join(os.Args[0])
-	if strings.Contains(program, "go-build") { // go run's own binary
-		program = "go run ."
+// program returns what the user must type to run this binary.
+func program() string {
+	if strings.Contains(os.Args[0], "go-build") { // go run's own binary
+		return "go run ."
 	}
-	return func(args string) string { return program + " " + args + " --data-dir " + shell.Join(dataDir) }
+	return shell.Join(os.Args[0])
 }

@@ -22,9 +22,8 @@ import (
 
 // story acts on the world and says so. All else that it prints is read from the stream.
 type story struct {
-	world      *world
-	server     *app.Server
-	lookAround func(args string) string
+	world  *world
+	server *app.Server
 	// stop ends the demo.
 	stop func()
 
@@ -78,7 +77,7 @@ func (s *story) scenes(ctx context.Context) []scene {
 func (s *story) tell(ctx context.Context) error {
 	s.say("Three simulated clusters go through real informers, JetStream and workers.\n")
 	s.say("  The page:     " + s.server.URL())
-	s.say("  Look around:  " + s.lookAround("status") + "\n")
+	s.say("  Look around:  " + s.out.Command("rollcall status") + "\n")
 	if !until(ctx, s.settled) {
 		return nil
 	}
@@ -108,7 +107,7 @@ func (s *story) play(ctx context.Context) error {
 	s.printStatus()
 	s.say("\nIt keeps running until Ctrl-C. In another terminal, try:\n")
 	for _, args := range []string{"explain node eu-web-b-2", "explain group us-web", "get capabilities", "events --since 5m", "plan", "resume"} {
-		s.say("  " + s.lookAround(args))
+		s.say("  " + s.out.Command("rollcall "+args))
 	}
 	s.say("")
 	return nil

@@ -54,7 +54,7 @@ func (p *Printer) Explanation(e *report.Explanation) {
 	p.Section(&report.Section{Title: "Likely cause", Notes: []string{e.Cause}})
 	p.heading("Next")
 	for _, line := range e.Next {
-		p.Linef("%s%s", indent, p.command(line))
+		p.Linef("%s%s", indent, p.Command(line))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/shell"
 )
 
 // Printer writes to one output. After a write has failed it writes no more, and
@@ -27,6 +28,8 @@ type Printer struct {
 	Width, Height int
 	// Program is what the user types to run rollcall.
 	Program string
+	// DataDir is the folder that suggested commands must name, if any.
+	DataDir string
 
 	out io.Writer
 	err error
@@ -46,12 +49,16 @@ func New(out io.Writer) *Printer {
 // program begins the commands that reports suggest.
 const program = "rollcall"
 
-// command returns a suggested command as the user would type it.
-func (p *Printer) command(line string) string {
-	if rest, ok := strings.CutPrefix(line, program+" "); ok {
-		return p.Program + " " + rest
+// Command returns a suggested command as the user would type it.
+func (p *Printer) Command(line string) string {
+	rest, ok := strings.CutPrefix(line, program+" ")
+	if !ok {
+		return line
 	}
-	return line
+	if p.DataDir != "" {
+		rest += " " + shell.Join("--data-dir", p.DataDir)
+	}
+	return p.Program + " " + rest
 }
 
 // Err returns the first error of a write.

@@ -60,11 +60,11 @@ func (p *Printer) Status(state *report.State, status report.Status, wide bool) {
 	p.write("\n")
 	p.Table(report.Tabulate(state, findings, false), &Layout{Fit: fit})
 	if more := len(status.Findings) - len(findings); more > 0 {
-		p.Linef("and %d more: %s get findings", more, p.Program)
+		p.Linef("and %d more: %s", more, p.Command(program+" get findings"))
 	}
 	if findings[0].Urgency() > events.SeverityInfo.Rank() {
 		p.write("\n")
-		p.Linef("Next: %s", p.command(findings[0].Next()))
+		p.Linef("Next: %s", p.Command(findings[0].Next()))
 	}
 }
 
