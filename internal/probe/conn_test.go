@@ -153,7 +153,7 @@ func TestWhichAnswersEndAConnection(t *testing.T) {
 }
 
 func TestResumingEndsAWriteWithinTheIdleRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		socket, _ := net.Pipe()
 		keyUpdate := func() { _, _ = socket.Write([]byte("never read")) }
 		k := newReadingKeeper(&conn{stream: hookedConn{socket, keyUpdate}}, func() {})
