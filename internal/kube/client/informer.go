@@ -153,6 +153,9 @@ func (i Informer) once(ctx context.Context) (polled bool, err error) {
 	// The sink hears of every failure, so the reflector need not log them.
 	quiet := klog.NewContext(ctx, klog.Logger{})
 	err = cache.NewReflectorWithOptions(s, &trimmed{}, store{s}, cache.ReflectorOptions{Name: i.API.String()}).ListAndWatchWithContext(quiet)
+	if ctx.Err() != nil {
+		return false, ctx.Err() // the reflector has not waited for its list, which may yet write to s
+	}
 	if failure := s.failure.Load(); failure != nil {
 		err = *failure
 	}
