@@ -17,7 +17,7 @@ type rule struct {
 
 func rules() []rule {
 	const (
-		decisions = `workers/(nodeprobe|capability|healthcheck|instancegroup|triage)`
+		decisions = `internal/workers/.*`
 		nats      = `github.com/nats-io/.*`
 		clouds    = `(google.golang.org/api|github.com/aws|github.com/Azure)/.*`
 		foreign   = `[^/]+\.[^/]+/.*`
@@ -35,7 +35,7 @@ func rules() []rule {
 		{`internal/cloud/gce`, `github.com/(aws|Azure)/.*`, "each adapter has one SDK"},
 		{`internal/cloud/aws`, `(google.golang.org/api|github.com/Azure)/.*`, "each adapter has one SDK"},
 		{`internal/cloud/azure`, `(google.golang.org/api|github.com/aws)/.*`, "each adapter has one SDK"},
-		{`internal/(app|api|report)|workers.*`, `internal/sim/.*`, "only the demo runs on simulators"},
+		{`internal/(app|api|report)|(internal/)?workers.*`, `internal/sim/.*`, "only the demo runs on simulators"},
 		{`internal/cli`, `k8s.io/client-go/(kubernetes|informers)|github.com/aws/aws-sdk-go-v2/service/ec2`, "each adds a minute to a newcomer's first build"},
 	}
 }

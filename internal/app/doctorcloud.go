@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/doctor"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 // cloudAdvice says, for each cloud, how to name a scope and what reading it takes.

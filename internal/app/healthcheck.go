@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cloud/gce"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	"github.com/rollcall/rollcall/internal/config"
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 func (a *App) healthCheck(ctx context.Context) (part, error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cloud/aws"
 	"github.com/rollcall/rollcall/internal/cloud/azure"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 func (a *App) instanceGroup(context.Context) (part, error) {

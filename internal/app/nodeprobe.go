@@ -17,7 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/kube/client"
 	"github.com/rollcall/rollcall/internal/kube/conditions"
 	"github.com/rollcall/rollcall/internal/probe"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 func (a *App) nodeProbe(ctx context.Context) (part, error) {

@@ -21,8 +21,8 @@ import (
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // Replayed is what came of replaying one role in one cluster.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/triage"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 )
 
 // triageSettle outlasts a round of probes at the default interval.

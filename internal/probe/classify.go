@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 var (

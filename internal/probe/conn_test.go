@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 // withEachKeeper runs a test with this system's keeper, and with the one that works anywhere.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 // DefaultTimeout outlasts a stall of one second, and a lost SYN, which is sent

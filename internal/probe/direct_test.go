@@ -22,7 +22,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 func must[T any](value T, err error) T {

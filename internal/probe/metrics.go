@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 type metrics struct {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 // relayed are the only paths asked through the API server, which shows a

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // Capabilities is what a cluster can do. Its name is the cluster's.

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/shell"
 	"github.com/rollcall/rollcall/internal/timeline"
-	"github.com/rollcall/rollcall/workers/triage"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 )
 
 // conclude gives an explanation its cause and next commands, where its

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/human"
 	"github.com/rollcall/rollcall/internal/lbhealth"
 	"github.com/rollcall/rollcall/internal/shell"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 // explainService answers "why are my backends unhealthy?".

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // Finding is an open finding. Its name is that of the object concerned.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // Roles whose results are reported.

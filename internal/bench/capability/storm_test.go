@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/capability"
 	"github.com/rollcall/rollcall/internal/workertest"
-	"github.com/rollcall/rollcall/workers/capability"
 )
 
 // storm adds nodes that change no answer, reconciling after each so that no

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/internal/workertest"
-	"github.com/rollcall/rollcall/workers/instancegroup"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 // steadyCloud lists the same machines each time, in one group, without the cost

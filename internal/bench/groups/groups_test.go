@@ -20,8 +20,8 @@ import (
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/sim/kube"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 	"github.com/rollcall/rollcall/internal/workertest"
-	"github.com/rollcall/rollcall/workers/instancegroup"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"github.com/rollcall/rollcall/internal/producer"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/workers/capability"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/capability"
 )
 
 func timed(do func()) float64 {

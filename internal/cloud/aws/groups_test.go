@@ -17,7 +17,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	sim "github.com/rollcall/rollcall/internal/sim/aws"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 var fakeKeys = credentials.NewStaticCredentialsProvider("AKIAFAKE", "fake", "")

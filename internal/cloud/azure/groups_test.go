@@ -18,9 +18,9 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
 	sim "github.com/rollcall/rollcall/internal/sim/azure"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/instancegroup"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 var powerStates = map[string]events.InstanceState{

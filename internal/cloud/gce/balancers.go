@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 // balancer is a target pool or a backend service.

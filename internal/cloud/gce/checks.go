@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 var _ healthcheck.Cloud = (*Client)(nil)

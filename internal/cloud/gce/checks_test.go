@@ -21,7 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cloud/call"
 	"github.com/rollcall/rollcall/internal/cloud/gce"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 // document is a health check as JSON. The generated types would not do: an

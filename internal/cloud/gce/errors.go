@@ -12,7 +12,7 @@ import (
 	"cloud.google.com/go/auth"
 	"google.golang.org/api/googleapi"
 
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 // Class says what a caller should do about an error. It is also the outcome in

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/rollcall/rollcall/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 )
 
 const firewallFields = "name,network,direction,priority,disabled,allowed,denied," +

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/rollcall/rollcall/internal/cloud/providerid"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 // groupsAtOnce is how many groups' members are read at the same time.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cloud/gce"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 const groupZone = "us-east1-b"

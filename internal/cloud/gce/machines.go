@@ -11,7 +11,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 // vmStates has the state of a VM that its group is leaving alone.

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	adapter "github.com/rollcall/rollcall/internal/cloud/gce"
-	"github.com/rollcall/rollcall/workers/healthcheck"
-	"github.com/rollcall/rollcall/workers/instancegroup"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
+	"github.com/rollcall/rollcall/internal/workers/instancegroup"
 )
 
 func TestMasks(t *testing.T) {

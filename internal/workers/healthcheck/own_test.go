@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 	"github.com/rollcall/rollcall/internal/workertest"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 const web = "healthChecks/global/web"

@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/capability"
 	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/capability"
 )
 
 func start(t testing.TB, overrides map[string]string) *workertest.Harness {

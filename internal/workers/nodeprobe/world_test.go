@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
 const (

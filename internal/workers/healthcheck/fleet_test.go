@@ -11,9 +11,9 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/cloud/gce"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 // neighbours runs a test on two clusters of one project, each with a check of its own.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/triage"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 )
 
 func TestAnAgentsFindingsLastOnlyWhileItAnswers(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/lbhealth"
 	sim "github.com/rollcall/rollcall/internal/sim/gce"
+	"github.com/rollcall/rollcall/internal/workers/healthcheck"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/healthcheck"
 )
 
 // The names of Service shop/web's resources, as the controllers make them.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
 )
 
 func TestHowSoonAFaultIsNoticed(t *testing.T) {

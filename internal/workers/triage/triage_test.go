@@ -14,9 +14,9 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/view"
+	"github.com/rollcall/rollcall/internal/workers/triage"
 	"github.com/rollcall/rollcall/internal/workertest"
 	"github.com/rollcall/rollcall/workers"
-	"github.com/rollcall/rollcall/workers/triage"
 )
 
 const settle = 4 * time.Second

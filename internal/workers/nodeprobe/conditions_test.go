@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/workers/nodeprobe"
+	"github.com/rollcall/rollcall/internal/workers/nodeprobe"
 )
 
 const grace = 2 * time.Minute
