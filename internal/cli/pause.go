@@ -99,7 +99,7 @@ func (c *cli) pauseCommand(cmd *cobra.Command, do func(context.Context, *app.Sou
 	c.settings(cmd, &c.cfg.Scope)
 	role := cmd.Flags().String("role", events.Self, "only the writes of this `role`")
 	cmd.Flags().Lookup("role").DefValue = ""
-	reason := cmd.Flags().String("reason", "", "`text` that says why, for the next person on call")
+	reason := cmd.Flags().String("reason", "", "free `text` that says why, for the next person on call")
 	c.settings(cmd, &c.cfg.NATS)
 	cmd.Args = noArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

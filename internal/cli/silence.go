@@ -39,10 +39,10 @@ and trip no --fail-on, but stay in sight, marked as silenced.`,
 	flags := cmd.Flags()
 	c.settings(cmd, &c.cfg.Scope)
 	everywhere := flags.Bool("all-clusters", false, "mute in every cluster, and the findings about the pipeline as a whole")
-	flags.StringVar(&silence.Reason, "reason", "", "only findings with this `reason`")
+	flags.StringVar(&silence.Reason, "reason", "", "only findings with this `reason`, such as KubeletDown; --comment takes free text")
 	flags.StringVar(&silence.Name, "name", "", "only findings about the object of this `name`")
 	length := flags.String("for", "", "how long, as a `duration` such as 30m, 2h or 3d")
-	flags.StringVar(&silence.Comment, "comment", "", "`text` that says why, for the next person on call")
+	flags.StringVar(&silence.Comment, "comment", "", "free `text` that says why, for the next person on call")
 	c.settings(cmd, &c.cfg.NATS)
 	cmd.AddCommand(c.listSilences(), c.liftSilences())
 
@@ -89,6 +89,15 @@ func (c *cli) mute(ctx context.Context, silence events.Silence) error {
 	if err := absentCluster(ctx, source, slices.DeleteFunc(slices.Clone(c.cfg.Scope.Clusters), state.HasCluster)); err != nil {
 		return err
 	}
+	findings := state.Findings(c.cfg.Scope.Clusters...)
+	var reasons, names []string
+	for _, f := range findings {
+		reasons, names = append(reasons, f.Reason), append(names, f.Name)
+	}
+	// So would the free text that pause takes under the same flag.
+	if strings.Contains(silence.Reason, " ") && !slices.Contains(reasons, silence.Reason) {
+		return errors.New("--reason selects findings by their reason, such as KubeletDown; say why with --comment")
+	}
 
 	clusters := c.cfg.Scope.Clusters
 	if len(clusters) == 0 {
@@ -101,9 +110,7 @@ func (c *cli) mute(ctx context.Context, silence events.Silence) error {
 		}
 	}
 	muted := 0
-	var reasons, names []string
-	for _, f := range state.Findings(c.cfg.Scope.Clusters...) {
-		reasons, names = append(reasons, f.Reason), append(names, f.Name)
+	for _, f := range findings {
 		if f.MutedBy(silence) && (f.Cluster != events.Fleet || clusters[0] == events.Fleet) {
 			muted++
 		}
