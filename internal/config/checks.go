@@ -22,8 +22,8 @@ type Checks struct {
 func (c *Checks) Register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.Adopt, "adopt", nil, "`name` of an existing health check that whoever asks for it may take over (repeatable)")
 	flags.StringSliceVar(&c.Namespaces, "check-namespace", nil, "`namespace` whose Services may ask for health checks (repeatable; default: all)")
-	flags.StringSliceVar(&c.ranges, "gce-prober-range", nil, "`CIDR` that Google's probers use, in place of the usual ones of its address family (repeatable)")
-	perCluster(flags, "adopt", "check-namespace", "gce-prober-range")
+	flags.StringSliceVar(&c.ranges, "gce-prober-cidr", nil, "`CIDR` that Google's probers use, in place of the usual ones of its address family (repeatable)")
+	perCluster(flags, "adopt", "check-namespace", "gce-prober-cidr")
 }
 
 // Validate checks the choices.
@@ -37,7 +37,7 @@ func (c *Checks) Validate() error {
 	for _, text := range c.ranges {
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
-			return fmt.Errorf("--gce-prober-range %q is not a CIDR, such as 35.191.0.0/16", text)
+			return fmt.Errorf("--gce-prober-cidr %q is not a CIDR, such as 35.191.0.0/16", text)
 		}
 		c.ProberRanges = append(c.ProberRanges, prefix.Masked())
 	}

@@ -17,8 +17,8 @@ func TestGCESettingsAreVetted(t *testing.T) {
 		"--gce-network-project=Host Project":                   true,
 		"--gce-impersonate=rollcall":                           true,
 		"--gce-qps=NaN":                                        true,
-		"--gce-prober-range=2600:1901:8001::/48":               false,
-		"--gce-prober-range=35.191.0.0":                        true,
+		"--gce-prober-cidr=2600:1901:8001::/48":                false,
+		"--gce-prober-cidr=35.191.0.0":                         true,
 		"--adopt=*":                                            true,
 	} {
 		c := New()

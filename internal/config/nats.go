@@ -81,7 +81,7 @@ type Stream struct {
 func (s *Stream) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&s.Replicas, "stream-replicas", 0, "copies of the stream in a NATS cluster (default: 1, or what it has)")
 	flags.Var(&s.MaxBytes, "stream-max-bytes", "limit of the stream, such as 4Gi (default: 1Gi, or what it has)")
-	flags.BoolVar(&s.SyncAlways, "sync-always", false, "have the embedded server sync each write to disk, not once a second")
+	flags.BoolVar(&s.SyncAlways, "fsync-always", false, "have the embedded server sync each write to disk, not once a second")
 	flags.DurationVar(&s.Retention, "retention", 7*24*time.Hour, "how long history is kept")
 }
 

@@ -36,7 +36,7 @@ type Meter struct {
 
 // NewMeter returns a meter for all the adapters of a process to share.
 func NewMeter() *Meter {
-	labels := []string{"cloud", "resource", "verb", "version", "outcome"}
+	labels := []string{"cloud", "resource", "verb", "api_version", "outcome"}
 	return &Meter{
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rollcall_cloud_calls_total",

@@ -172,9 +172,9 @@ func TestEveryRequestIsCounted(t *testing.T) {
 	})
 	const want = `# HELP rollcall_cloud_calls_total Requests sent to a cloud's API. Each page and each retry counts.
 # TYPE rollcall_cloud_calls_total counter
-rollcall_cloud_calls_total{cloud="gce",outcome="ok",resource="globalOperations",verb="get",version="v1"} 1
-rollcall_cloud_calls_total{cloud="gce",outcome="ok",resource="healthChecks",verb="insert",version="alpha"} 1
-rollcall_cloud_calls_total{cloud="gce",outcome="rate_limited",resource="healthChecks",verb="insert",version="alpha"} 1
+rollcall_cloud_calls_total{api_version="v1",cloud="gce",outcome="ok",resource="globalOperations",verb="get"} 1
+rollcall_cloud_calls_total{api_version="alpha",cloud="gce",outcome="ok",resource="healthChecks",verb="insert"} 1
+rollcall_cloud_calls_total{api_version="alpha",cloud="gce",outcome="rate_limited",resource="healthChecks",verb="insert"} 1
 `
 	if err := testutil.CollectAndCompare(meter, strings.NewReader(want), "rollcall_cloud_calls_total"); err != nil {
 		t.Error(err)
