@@ -122,6 +122,12 @@ func TestDoctorOnNodesAndCloud(t *testing.T) {
 	machines[1].Kill()
 	examine(t, outcomes{route: doctor.Failed}, flags...)
 
+	// The worker lists groups without their templates, but then knows less of them.
+	compute.PutGroup(gce.Group{Project: "shop", Name: "web", Location: "us-east1-b", Templates: []string{"web-v1"}})
+	examine(t, outcomes{"gce shop instance groups": doctor.OK}, flags...)
+	compute.Inject(gce.Always("instanceTemplates", gce.Denied))
+	examine(t, outcomes{"gce shop instance groups": doctor.Failed}, flags...)
+
 	must(errors.Join(api.Delete("nodes", "a"), api.Delete("nodes", "b")))
 	t.Setenv("AWS_ACCESS_KEY_ID", "fake")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "fake")
