@@ -92,6 +92,13 @@ func (r *rig) answerWith(answer func(http.ResponseWriter, string) bool) {
 	r.answer = answer
 }
 
+// askForALongWait is an answer whose Retry-After outlasts any test.
+func askForALongWait(w http.ResponseWriter, _ string) bool {
+	w.Header().Set("Retry-After", "3000")
+	w.WriteHeader(http.StatusTooManyRequests)
+	return false
+}
+
 func finding(severity events.Severity, message string) events.OpenFinding {
 	return events.OpenFinding{Finding: events.Finding{Kind: events.KindNode, Name: "n1", Reason: "KubeletDown", Severity: severity, Message: message}}
 }
@@ -263,11 +270,7 @@ func TestALongWaitIsOnRecordAtOnce(t *testing.T) {
 		}
 		return seconds
 	}
-	r.answerWith(func(w http.ResponseWriter, _ string) bool {
-		w.Header().Set("Retry-After", "3000")
-		w.WriteHeader(http.StatusTooManyRequests)
-		return false
-	})
+	r.answerWith(askForALongWait)
 	r.start()
 	r.open("a")
 	streamtest.Eventually(t, "the outage shows", func() bool { return len(r.failures(events.Fleet)) == 1 && outage() > 0 })
@@ -357,11 +360,7 @@ func (r *rig) retry(cluster, finding string) error {
 
 func TestRetryEndsTheWaitForAReceiver(t *testing.T) {
 	r := newRig(t)
-	r.answerWith(func(w http.ResponseWriter, _ string) bool {
-		w.Header().Set("Retry-After", "3000")
-		w.WriteHeader(http.StatusTooManyRequests)
-		return false
-	})
+	r.answerWith(askForALongWait)
 	r.start()
 	r.open("a")
 	streamtest.Eventually(t, "the first attempt", func() bool { return len(r.all()) > 0 })
