@@ -32,20 +32,34 @@ func TestWriteUnderWayAtTheStopIsRecorded(t *testing.T) {
 	s := streamtest.Connect(t, stream.Options{URL: url})
 	streamtest.Publish(t, s, events.Changed("test", "prod", "n", events.Node{}))
 
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	do := func(context.Context) error {
-		stop()
-		time.Sleep(100 * time.Millisecond) // a cloud's answer takes a moment
-		return nil
-	}
+	writing, answer := make(chan workers.View, 1), make(chan struct{})
 	role := workers.Role{
 		Name: "writer", Reads: []events.Kind{events.KindNode},
-		New: func(env workers.Env) workers.Worker { return writer{env.Gate, do} },
+		New: func(env workers.Env) workers.Worker {
+			return writer{env.Gate, func(ctx context.Context) error {
+				stop()
+				<-ctx.Done()
+				writing <- env.View
+				select {
+				case <-answer:
+				case <-t.Context().Done():
+				}
+				return nil
+			}}
+		},
 	}
-	if err := pool.Run(ctx, role, pool.Options{URL: url, LeaseTTL: time.Minute}); err != nil {
-		t.Fatal(err)
-	}
+	wait := streamtest.Go(t, func(context.Context) error { return pool.Run(ctx, role, pool.Options{URL: url, LeaseTTL: time.Minute}) })
+
+	// The cloud answers only once the stopped member has shown that it still reads the stream.
+	streamtest.Eventually(t, "the stop has reached the write", func() bool { return len(writing) > 0 })
+	view := <-writing
+	streamtest.Publish(t, s, events.Changed("test", "prod", "late", events.Node{}))
+	streamtest.Eventually(t, "the member sees what came after the stop", func() bool { return view.Get(events.KindNode, "late") != nil })
+	close(answer)
+	wait()
+
 	last := streamtest.Mirror(t, s).View().Cluster("prod")
 	if write := workers.Get[events.Write](last, "writer/t").Value; write == nil || write.State != events.WriteDone {
 		t.Errorf("the write's record is %+v", write)
