@@ -46,7 +46,7 @@ func (a *assessment) group(g *group) *events.Group {
 func status(g *group, t tally, out *events.Group) (_ events.GroupStatus, reason, message string) {
 	if i := slices.IndexFunc(t.outdated, func(s *share) bool { return s.lastStatus == "" }); i >= 0 {
 		first := t.outdated[i]
-		return events.GroupNeedsUpdate, first.reason, fmt.Sprintf("Outdated: %d of %d. %s: %s", out.NeedUpdate, out.Members, first.id, first.message)
+		return events.GroupNeedsUpdate, first.reason, fmt.Sprintf("The group has outdated members (%d of %d), such as %s. %s", out.NeedUpdate, out.Members, first.id, first.message)
 	}
 	switch {
 	case g.Err != nil:

@@ -155,13 +155,13 @@ func (a *assessment) rolloutFindings(g *group, t tally, out *events.Group) []eve
 	case len(t.outdated) == 0:
 		return nil
 	}
-	doing := "A rollout is under way"
+	doing := "A rollout is under way."
 	if r.Began.IsZero() {
-		doing = "Nobody is rolling it"
+		doing = "Nobody is rolling the group: start a rollout with your platform's tool."
 	}
 	first := t.outdated[0]
 	return []events.Finding{{
 		Reason: reasonOutdated, Severity: events.SeverityInfo,
-		Message: fmt.Sprintf("Group %s has %d of %d outdated. %s. %s: %s", g.name, out.NeedUpdate, out.Members, doing, first.id, first.message),
+		Message: fmt.Sprintf("Group %s has outdated members (%d of %d), such as %s. %s %s", g.name, out.NeedUpdate, out.Members, first.id, first.message, doing),
 	}}
 }
