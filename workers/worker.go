@@ -71,7 +71,8 @@ type Worker interface {
 
 	// Reconcile brings one key in line with the view. After an error or a
 	// panic the key is retried with backoff, forever. The context ends when
-	// ownership does, and carries a logger for zerolog.Ctx.
+	// ownership does, and carries a logger for zerolog.Ctx. Return soon after
+	// it ends: the member's handovers, in every cluster, wait for that.
 	Reconcile(ctx context.Context, key Key) error
 }
 

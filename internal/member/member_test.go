@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/control"
 	"github.com/rollcall/rollcall/internal/lease"
@@ -73,11 +75,12 @@ type fleet struct {
 	url    string
 	s      *stream.Stream
 	mirror *stream.Mirror
+	log    zerolog.Logger // the members'
 }
 
 func newFleet(t *testing.T) *fleet {
 	t.Parallel()
-	f := &fleet{T: t, url: streamtest.Server(t)}
+	f := &fleet{T: t, url: streamtest.Server(t), log: zerolog.Nop()}
 	f.s = streamtest.Connect(t, stream.Options{URL: f.url})
 	f.mirror = streamtest.Mirror(t, f.s)
 	return f
@@ -93,7 +96,7 @@ func (f *fleet) join(s *stream.Stream, role workers.Role, opts member.Options) (
 	}
 	streamtest.Go(f, mirror.Run)
 	streamtest.Go(f, table.Run)
-	return streamtest.Go(f, m.Run)
+	return streamtest.Go(f, func(ctx context.Context) error { return m.Run(f.log.WithContext(ctx)) })
 }
 
 func (f *fleet) put(name, pool string) {
@@ -281,6 +284,32 @@ func TestWorkerWhoseRunPanicsIsReplaced(t *testing.T) {
 	f.join(f.s, role, member.Options{LeaseTTL: 5 * time.Minute})
 	streamtest.Eventually(t, "a second worker runs", func() bool { return runs.Load() > 1 })
 	f.echoed("n", "A")
+}
+
+// lastLine keeps what was last written to it.
+type lastLine struct{ atomic.Value }
+
+func (l *lastLine) Write(line []byte) (int, error) {
+	l.Store(string(line))
+	return len(line), nil
+}
+
+func TestWorkerThatIgnoresItsContextIsLogged(t *testing.T) {
+	f := newFleet(t)
+	var warning lastLine
+	f.log = zerolog.New(&warning).Level(zerolog.WarnLevel)
+	f.put("n", "A")
+	var stuck atomic.Bool
+	leave := f.join(f.s, echoRole(func(context.Context, workers.Env, workers.Key) error {
+		stuck.Store(true)
+		<-t.Context().Done()
+		return nil
+	}), member.Options{LeaseTTL: 5 * time.Minute})
+	streamtest.Eventually(t, "the key is in work", stuck.Load)
+	go leave()
+	streamtest.Eventually(t, "the log names the key", func() bool {
+		return strings.Contains(fmt.Sprint(warning.Load()), `"role":"echo","cluster":"prod","keys":["node/n"]`)
+	})
 }
 
 func TestNamedClusterStaysReservedUntilLifted(t *testing.T) {

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +23,7 @@ type queue struct {
 
 	mu       sync.Mutex
 	waiting  map[workers.Key]*work
-	active   int
+	active   map[*work]struct{}
 	passLeft int // keys of the first pass, plus one until it is sealed
 
 	delaysMu sync.Mutex
@@ -68,7 +69,7 @@ func newQueue(share *lease.Share, oneOff bool) *queue {
 	return &queue{
 		TypedInterface: workqueue.NewTyped[workers.Key](), delays: map[workers.Key]delay{},
 		share: share, oneOff: oneOff,
-		passed: make(chan struct{}), waiting: map[workers.Key]*work{}, passLeft: 1,
+		passed: make(chan struct{}), waiting: map[workers.Key]*work{}, active: map[*work]struct{}{}, passLeft: 1,
 	}
 }
 
@@ -164,7 +165,7 @@ func (q *queue) next() (*work, bool) {
 		w = &work{key: key} // a timer's
 	}
 	delete(q.waiting, key)
-	q.active++
+	q.active[w] = struct{}{}
 	return w, true
 }
 
@@ -174,7 +175,7 @@ func (q *queue) done(w *work, o outcome) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.active--
+	delete(q.active, w)
 	if w.firstPass {
 		q.tally.add(o)
 		q.countDown()
@@ -185,5 +186,17 @@ func (q *queue) done(w *work, o outcome) {
 func (q *queue) idle() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.passLeft == 0 && q.active == 0 && len(q.waiting) == 0
+	return q.passLeft == 0 && len(q.active) == 0 && len(q.waiting) == 0
+}
+
+// activeKeys returns the keys that are being reconciled, sorted.
+func (q *queue) activeKeys() []string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	keys := make([]string, 0, len(q.active))
+	for w := range q.active {
+		keys = append(keys, w.key.String())
+	}
+	slices.Sort(keys)
+	return keys
 }

@@ -20,6 +20,9 @@ import (
 // firstPassLimit is how long a slow first pass may keep a share's results unknown.
 const firstPassLimit = 10 * time.Second
 
+// stopPatience is how long a worker may take to stop before the log says so.
+const stopPatience = 5 * time.Second
+
 // shift is the life of one worker: one share of a cluster, on one unbroken view.
 type shift struct {
 	*Member
@@ -66,6 +69,9 @@ func (s *shift) run(ctx context.Context) error {
 	s.budget.seed(s.view)
 	s.queue = newQueue(s.share, s.opts.OneOff)
 	defer s.queue.ShutDown()
+	stopped := make(chan struct{})
+	defer close(stopped)
+	defer context.AfterFunc(ctx, func() { s.reportSlowStop(ctx, stopped) })()
 	if err := guard(ctx, func() error { s.worker = s.role.New(s.env()); return nil }); err != nil {
 		return err
 	}
@@ -98,6 +104,22 @@ func (s *shift) run(ctx context.Context) error {
 	s.queue.ShutDown()
 	running.Wait()
 	return panicked
+}
+
+// reportSlowStop logs until stopped is closed. Such a worker is waited for all
+// the same: its successor would otherwise work on the same keys beside it.
+func (s *shift) reportSlowStop(ctx context.Context, stopped <-chan struct{}) {
+	began := time.Now()
+	for wait := stopPatience; ; wait = time.Minute {
+		select {
+		case <-stopped:
+			return
+		case <-time.After(wait):
+		}
+		keys := s.queue.activeKeys()
+		zerolog.Ctx(ctx).Warn().Strs("keys", keys[:min(len(keys), 10)]).Stringer("waited", time.Since(began).Round(time.Second)).
+			Msg("a worker has not stopped though its context ended; the role's handovers wait for it")
+	}
 }
 
 func (s *shift) env() workers.Env {
