@@ -2,6 +2,7 @@ package janitor
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -98,6 +99,26 @@ func TestFullStreamRecovers(t *testing.T) {
 	state, err := s.Snapshot(t.Context(), stream.Scope{})
 	if n := len(state.Cluster("prod").List(events.KindNode)); err != nil || n != 20 {
 		t.Errorf("%d nodes are left, %v", n, err)
+	}
+}
+
+func TestFirstVersionsAreNotDecoded(t *testing.T) {
+	inv := inventory{last: map[events.Ref]lastRecord{}}
+	var decoded []int
+	for i, event := range []events.Event{node("quiet", "A"), node("changed", "A"), node("changed", "B")} {
+		body, err := event.MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		record := events.NewRecord(event.Subject(), uint64(i+1), event.Time, body)
+		record.Unmarshal = func(data []byte, v any) error {
+			decoded = append(decoded, i)
+			return json.Unmarshal(data, v)
+		}
+		inv.add(record)
+	}
+	if !slices.Equal(slices.Compact(decoded), []int{2}) {
+		t.Errorf("decoded the records %v, want only the last", decoded)
 	}
 }
 

@@ -37,14 +37,22 @@ func (inv *inventory) add(record *events.Record) {
 	if record.Kind == events.KindHorizon {
 		return // removing one would call for the next
 	}
-	// Times need not rise, but an object's versions must go oldest first: without
-	// its delete event, an earlier version would be its state again.
-	event, err := record.Event()
 	last := lastRecord{
-		version: version{record.Sequence, stream.StoredBytes(record.Subject(), record.Body), record.Time()},
-		over:    record.Deleted(), invalid: err != nil,
+		version: version{sequence: record.Sequence, bytes: stream.StoredBytes(record.Subject(), record.Body)},
+		over:    record.Deleted(),
 	}
-	if before, ok := inv.last[record.Ref]; ok {
+	before, supersedes := inv.last[record.Ref]
+	// An object's first version, often its only one, needs no decoding: it lasts
+	// until the time of the second, and to count it as valid can only keep it longer.
+	if !supersedes && !last.over && record.Kind != events.KindWrite && record.Kind != events.KindSilence {
+		inv.last[record.Ref] = last
+		return
+	}
+	event, err := record.Event()
+	last.until, last.invalid = record.Time(), err != nil
+	if supersedes {
+		// Times need not rise, but an object's versions must go oldest first: without
+		// its delete event, an earlier version would be its state again.
 		if last.until.Before(before.until) {
 			last.until = before.until
 		}
