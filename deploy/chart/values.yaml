@@ -68,6 +68,7 @@ nats:
   # Empty means _INBOX, and for a spoke _INBOX_<clusterName>.
   inboxPrefix: ""
 
+# A spoke leaves these to its hub.
 stream:
   # Zero means 3 for pooled, and otherwise 1 or whatever the stream has.
   replicas: 0
@@ -89,22 +90,25 @@ api:
 
 notify:
   # A Secret with any of the keys ROLLCALL_NOTIFY_WEBHOOK, ROLLCALL_NOTIFY_SLACK,
-  # ROLLCALL_NOTIFY_ALERTMANAGER. If empty, pooled runs no notify pods.
+  # ROLLCALL_NOTIFY_ALERTMANAGER and ROLLCALL_NOTIFY_WEBHOOK_SECRET. If empty,
+  # the notify role does not run.
   secret: ""
 
 # Settings for every Deployment. An entry of "roles" overrides them for one.
 defaults:
   enabled: true
-  # The single shape always has one.
+  # The single shape always has one, and no autoscaling.
   replicas: 2
   autoscaling:
     enabled: false
     minReplicas: 2
     maxReplicas: 8
     targetCPUUtilization: 70
+  # GOMEMLIMIT is set to 80% of a memory limit, here and for the agent. The
+  # request suits a small fleet: see "Sizing" in docs/operations.md.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
   # For workload identity, set these on healthcheck and instancegroup.
   serviceAccountAnnotations: {}
   podLabels: {}
@@ -120,7 +124,8 @@ defaults:
   extraVolumeMounts: []
 
 # Keys: watch, nodeprobe, capability, healthcheck, instancegroup, triage,
-# notify, api; and all, the pod of the single shape.
+# notify, api; and all, the pod of the single shape. A key that the shape lacks
+# is refused.
 roles: {}
 
 # Reports each node's container runtime. It runs as root with the runtime's

@@ -39,6 +39,7 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
 - name: ROLLCALL_NATS_INBOX_PREFIX
   value: {{ . | quote }}
 {{- end }}
+{{- if and $secret (not (compact (values $nats.keys))) }}{{ fail (printf "the NATS Secret %s is set, but nats.keys names none of its keys" $secret) }}{{ end }}
 {{- range $setting, $key := $nats.keys }}
 {{- if $key }}
 {{- if not $secret }}{{ fail (printf "nats.keys.%s names a key, but nats.secret names no Secret" $setting) }}{{ end }}
@@ -54,13 +55,19 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
 {{- end -}}
 
 {{/*
-Takes a memory limit, and gives 80% of it in Go's notation. The heap grows right
-up to GOMEMLIMIT, so the limit itself would leave no room for anything else.
+Takes a container's settings, and gives GOMEMLIMIT as 80% of its memory limit,
+unless extraEnv sets it. The heap grows right up to GOMEMLIMIT, so the limit
+itself would leave no room for anything else.
 */}}
-{{- define "rollcall.goMemoryLimit" -}}
+{{- define "rollcall.memoryEnv" -}}
+{{- $limit := ((.resources).limits).memory -}}
+{{- range .extraEnv }}{{ if eq .name "GOMEMLIMIT" }}{{ $limit = "" }}{{ end }}{{ end -}}
+{{- with $limit -}}
 {{- $unit := regexFind "[kKMGT]i?$" (toString .) -}}
 {{- $bytes := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
-{{- divf (mulf (toString . | trimSuffix $unit) (get $bytes $unit) 0.8) 1048576 | int }}MiB
+- name: GOMEMLIMIT
+  value: {{ divf (mulf (toString . | trimSuffix $unit) (get $bytes $unit) 0.8) 1048576 | int }}MiB
+{{- end -}}
 {{- end -}}
 
 {{/* What every container gives up. */}}

@@ -46,6 +46,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
             {{- include "rollcall.natsEnv" (list $ $natsSecret) | nindent 12 }}
+            {{- with include "rollcall.memoryEnv" . }}{{ . | nindent 12 }}{{ end }}
           resources: {{ toJson .resources }}
           securityContext:
             runAsUser: 0 # the socket's owner

@@ -129,10 +129,7 @@ spec:
             - name: ROLLCALL_CONFIG
               value: /etc/rollcall/config/rollcall.yaml
             {{- end }}
-            {{- with (($w.resources).limits).memory }}
-            - name: GOMEMLIMIT
-              value: {{ include "rollcall.goMemoryLimit" . }}
-            {{- end }}
+            {{- with include "rollcall.memoryEnv" $w }}{{ . | nindent 12 }}{{ end }}
             {{- with $w.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- if has "notify" $w.roles }}
           envFrom:

@@ -15,15 +15,20 @@
 {{- if contains "@" $v.nats.url -}}
   {{- fail "nats.url holds a credential, which anyone who can read a Deployment would see: use nats.secret" -}}
 {{- end -}}
-{{- if and $v.nats.secret (not (compact (values $v.nats.keys))) -}}
-  {{- fail "nats.secret is set, but nats.keys names none of its keys" -}}
+{{- if and (not $v.nats.url) (or $v.nats.secret $v.nats.inboxPrefix (compact (values $v.nats.keys)) (gt (int $v.stream.replicas) 1)) -}}
+  {{- fail "embedded NATS is one server with a token of its own: the other nats values, and stream.replicas above 1, need nats.url" -}}
+{{- end -}}
+{{- range $component, $_ := $v.roles -}}
+  {{- if or (ne (eq $component "all") (eq $v.shape "single")) (and (eq $v.shape "spoke") (not (has $component (list "watch" "nodeprobe")))) -}}
+    {{- fail (printf "the %s shape has no Deployment for roles.%s: single has all, a spoke has watch and nodeprobe, and pooled has each role" $v.shape $component) -}}
+  {{- end -}}
 {{- end -}}
 {{- if eq $v.shape "spoke" -}}
   {{- if not $v.clusterName -}}
     {{- fail "a spoke needs a clusterName that no other cluster has" -}}
   {{- end -}}
-  {{- if or $v.kubeconfigSecret $v.rancher $v.cloud $v.notify.secret (without $v.allowWrite "node-conditions") -}}
-    {{- fail "a spoke serves only its own cluster's nodes: set kubeconfigSecret, rancher, cloud, notify and cloud writes on the hub" -}}
+  {{- if or $v.kubeconfigSecret $v.rancher $v.cloud $v.notify.secret $v.stream.replicas $v.stream.maxBytes (without $v.allowWrite "node-conditions") -}}
+    {{- fail "a spoke serves only its own cluster's nodes: set kubeconfigSecret, rancher, cloud, notify, stream and cloud writes on the hub" -}}
   {{- end -}}
 {{- end -}}
 {{- if and (without $v.allowWrite "node-conditions") (not (has "gce" $v.cloud)) -}}

@@ -81,7 +81,7 @@ func TestChartGrantsOnlyWhatIsEnabled(t *testing.T) {
 				holders = append(holders, holder)
 				for _, rule := range role.Rules {
 					resources := strings.Join(rule.Resources, ",")
-					if strings.Contains(resources, "secrets") || strings.Contains(rule.String(), "[*") {
+					if strings.Contains(resources, "secrets") || slices.Contains(slices.Concat(rule.APIGroups, rule.Resources), "*") {
 						t.Errorf("%s may reach Secrets: %v", holder, rule)
 					}
 					for _, verb := range rule.Verbs {
@@ -138,10 +138,19 @@ func TestChartGivesEachRoleItsOwnSettings(t *testing.T) {
 }
 
 func TestChartLeavesRoomAboveTheHeap(t *testing.T) {
-	for limit, want := range map[string]string{"1Gi": "819MiB", "1.5Gi": "1228MiB", "500M": "381MiB", "268435456": "204MiB"} {
-		env := render(t, "ns", "--set=defaults.resources.limits.memory="+limit).all("Deployment")[0].pod(t).Spec.Containers[0].Env
-		if !slices.Contains(env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: want}) {
-			t.Errorf("a limit of %s gives %v, want GOMEMLIMIT=%s", limit, env, want)
+	const limit = "--set=defaults.resources.limits.memory="
+	for _, tc := range []struct{ value, kind, want string }{
+		{"--set=shape=single", "Deployment", "1638MiB"},
+		{limit + "1.5Gi", "Deployment", "1228MiB"},
+		{limit + "500M", "Deployment", "381MiB"},
+		{limit + "268435456", "Deployment", "204MiB"},
+		{`--set-json=roles.all.extraEnv=[{"name": "GOMEMLIMIT", "value": "1GiB"}]`, "Deployment", "1GiB"},
+		{"--set=agent.enabled=true,nats.url=nats://hub", "DaemonSet", "102MiB"},
+	} {
+		env := render(t, "ns", tc.value).all(tc.kind)[0].pod(t).Spec.Containers[0].Env
+		env = slices.DeleteFunc(env, func(v corev1.EnvVar) bool { return v.Name != "GOMEMLIMIT" })
+		if len(env) != 1 || env[0].Value != tc.want {
+			t.Errorf("%s gives %v, want %s once", tc.value, env, tc.want)
 		}
 	}
 }
@@ -172,6 +181,7 @@ func TestChartExpectsNoTriageOfASpoke(t *testing.T) {
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
+	const aSpoke = "shape=spoke,clusterName=edge,nats.url=nats://hub,"
 	for values, want := range map[string]string{
 		"image.repository=":                      "image.repository is required",
 		"image.repository=x:1,image.tag=2":       "leave image.tag empty",
@@ -188,6 +198,15 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"nats.url=nats://hub,nats.keys.creds=my": "nats.secret names no Secret",
 		"nats.url=nats://hub,nats.secret=my":     "names none of its keys",
 		"probe.mode=token":                       "must allow nothing else",
+
+		// Values that would do nothing.
+		"roles.instancegroup.podLabels.a=b":                     "no Deployment for roles.instancegroup",
+		"shape=pooled,nats.url=nats://hub,roles.all.replicas=1": "no Deployment for roles.all",
+		aSpoke + "roles.triage.replicas=1":                      "no Deployment for roles.triage",
+		aSpoke + "stream.maxBytes=4Gi":                          "on the hub",
+		aSpoke + "roles.watch.natsSecret=my":                    "names none of its keys",
+		"nats.secret=my,nats.keys.creds=my":                     "need nats.url",
+		"stream.replicas=3":                                     "need nats.url",
 	} {
 		r := proc.Run(t, proc.Command(t, "helm", "template", chart, image, "--set="+values))
 		if r.Code == 0 || !strings.Contains(r.Stderr, want) {
