@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -28,28 +26,24 @@ func capabilityCRD(s *apiserver.Server, group, version, kind, plural, scope stri
 }
 
 // capabilityRun is a running rollcall.
-type capabilityRun struct {
-	*testing.T
-	dir string
-}
+type capabilityRun struct{ folder }
 
 func startCapabilityRun(t *testing.T, kubeconfig string, flags ...string) capabilityRun {
-	r := capabilityRun{t, t.TempDir()}
-	binary.Start(t, append([]string{"run", "watch", "capability", "--kubeconfig", kubeconfig, "--data-dir", r.dir, "--listen", "127.0.0.1:0"}, flags...)...)
-	proc.Eventually(t, func() error { _, err := os.Stat(filepath.Join(r.dir, "nats.url")); return err })
+	r := capabilityRun{newFolder(t)}
+	r.host(append([]string{"watch", "capability", "--kubeconfig", kubeconfig}, flags...)...)
 	return r
 }
 
 // shows waits until an answer, written as "basis JSON" or "unknown Reason", has want.
 func (r capabilityRun) shows(cluster, field, want string) {
-	r.Helper()
+	r.t.Helper()
 	type item struct {
 		Capabilities map[string]json.RawMessage
 		Evidence     map[string]events.Evidence
 	}
 	began := time.Now()
-	proc.Eventually(r, func() error {
-		items, err := binary.Items[item](r, "capabilities", "--cluster", cluster, "--data-dir", r.dir)
+	proc.Eventually(r.t, func() error {
+		items, err := binary.Items[item](r.t, r.with("capabilities", "--cluster", cluster)...)
 		if err != nil || len(items) != 1 {
 			return fmt.Errorf("got %d items: %w", len(items), err)
 		}
@@ -60,16 +54,7 @@ func (r capabilityRun) shows(cluster, field, want string) {
 		}
 		return nil
 	})
-	r.Logf("%s showed %s after %s", field, want, time.Since(began).Round(time.Millisecond))
-}
-
-func (r capabilityRun) exits(code int, args ...string) proc.Result {
-	r.Helper()
-	result := binary.Run(r, append(args, "--data-dir", r.dir)...)
-	if result.Code != code {
-		r.Fatalf("%v: want exit code %d, got %+v", args, code, result)
-	}
-	return result
+	r.t.Logf("%s showed %s after %s", field, want, time.Since(began).Round(time.Millisecond))
 }
 
 func TestCapabilitiesFollowACluster(t *testing.T) {
@@ -79,7 +64,7 @@ func TestCapabilitiesFollowACluster(t *testing.T) {
 	r.shows(lab, "serviceCIDRs", "observed [")
 	r.shows(lab, "gatewayClasses", "unknown NotServed")
 	r.shows(lab, "ingressCapabilities", "observed []")
-	r.exits(1, "require", "ingress=nginx", "--cluster", lab)
+	r.await(1, "", "require", "ingress=nginx", "--cluster", lab)
 	before := time.Now()
 
 	s.Apply(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: web}, spec: {controller: k8s.io/ingress-nginx}}`)
@@ -105,8 +90,8 @@ func TestCapabilitiesFollowACluster(t *testing.T) {
  data: {ClusterConfiguration: "apiServer: {extraArgs: [{name: service-node-port-range, value: 20000-22767}]}"}}`)
 	r.shows(lab, "nodePortRange", `declared "20000-22767"`)
 
-	r.exits(0, "require", "loadBalancer", "INGRESS=nginx", "version>=1.30", "nodePort=20443", "gateway=cilium", "--cluster", lab)
-	if changed := r.exits(1, "diff", lab+"@"+before.Format(time.RFC3339Nano), "-o", "name").Stdout; !strings.Contains(changed, "gatewayClasses") || strings.Contains(changed, "version") {
+	r.await(0, "", "require", "loadBalancer", "INGRESS=nginx", "version>=1.30", "nodePort=20443", "gateway=cilium", "--cluster", lab)
+	if changed := r.await(1, "gatewayClasses", "diff", lab+"@"+before.Format(time.RFC3339Nano), "-o", "name").Stdout; strings.Contains(changed, "version") {
 		t.Errorf("since the start, these differ:\n%s", changed)
 	}
 
@@ -131,9 +116,7 @@ func TestCapabilitiesUnderANarrowRole(t *testing.T) {
 	} {
 		r.shows(lab, field, want)
 	}
-	if said := r.exits(1, "require", "!ingress", "--cluster", lab).Stderr; !strings.Contains(said, "may not list and watch ingressclasses") {
-		t.Errorf("require does not say why: %s", said)
-	}
+	r.await(1, "may not list and watch ingressclasses", "require", "!ingress", "--cluster", lab)
 }
 
 func TestCapabilitiesFromRancher(t *testing.T) {
@@ -150,8 +133,8 @@ func TestCapabilitiesFromRancher(t *testing.T) {
 {apiVersion: management.cattle.io/v3, kind: Cluster, metadata: {name: default}, spec: {displayName: shop, rancherKubernetesEngineConfig: {cloudProvider: {name: aws}}},
  status: {serviceAccountToken: s3cret}}`)
 	r.shows("c-aks", "loadBalancerCapabilities", `declared {"enabled":true,"provider":"AzureL4LB"`)
-	r.exits(0, "require", "loadBalancer=elb", "ingress=nginx", "--cluster", "shop")
-	r.exits(0, "require", "protocol=tcp", "--cluster", "c-aks", "--cluster", "shop", "--once", "--rancher", "--kubeconfig", s.Kubeconfig, "--timeout", "3m")
+	r.await(0, "", "require", "loadBalancer=elb", "ingress=nginx", "--cluster", "shop")
+	r.await(0, "", "require", "protocol=tcp", "--cluster", "c-aks", "--cluster", "shop", "--once", "--rancher", "--kubeconfig", s.Kubeconfig)
 
 	s.Apply(`{apiVersion: management.cattle.io/v3, kind: Node, metadata: {name: m-1, namespace: default}, spec: {nodePoolName: "default:np-1"}}`)
 	r.shows("default", "nodePoolScalingSupported", "observed true")
@@ -162,12 +145,12 @@ func TestCapabilitiesFromRancher(t *testing.T) {
 
 	s.Kubectl("delete", "clusters.management.cattle.io/c-aks")
 	proc.Eventually(t, func() error {
-		if names := r.exits(0, "get", "capabilities", "-o", "name").Stdout; strings.Contains(names, "c-aks") {
+		if names := r.await(0, "", "get", "capabilities", "-o", "name").Stdout; strings.Contains(names, "c-aks") {
 			return fmt.Errorf("the deleted cluster is still among %q", names)
 		}
 		return nil
 	})
-	if history := r.exits(0, "events", "-o", "json").Stdout; !strings.Contains(history, "azurekubernetesservice") || strings.Contains(history, "s3cret") {
-		t.Errorf("the stream should hold the driver and no credential:\n%s", history)
+	if history := r.await(0, "azurekubernetesservice", "events", "-o", "json").Stdout; strings.Contains(history, "s3cret") {
+		t.Errorf("the stream holds a credential:\n%s", history)
 	}
 }

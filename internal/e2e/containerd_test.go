@@ -17,7 +17,7 @@ import (
 // startContainerd starts a containerd that keeps all it has in dir.
 func startContainerd(t *testing.T, dir, disabled string) *proc.Process {
 	config := filepath.Join(dir, "config.toml")
-	err := os.WriteFile(config, fmt.Appendf(nil, `version = 2
+	writeFile(t, config, fmt.Sprintf(`version = 2
 root = "%[1]s/root"
 state = "%[1]s/state"
 disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri", "io.containerd.snapshotter.v1.aufs", %[2]s]
@@ -27,10 +27,7 @@ address = "%[1]s/s"
 snapshotter = "native"
 [plugins."io.containerd.grpc.v1.cri".cni]
 conf_dir = "%[1]s/cni"
-`, dir, disabled), 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
+`, dir, disabled))
 	return proc.Start(t, proc.Command(t, "containerd", "--config", config))
 }
 
@@ -47,12 +44,7 @@ func TestContainersAgainstARealContainerd(t *testing.T) {
 	args := []string{"containers", "--cri-endpoint", "unix://" + dir + "/s", "--cri-timeout", "1s"}
 	await := func(code int, message string) {
 		t.Helper()
-		proc.Eventually(t, func() error {
-			if got := binary.Run(t, args...); got.Code != code || !strings.Contains(got.Stderr, message) {
-				return fmt.Errorf("exit %d, without %q: %s", got.Code, message, got.Stderr)
-			}
-			return nil
-		})
+		binary.Await(t, code, message, args...)
 	}
 
 	containerd := startContainerd(t, dir, "")

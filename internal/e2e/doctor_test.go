@@ -33,12 +33,16 @@ func TestDoctorPrintsRulesThatWork(t *testing.T) {
 		return code, unwell
 	}
 
-	code, unwell := examine()
-	if code != 1 || !strings.HasPrefix(unwell["RBAC list,watch nodes"].Message, "watch denied") ||
-		unwell["RBAC patch nodes/status"].Result != doctor.Failed || unwell["RBAC list,watch storageclasses.storage.k8s.io"].Result != doctor.Warning {
-		t.Fatalf("exit code %d, with %+v", code, unwell)
-	}
-	_, manifest, _ := strings.Cut(unwell["RBAC"].Fix, "\n")
+	var manifest string
+	proc.Eventually(t, func() error {
+		code, unwell := examine()
+		if code != 1 || !strings.HasPrefix(unwell["RBAC list,watch nodes"].Message, "watch denied") ||
+			unwell["RBAC patch nodes/status"].Result != doctor.Failed || unwell["RBAC list,watch storageclasses.storage.k8s.io"].Result != doctor.Warning {
+			return fmt.Errorf("exit code %d, with %+v", code, unwell)
+		}
+		_, manifest, _ = strings.Cut(unwell["RBAC"].Fix, "\n")
+		return nil
+	})
 	s.Apply(manifest)
 	proc.Eventually(t, func() error {
 		if code, unwell := examine(); code != 0 || len(unwell) > 0 {
@@ -48,9 +52,10 @@ func TestDoctorPrintsRulesThatWork(t *testing.T) {
 	})
 
 	// The rights that satisfy doctor are those that the watcher uses.
-	if explained := binary.Run(t, "explain", "cluster", apiserver.Context, "--once", "--kubeconfig", kubeconfig); explained.Code != 0 ||
-		strings.Contains(explained.Stdout, "may not list and watch ingress") || strings.Contains(explained.Stdout, "may not read the pods") {
-		t.Errorf("%+v", explained)
+	explained := binary.Await(t, 0, `ingressCapabilities +none +observed.*storageClasses +none +observed`,
+		"explain", "cluster", apiserver.Context, "--once", "--timeout", "2m", "--kubeconfig", kubeconfig)
+	if strings.Contains(explained.Stdout, "may not read the pods") {
+		t.Errorf("the watcher lacks a right:\n%s", explained.Stdout)
 	}
 
 	s.Kill()

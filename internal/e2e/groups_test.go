@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/http/httptest"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/e2e/apiserver"
 	"github.com/rollcall/rollcall/internal/e2e/binary"
-	"github.com/rollcall/rollcall/internal/e2e/proc"
 	"github.com/rollcall/rollcall/internal/sim/aws"
 	"github.com/rollcall/rollcall/internal/sim/azure"
 	"github.com/rollcall/rollcall/internal/sim/gce"
@@ -25,22 +23,9 @@ func groupsNode(cluster *apiserver.Server, name, providerID string) {
 	cluster.Apply(fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s}\nspec: {providerID: %q}\n", name, providerID))
 }
 
-// groupsShow runs a command until its output matches.
-func groupsShow(t *testing.T, pattern string, args ...string) {
-	t.Helper()
-	proc.Eventually(t, func() error {
-		r := binary.Run(t, args...)
-		if !regexp.MustCompile("(?s)" + pattern).MatchString(r.Stdout) {
-			return fmt.Errorf("%v does not show %q:\n%s%s", args, pattern, r.Stdout, r.Stderr)
-		}
-		t.Log(r.Stdout + r.Stderr)
-		return nil
-	})
-}
-
 // A rollout on a real API server and a simulated project stalls, goes unreadable, and ends.
 func TestGroupRollout(t *testing.T) {
-	cluster, cloud, dir := apiserver.Start(t), gce.New(), t.TempDir()
+	cluster, cloud, data := apiserver.Start(t), gce.New(), newFolder(t)
 	server := httptest.NewServer(cloud)
 	defer server.Close()
 	web := gce.Group{Project: "p", Location: "us-east1-b", Name: "web", Cluster: "shop", Templates: []string{"v2"}, VMs: []gce.VM{{Name: "web-a", Template: "v1"}, {Name: "web-b"}}}
@@ -53,16 +38,16 @@ func TestGroupRollout(t *testing.T) {
 	}
 	show := func(pattern string, args ...string) {
 		t.Helper()
-		groupsShow(t, pattern, append(args, "--data-dir", dir)...)
+		data.await(0, pattern, args...)
 	}
-	binary.Start(t, "run", "watch", "instancegroup", "triage", "--data-dir", dir, "--listen", "127.0.0.1:0", "--kubeconfig", cluster.Kubeconfig,
+	data.host("watch", "instancegroup", "triage", "--kubeconfig", cluster.Kubeconfig,
 		"--cloud", "gce", "--gce-endpoint", server.URL+gce.Path, "--cloud-resync", "500ms", "--stall-after", "2s")
 
 	show(`us-east1-b/web +NeedsUpdate +1 +1 +2 +2 +2 +2 +TemplateChanged`, "get", "groups")
 	for _, finding := range []string{`BelowTarget.*No GPUs`, `NeverJoined.*gpu-b`, `NoInstance.*ghost`, `Outdated.*Nobody is rolling`} {
 		show(finding, "get", "findings")
 	}
-	waiting := binary.Start(t, "wait", "group", "web", "--for", "Settled", "--data-dir", dir)
+	waiting := binary.Start(t, data.with("wait", "group", "web", "--for", "Settled", "--timeout", "1h")...)
 
 	cluster.Apply("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: db, namespace: default}\nspec: {minAvailable: 1}\n")
 	cluster.Kubectl("patch", "pdb", "db", "--subresource", "status", "--type", "merge", "--patch", `{"status":{"expectedPods":1}}`)
@@ -78,7 +63,7 @@ func TestGroupRollout(t *testing.T) {
 	cloud.Inject(nil)
 	show(`web +Ready .*Joining`, "get", "groups")
 	if waiting.Exited() {
-		t.Fatalf("the wait ended before the last join: %s", waiting)
+		t.Fatalf("the wait ended before the last join: %s", waiting.Stderr())
 	}
 	groupsNode(cluster, "web-c", web.ProviderID(web.VMs[0]))
 	if r := waiting.Wait(); r.Code != 0 {
@@ -112,8 +97,8 @@ func TestGroupsOfTwoClouds(t *testing.T) {
 	groupsNode(cluster, "two", "azure://"+set+"/virtualMachines/0")
 	once := []string{"get", "instances", "-o", "wide", "--once", "--kubeconfig", cluster.Kubeconfig,
 		"--cloud", "aws,azure", "--aws-endpoint", amazonServer.URL, "--azure-endpoint", microsoftServer.URL}
-	groupsShow(t, `i-1 +one +NeedsUpdate .*web:2 +web:3.*aks_0 +two +UpToDate`, once...)
+	binary.Await(t, 0, `i-1 +one +NeedsUpdate .*web:2 +web:3.*aks_0 +two +UpToDate`, once...)
 
 	amazon.Update(func(r *aws.Region) { r.Fault = func(aws.Call) aws.Fault { return aws.Denied } })
-	groupsShow(t, `i-1 +one +Unknown .*AccessDenied.*aks_0 +two +UpToDate`, once...)
+	binary.Await(t, 0, `i-1 +one +Unknown .*AccessDenied.*aks_0 +two +UpToDate`, once...)
 }

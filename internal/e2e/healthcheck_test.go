@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,26 +19,16 @@ import (
 // An annotation on a real Service goes through the binary to a simulated project.
 func TestHealthCheckOfAService(t *testing.T) {
 	const check = "projects/p/global/healthChecks/web"
-	cluster, cloud, dir := apiserver.Start(t), gce.New(), t.TempDir()
+	cluster, cloud, data := apiserver.Start(t), gce.New(), newFolder(t)
 	server := httptest.NewServer(cloud)
 	defer server.Close()
 	settings := []string{"--kubeconfig", cluster.Kubeconfig, "--cloud", "gce", "--gce-endpoint", server.URL + gce.Path, "--gce-project", "p"}
-	start := func(dir string, flags ...string) *proc.Process {
-		return binary.Start(t, slices.Concat([]string{"run", "watch", "healthcheck", "--data-dir", dir, "--listen", "127.0.0.1:0",
-			"--allow-write", "healthchecks", "--cloud-resync", "500ms", "--grace", "1s"}, settings, flags)...)
-	}
-	expect := func(code int, says string, args ...string) {
-		t.Helper()
-		proc.Eventually(t, func() error {
-			if r := binary.Run(t, args...); r.Code != code || !strings.Contains(r.Stdout+r.Stderr, says) {
-				return fmt.Errorf("%v gave %d, want %d and %q:\n%s%s", args, r.Code, code, says, r.Stdout, r.Stderr)
-			}
-			return nil
-		})
+	start := func(flags ...string) *proc.Process {
+		return data.host(slices.Concat([]string{"watch", "healthcheck", "--allow-write", "healthchecks", "--cloud-resync", "500ms", "--grace", "1s"}, settings, flags)...)
 	}
 	state := func(want events.CheckState) {
 		t.Helper()
-		expect(0, string(want), "get", "healthcheck", "web", "--data-dir", dir)
+		data.await(0, `"state": ?"`+string(want), "get", "healthcheck", "web", "-o", "json")
 	}
 	writes := func(want int) {
 		t.Helper()
@@ -57,15 +46,15 @@ metadata:
   annotations: {rollcall.dev/health-check: "name: web"}
 spec: {type: LoadBalancer, loadBalancerClass: example.com/other, ports: [{port: 80}]}
 `)
-	expect(1, "+ port: 10256", append([]string{"plan", "--once", "--allow-write", "healthchecks"}, settings...)...)
-	run := start(dir, "--max-writes", "0")
+	binary.Await(t, 1, `\+ port: 10256`, append([]string{"plan", "--once", "--allow-write", "healthchecks"}, settings...)...)
+	run := start("--max-writes", "0")
 	state(events.CheckMissing)
 	run.Stop()
 	writes(0)
 
 	// Killed while Google is still at work on the insert.
 	cloud.SetOperationDelay(3 * time.Second)
-	run = start(dir)
+	run = start()
 	proc.Eventually(t, func() error {
 		if !slices.ContainsFunc(cloud.Calls(), gce.Call.IsWrite) {
 			return fmt.Errorf("no write among %d calls", len(cloud.Calls()))
@@ -74,30 +63,30 @@ spec: {type: LoadBalancer, loadBalancerClass: example.com/other, ports: [{port: 
 	})
 	run.Kill()
 	cloud.SetOperationDelay(0)
-	run = start(dir)
+	run = start()
 	state(events.CheckInSync)
-	expect(0, "No writes", "plan", "--data-dir", dir)
-	expect(0, "not GCE's", "explain", "service", "default/web", "--data-dir", dir)
+	data.await(0, "No writes", "plan")
+	data.await(0, "not GCE's", "explain", "service", "default/web")
 	writes(1)
 
-	expect(0, "", "pause", "--data-dir", dir)
+	data.await(0, "", "pause")
 	cluster.Kubectl("patch", "service", "web", "--patch", `{"spec":{"externalTrafficPolicy":"Local","healthCheckNodePort":31000}}`)
-	expect(1, "- port: 10256\n+ port: 31000", "plan", "--data-dir", dir)
+	data.await(1, `- port: 10256\n\+ port: 31000`, "plan")
 	writes(1)
-	expect(0, "", "resume", "--data-dir", dir)
+	data.await(0, "", "resume")
 	state(events.CheckInSync)
-	expect(0, `"before":{"type":"HTTP","port":10256`, "events", "--kind", "write", "-o", "json", "--data-dir", dir)
+	data.await(0, `"before":{"type":"HTTP","port":10256`, "events", "--kind", "write", "-o", "json")
 	writes(2)
 
 	// On a stream that knows nothing of the check, it is not deleted unasked.
 	run.Stop()
 	cluster.Kubectl("delete", "service", "web")
-	dir = t.TempDir()
-	start(dir)
-	expect(1, "rollcall resume", "plan", "--data-dir", dir)
+	data = newFolder(t)
+	start()
+	data.await(1, "rollcall resume", "plan")
 	writes(2)
-	expect(0, "", "resume", "--data-dir", dir)
-	expect(1, "not found", "get", "healthcheck", "web", "--data-dir", dir)
+	data.await(0, "", "resume")
+	data.await(1, "not found", "get", "healthcheck", "web")
 	if cloud.Get(check) != nil {
 		t.Error("the check outlived its Service")
 	}

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,10 +19,7 @@ import (
 
 // startAlertmanager starts one that has no alerts, and no peers to learn any from.
 func startAlertmanager(t *testing.T, address string) *proc.Process {
-	config := filepath.Join(t.TempDir(), "alertmanager.yml")
-	if err := os.WriteFile(config, []byte("{route: {receiver: nobody}, receivers: [{name: nobody}]}"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	config := tempFile(t, "{route: {receiver: nobody}, receivers: [{name: nobody}]}")
 	return proc.Start(t, proc.Command(t, "prometheus-alertmanager", "--config.file", config, "--storage.path", t.TempDir(),
 		"--web.listen-address", address, "--cluster.listen-address="))
 }
@@ -68,7 +63,7 @@ func TestNotifyAlertmanager(t *testing.T) {
 		streamtest.Publish(t, s, events.Changed("test", "prod", name, probe))
 	}
 	start := func() *proc.Process {
-		return binary.Start(t, "run", "triage", "notify", "--nats-url", url, "--listen", "127.0.0.1:0",
+		return startRun(t, "triage", "notify", "--nats-url", url,
 			"--notify-alertmanager", "http://user:s3cret@"+address, "--notify-resend", "1s")
 	}
 
@@ -94,8 +89,6 @@ func TestNotifyAlertmanager(t *testing.T) {
 
 	result("a")
 	alertmanagerFires(t, address, "b critical")
-	if silenced := binary.Run(t, "silence", "--cluster", "prod", "--name", "b", "--for", "1h", "--nats-url", url); silenced.Code != 0 {
-		t.Fatalf("%+v", silenced)
-	}
+	binary.Await(t, 0, "", "silence", "--cluster", "prod", "--name", "b", "--for", "1h", "--nats-url", url)
 	alertmanagerFires(t, address)
 }

@@ -18,33 +18,11 @@ import (
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
 
-// hosted starts roles on embedded NATS, and returns the data folder and the URL.
-func hosted(t *testing.T, args ...string) (dir, url string) {
-	t.Helper()
-	dir = t.TempDir()
-	binary.Start(t, append([]string{"run", "--data-dir", dir, "--listen", "127.0.0.1:0"}, args...)...).WaitFor(`"running"`)
-	text, err := os.ReadFile(filepath.Join(dir, "nats.url"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return dir, strings.TrimSpace(string(text))
-}
-
-// prints waits until a command's standard output holds want.
-func prints(t *testing.T, want string, args ...string) {
-	t.Helper()
-	proc.Eventually(t, func() error {
-		if result := binary.Run(t, args...); !strings.Contains(result.Stdout, want) {
-			return fmt.Errorf("%v does not print %q: %+v", args, want, result)
-		}
-		return nil
-	})
-}
-
 // The sender knows only asyncapi.yaml and a plain NATS client.
 func TestOutsideProducerPublishesEveryExample(t *testing.T) {
-	dir, url := hosted(t, "api")
-	conn, err := nats.Connect(url)
+	data := newFolder(t)
+	data.host("api")
+	conn, err := nats.Connect(data.url(), nats.Timeout(proc.Patience))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,38 +55,44 @@ func TestOutsideProducerPublishesEveryExample(t *testing.T) {
 		}
 	}
 
-	prints(t, "web-1", "get", "nodes", "--data-dir", dir)
-	if timeline := binary.Run(t, "events", "--data-dir", dir, "-o", "json").Stdout; strings.Count(timeline, "\n") != len(document.Channels) {
+	data.await(0, "web-1", "get", "nodes")
+	if timeline := data.await(0, "", "events", "-o", "json").Stdout; strings.Count(timeline, "\n") != len(document.Channels) {
 		t.Errorf("%d examples gave this timeline:\n%s", len(document.Channels), timeline)
 	}
-	if findings := binary.Run(t, "get", "findings", "--data-dir", dir); findings.Code != 0 || strings.Contains(findings.Stdout, "InvalidEvent") {
-		t.Errorf("an example is invalid: %+v", findings)
+
+	// One bad event shows that an invalid example would be listed.
+	if _, err := conn.Request("rollcall.v1.prod.node.garbled", []byte("{"), proc.Patience); err != nil {
+		t.Fatal(err)
+	}
+	if findings := data.await(0, "garbled", "get", "findings").Stdout; strings.Count(findings, "InvalidEvent") != 1 {
+		t.Errorf("an example is invalid:\n%s", findings)
 	}
 }
 
 func TestOutsideWorkerShowsEverywhere(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "example")
-	proc.Output(t, exec.CommandContext(t.Context(), "go", "build", "-C", filepath.Join(binary.Root(t), "workers", "example"), "-o", program, "."))
-	dir, url := hosted(t, "triage")
+	binary.Go(t, nil, "build", "-C", filepath.Join("workers", "example"), "-o", program, ".")
+	data := newFolder(t)
+	data.host("triage")
 	publish := func(cordoned bool) {
-		cmd := binary.Command(t, "publish", "-f", "-", "--cluster", "prod", "--data-dir", dir)
+		cmd := binary.Command(t, data.with("publish", "-f", "-", "--cluster", "prod")...)
 		cmd.Stdin = strings.NewReader(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: n1}, spec: {unschedulable: %v}}", cordoned))
 		proc.Output(t, cmd)
 	}
 	publish(true) // before the worker starts, so that it comes by replay
 
 	cmd := exec.CommandContext(t.Context(), program)
-	cmd.Env = []string{"NATS_URL=" + url}
+	cmd.Env = []string{"NATS_URL=" + data.url()}
 	worker := proc.Start(t, cmd)
-	prints(t, "n1", "get", "cordons", "--data-dir", dir)
-	prints(t, "cordons", "get", "workers", "--data-dir", dir)
-	prints(t, "cordon/n1/Cordoned", "events", "--data-dir", dir)
-	prints(t, "Cordoned", "status", "--data-dir", dir)
-	prints(t, "n1", "reconcile", "cordon", "n1", "--data-dir", dir)
-	prints(t, "0 changed", "replay", "cordons", "--data-dir", dir)
+	data.await(0, "n1", "get", "cordons")
+	data.await(0, "cordons", "get", "workers")
+	data.await(0, "cordon/n1/Cordoned", "events")
+	data.await(0, "Cordoned", "status")
+	data.await(0, "n1", "reconcile", "cordon", "n1")
+	data.await(0, `cordons: [1-9]\d* keys? reconciled, 0 changed`, "replay", "cordons")
 
 	publish(false)
-	prints(t, "deleted", "events", "--kind", "cordon", "--data-dir", dir)
+	data.await(0, "deleted", "events", "--kind", "cordon")
 	if result := worker.Stop(); result.Code != 0 {
 		t.Errorf("the worker ended with %+v", result)
 	}

@@ -8,14 +8,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/e2e/binary"
 	"github.com/rollcall/rollcall/internal/e2e/browser"
 	"github.com/rollcall/rollcall/internal/e2e/pki"
 	"github.com/rollcall/rollcall/internal/e2e/proc"
@@ -70,18 +67,14 @@ func (pageWorker) Reconcile(context.Context, workers.Key) error { return nil }
 func TestPage(t *testing.T) {
 	url, listen := streamtest.Server(t), proc.FreeAddr(t)
 	put := pageFleet(t, url)
-	token := filepath.Join(t.TempDir(), "token")
-	if err := os.WriteFile(token, []byte("s3cret\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	token := tempFile(t, "s3cret\n")
 	start := func() *proc.Process {
-		server := binary.Start(t, "run", "api", "--nats-url", url, "--listen", listen, "--api-token-file", token)
-		server.WaitFor("running")
-		return server
+		return startRun(t, "api", "--nats-url", url, "--listen", listen, "--api-token-file", token)
 	}
 	server, page, home := start(), browser.Open(t), "http://anyone:s3cret@"+listen+"/"
+	// The prefix keeps "unhealthy" from passing for "healthy".
 	verdictOf := func(name string) string {
-		return `document.querySelector('[data-name="` + name + `"]').dataset.verdict`
+		return `"is " + document.querySelector('[data-name="` + name + `"]').dataset.verdict`
 	}
 
 	t.Log("a failure arrives live, and puts its cluster first")
@@ -122,7 +115,7 @@ func TestPage(t *testing.T) {
 	for i := range updates {
 		verdict := []events.Verdict{events.VerdictUnknown, events.VerdictDraining}[i%2]
 		put(0, "wide", "n4000", events.Probe{Verdict: verdict})
-		page.Await(verdictOf("n4000"), string(verdict))
+		page.Await(verdictOf("n4000"), "is "+string(verdict))
 	}
 	t.Logf("with 5,000 nodes an update takes the page's thread %s", (page.Busy()-busy)/updates)
 	page.Await(`JSON.stringify([...touched])`, `["n4000"]`)
@@ -130,15 +123,15 @@ func TestPage(t *testing.T) {
 
 	t.Log("the slider shows the past")
 	page.Eval(`document.querySelector("#slider").focus()`)
-	for range 40 { // over two of the 60 minutes
-		page.Press("ArrowLeft")
+	for range 5 { // half of the hour, which is before the failure however long this test has taken
+		page.Press("PageDown")
 	}
-	page.Await(verdictOf("n2500"), "healthy")
+	page.Await(verdictOf("n2500"), "is healthy")
 	page.Await(`location.hash`, "at=")
 	page.Await(`String(document.querySelectorAll(".map [data-verdict=healthy]").length)`, "5000")
 	page.Await(pageAlerts, "Showing")
 	page.Press("End")
-	page.Await(verdictOf("n2500"), "unhealthy")
+	page.Await(verdictOf("n2500"), "is unhealthy")
 
 	t.Log("links lead to every view")
 	for hash, want := range map[string]string{"#/capabilities": "30000-32767", "#/workers": "nodeprobe", "#/timeline": "verdict: unknown → draining"} {
@@ -160,7 +153,7 @@ func TestPage(t *testing.T) {
 	server.Kill()
 	put(0, "wide", "n1", events.Probe{Verdict: events.VerdictUnreachable})
 	start()
-	page.Await(verdictOf("n1"), "unreachable")
+	page.Await(verdictOf("n1"), "is unreachable")
 	page.Await(`document.querySelector("#connection").innerText`, "Live")
 
 	if got := page.Eval(`String(window.ran) + " " + document.querySelectorAll("img").length`); got != "undefined 1" {
@@ -174,18 +167,12 @@ func TestPage(t *testing.T) {
 }
 
 func TestAPIOverTLSWithARotatedToken(t *testing.T) {
-	dir := t.TempDir()
-	write := func(name string, content []byte) string {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return filepath.Join(dir, name)
-	}
 	ca, roots := pki.New(), x509.NewCertPool()
 	pair := ca.Server("127.0.0.1")
 	roots.AppendCertsFromPEM(ca.Cert)
-	url := binary.Start(t, "run", "api", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--api-token-file", write("token", []byte("old")),
-		"--api-tls-cert", write("cert", pair.Cert), "--api-tls-key", write("key", pair.Key)).WaitFor(`https://[\d.:]+`)[0]
+	tokenFile := tempFile(t, "old")
+	url := newFolder(t).host("api", "--api-token-file", tokenFile,
+		"--api-tls-cert", tempFile(t, string(pair.Cert)), "--api-tls-key", tempFile(t, string(pair.Key))).WaitFor(`https://[\d.:]+`)[0]
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	await := func(path, host, token string, want int) {
 		t.Helper()
@@ -208,7 +195,7 @@ func TestAPIOverTLSWithARotatedToken(t *testing.T) {
 	await("/metrics", "localhost", "", http.StatusUnauthorized)
 	await("/api/v1/nodes", "other.invalid", "old", http.StatusForbidden)
 	await("/api/v1/nodes", "localhost", "old", http.StatusOK)
-	write("token", []byte("new\r\n"))
+	writeFile(t, tokenFile, "new\r\n")
 	await("/api/v1/nodes", "localhost", "new", http.StatusOK)
 	await("/api/v1/nodes", "localhost", "old", http.StatusUnauthorized)
 }

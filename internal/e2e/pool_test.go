@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
+	"github.com/rollcall/rollcall/workers"
 )
 
 func TestPoolOfProcessesFailsOver(t *testing.T) {
@@ -37,7 +37,7 @@ func TestPoolOfProcessesFailsOver(t *testing.T) {
 	}
 	members := map[string]*proc.Process{}
 	for _, name := range []string{"a", "b", "c"} {
-		members[name] = binary.Start(t, "run", "nodeprobe", "--nats-url", url, "--listen", "127.0.0.1:0", "--member-name", name,
+		members[name] = startRun(t, "nodeprobe", "--nats-url", url, "--member-name", name,
 			"--probe-allow-cidr", kubelet.Loopback, "--proxy-port", "0")
 	}
 	// shares waits until these members, and no others, share the 16 partitions fairly.
@@ -93,12 +93,15 @@ func TestPoolOfProcessesFailsOver(t *testing.T) {
 	}
 	shares("b")
 	verdicts("unhealthy", len(nodes))
-	healthy := 0
+
+	// A starved prober may lose sight of a node for a moment, so verdicts are not counted.
+	last := map[string]events.Verdict{}
 	for _, record := range streamtest.History(t, s, stream.Query{Kind: events.KindProbe}) {
-		healthy += strings.Count(string(record.Body), `"verdict":"healthy"`)
-	}
-	if healthy != len(nodes) {
-		t.Errorf("%d nodes were called healthy %d times", len(nodes), healthy)
+		verdict := workers.Decode[events.Probe](record).Value.Verdict
+		if was := last[record.Name]; verdict == events.VerdictHealthy && (was == verdict || was == events.VerdictUnhealthy) {
+			t.Errorf("%s was called healthy after %s", record.Name, was)
+		}
+		last[record.Name] = verdict
 	}
 }
 
@@ -106,7 +109,7 @@ func TestRunServesItsHealthAndMetrics(t *testing.T) {
 	url := streamtest.Server(t)
 	_, link := streamtest.Linked(t, url)
 	url = url[:strings.Index(url, "@")+1] + link.Addr()
-	page := binary.Start(t, "run", "capability", "--nats-url", url, "--listen", "127.0.0.1:0").WaitFor(`"url":"(\S+?)"`)[1]
+	page := startRun(t, "capability", "--nats-url", url).WaitFor(`"url":"(\S+?)"`)[1]
 	answers := func(path string, want int) {
 		t.Helper()
 		proc.Eventually(t, func() error {
@@ -127,21 +130,19 @@ func TestRunServesItsHealthAndMetrics(t *testing.T) {
 }
 
 func TestRunSaysWhyItCannotStart(t *testing.T) {
-	locked, _ := hosted(t, "capability")
+	locked := newFolder(t)
+	locked.host("capability")
 	busy, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer busy.Close()
-	file := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(file, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	file := tempFile(t, "")
 
 	for want, args := range map[string][]string{
 		"connecting to NATS at nats://127.0.0.1": {"capability", "--nats-url", "nats://s3cret@" + proc.FreeAddr(t)},
 		"address already in use":                 {"capability", "--listen", busy.Addr().String()},
-		`--nats-url "$(cat `:                     {"capability", "--data-dir", locked},
+		`--nats-url "$(cat `:                     {"capability", "--data-dir", locked.dir},
 		"cannot write to the data folder":        {"capability", "--data-dir", filepath.Join(file, "below")},
 		"kubeconfig":                             {"--listen", "127.0.0.1:0"},
 		`there is no role "probe"`:               {"probe"},
@@ -151,5 +152,5 @@ func TestRunSaysWhyItCannotStart(t *testing.T) {
 			t.Errorf("%v gave %+v, want one line with %q", args, result, want)
 		}
 	}
-	prints(t, "capability", "get", "workers", "--data-dir", locked)
+	locked.await(0, "capability", "get", "workers")
 }

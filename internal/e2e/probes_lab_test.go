@@ -1,12 +1,10 @@
 //go:build lab
 
-package e2e_test
+package e2e
 
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -95,14 +93,7 @@ func TestProbingARealKubeletWithAToken(t *testing.T) {
 		c.Kubectl("create", "serviceaccount", account)
 		tokens[account] = c.Kubectl("create", "token", account)
 	}
-	file := filepath.Join(t.TempDir(), "token")
-	use := func(account string) {
-		if err := os.WriteFile(file, []byte(tokens[account]), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-
-	use("unentitled")
+	file := tempFile(t, tokens["unentitled"])
 	await := probeLab(t, c, "--probe-token-file", file)
 	const selfSigned = "True/healthy/TokenWithheld"
 	await(selfSigned + " " + selfSigned)
@@ -120,6 +111,6 @@ func TestProbingARealKubeletWithAToken(t *testing.T) {
 	})
 	await("True/healthy/TokenRefused " + selfSigned)
 
-	use("entitled")
+	writeFile(t, file, tokens["entitled"])
 	await("True/healthy/KubeletHealthy " + selfSigned)
 }

@@ -1,11 +1,9 @@
 //go:build e2e
 
-package e2e_test
+package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,14 +24,15 @@ import (
 // probedCluster is a real API server whose Nodes n0, n1 and so on are simulated.
 type probedCluster struct {
 	*apiserver.Server
-	t     *testing.T
+	folder
+
 	nodes []*kubelet.Node
-	// flags let rollcall probe the nodes, and stream finds its stream.
-	flags, stream []string
+	// flags let rollcall probe the nodes.
+	flags []string
 }
 
 func startProbedCluster(t *testing.T, fleet *kubelet.Fleet, nodes int) probedCluster {
-	c := probedCluster{Server: apiserver.Start(t), t: t, stream: []string{"--data-dir", t.TempDir()}}
+	c := probedCluster{Server: apiserver.Start(t), folder: newFolder(t)}
 	t.Cleanup(fleet.Close)
 	for i := range nodes {
 		node, err := fleet.Add(fmt.Sprint("n", i))
@@ -50,26 +49,15 @@ func startProbedCluster(t *testing.T, fleet *kubelet.Fleet, nodes int) probedClu
 }
 
 func (c probedCluster) run(args ...string) *proc.Process {
-	p := binary.Start(c.t, slices.Concat([]string{"run", "--listen", "127.0.0.1:0"}, args, c.flags, c.stream)...)
-	p.WaitFor(`"running"`)
-	return p
-}
-
-// expect runs a command on the stream, and returns all that it printed.
-func (c probedCluster) expect(code int, args ...string) string {
 	c.t.Helper()
-	r := binary.Run(c.t, append(args, c.stream...)...)
-	if r.Code != code {
-		c.t.Fatalf("%v: want exit %d: %+v", args, code, r)
-	}
-	return r.Stdout + r.Stderr
+	return c.host(slices.Concat(args, c.flags)...)
 }
 
 // awaitReasons waits for the reasons of the nodes' verdicts, in order.
 func (c probedCluster) awaitReasons(want string, flags ...string) {
 	c.t.Helper()
 	proc.Eventually(c.t, func() error {
-		items, err := binary.Items[struct{ Reason string }](c.t, slices.Concat([]string{"nodes"}, c.stream, flags)...)
+		items, err := binary.Items[struct{ Reason string }](c.t, append(c.with("nodes"), flags...)...)
 		var got []string
 		for _, item := range items {
 			got = append(got, item.Reason)
@@ -92,15 +80,15 @@ func (c probedCluster) condition(name string) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-func (c probedCluster) awaitCondition(name string, status corev1.ConditionStatus) corev1.NodeCondition {
+func (c probedCluster) awaitCondition(name string, status corev1.ConditionStatus) (got corev1.NodeCondition) {
 	c.t.Helper()
 	proc.Eventually(c.t, func() error {
-		if got := c.condition(name); got.Status != status {
+		if got = c.condition(name); got.Status != status {
 			return fmt.Errorf("the condition of %s is %+v; want %s", name, got, status)
 		}
 		return nil
 	})
-	return c.condition(name)
+	return got
 }
 
 func TestNodeConditions(t *testing.T) {
@@ -108,13 +96,8 @@ func TestNodeConditions(t *testing.T) {
 	prober := c.User("prober", apiserver.Allow("get,list", "", "nodes"), apiserver.Allow("patch", "", "nodes/status"), apiserver.Allow("create", "", "events"))
 	c.run("watch", "--kubeconfig", c.Kubeconfig)
 	member := func() *proc.Process {
-		return c.run("nodeprobe", "--kubeconfig", prober, "--allow-write", "node-conditions", "--grace", "5s")
+		return startRun(t, append([]string{"nodeprobe", "--nats-url", c.url(), "--kubeconfig", prober, "--allow-write", "node-conditions", "--grace", "5s"}, c.flags...)...)
 	}
-	url, err := os.ReadFile(filepath.Join(c.stream[1], "nats.url"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.stream = []string{"--nats-url", strings.TrimSpace(string(url))}
 	first, second := member(), member()
 	c.awaitReasons(strings.TrimSpace(strings.Repeat("KubeletServing ", 6)))
 
@@ -134,18 +117,13 @@ func TestNodeConditions(t *testing.T) {
 		t.Errorf("new members changed %+v to %+v", set, now)
 	}
 
-	c.expect(0, "pause")
+	c.await(0, "", "pause")
 	c.nodes[2].Kubelet.Kill() // the third of six trips the brake
-	proc.Eventually(t, func() error {
-		if out := c.expect(0, "get", "findings"); !strings.Contains(out, "ConditionsHeld") {
-			return fmt.Errorf("findings: %s", out)
-		}
-		return nil
-	})
+	c.await(0, "ConditionsHeld", "get", "findings")
 	if now := c.condition("n0"); now != set {
 		t.Errorf("while paused, %+v became %+v", set, now)
 	}
-	c.expect(0, "resume")
+	c.await(0, "", "resume")
 	c.awaitCondition("n0", corev1.ConditionUnknown)
 	if err := c.nodes[0].Kubelet.Revive(); err != nil {
 		t.Fatal(err)
@@ -192,14 +170,7 @@ func TestProbeLadder(t *testing.T) {
 	once := func(kubeconfig string, flags ...string) []string {
 		return slices.Concat([]string{"--once", "--kubeconfig", kubeconfig}, c.flags, flags)
 	}
-	file := func(content []byte) string {
-		path := filepath.Join(t.TempDir(), "file")
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return path
-	}
-	token := file([]byte("secret"))
+	token := tempFile(t, "secret")
 
 	c.awaitReasons("KubeletServing KubeletServing ProxyDown KubeletUnreachable", once(c.Kubeconfig)...)
 	c.awaitReasons("TokenWithheld TokenWithheld ProxyDown KubeletUnreachable", once(c.Kubeconfig, "--probe-token-file", token)...)
@@ -207,15 +178,18 @@ func TestProbeLadder(t *testing.T) {
 		t.Errorf("%d credentials went to a kubelet that the cluster's CA has not signed", sent)
 	}
 	c.awaitReasons("KubeletHealthy KubeletCheckFailed ProxyDown KubeletUnreachable",
-		once(c.Kubeconfig, "--probe-token-file", token, "--probe-ca-file", file(ca.PEM()))...)
+		once(c.Kubeconfig, "--probe-token-file", token, "--probe-ca-file", tempFile(t, string(ca.PEM())))...)
 
 	// An API server relays nothing to loopback; the lab's test has it relay.
 	reader := c.User("reader", apiserver.Allow("get,list,watch", "*", "nodes,services,namespaces"))
 	for kubeconfig, why := range map[string]string{c.Kubeconfig: "does not proxy to", reader: "needs get on nodes/proxy"} {
-		items, err := binary.Items[struct{ Verdict, Message string }](t, append(once(kubeconfig, "--probe-via", "apiserver"), "nodes")...)
-		if err != nil || len(items) != 4 || items[0].Verdict != "unknown" || !strings.Contains(items[0].Message, why) {
-			t.Errorf("got %v, %v; want unknown, as it %s", items, err, why)
-		}
+		proc.Eventually(t, func() error {
+			items, err := binary.Items[struct{ Verdict, Message string }](t, append(once(kubeconfig, "--probe-via", "apiserver"), "nodes")...)
+			if err == nil && (len(items) != 4 || items[0].Verdict != "unknown" || !strings.Contains(items[0].Message, why)) {
+				err = fmt.Errorf("got %v; want unknown, as it %s", items, why)
+			}
+			return err
+		})
 	}
 }
 
@@ -227,45 +201,38 @@ func TestHealthyNodeRegistry(t *testing.T) {
 	run := c.run("--kubeconfig", c.Kubeconfig)
 	c.awaitReasons("KubeletServing KubeletDown NoAddress")
 
-	says := func(out string, phrases ...string) {
-		t.Helper()
-		for _, phrase := range phrases {
-			if !strings.Contains(out, phrase) {
-				t.Errorf("%q is missing from:\n%s", phrase, out)
-			}
+	if list := c.await(0, "1 node.*unknown", "get", "nodes", "--verdict", "healthy", "-o", "name").Stdout; list != "n0\n" {
+		t.Errorf("the healthy nodes are %q, want only n0", list)
+	}
+	c.await(0, "", "get", "nodes", "n0", "--verdict", "healthy")
+	c.await(1, "", "get", "nodes", "n1", "--verdict", "healthy")
+	c.await(1, "unknown", "get", "nodes", "n2", "--verdict", "healthy")
+	steps := c.await(0, "Verdict: healthy", "reconcile", "node", "n0")
+	for _, phrase := range []string{"new connections", "is serving", "kube-proxy"} {
+		if !strings.Contains(steps.Stdout+steps.Stderr, phrase) {
+			t.Errorf("%q is missing from %+v", phrase, steps)
 		}
 	}
-	list := c.expect(0, "get", "nodes", "--verdict", "healthy", "-o", "name")
-	if says(list, "n0\n", "1 node", "unknown"); strings.Contains(list, "n1\n") {
-		t.Errorf("a dead node is listed:\n%s", list)
-	}
-	c.expect(0, "get", "nodes", "n0", "--verdict", "healthy")
-	c.expect(1, "get", "nodes", "n1", "--verdict", "healthy")
-	says(c.expect(1, "get", "nodes", "n2", "--verdict", "healthy"), "unknown")
-	says(c.expect(0, "reconcile", "node", "n0"), "new connections", "is serving", "kube-proxy", "Verdict: healthy")
 
 	outside, err := fleet.Add("outside")
 	if err != nil {
 		t.Fatal(err)
 	}
-	manifest := filepath.Join(t.TempDir(), "node.yaml")
-	text := fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: outside}, status: {addresses: [{type: InternalIP, address: %s}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`,
-		outside.Address(), outside.Kubelet.Port())
-	if err := os.WriteFile(manifest, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	c.expect(0, "publish", "-f", manifest, "--cluster", "lab")
+	manifest := tempFile(t, fmt.Sprintf(
+		`{apiVersion: v1, kind: Node, metadata: {name: outside}, status: {addresses: [{type: InternalIP, address: %s}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`,
+		outside.Address(), outside.Kubelet.Port()))
+	c.await(0, "", "publish", "-f", manifest, "--cluster", "lab")
 	c.awaitReasons("KubeletServing KubeletDown NoAddress NotProbed")
 	if outside.Kubelet.Connections() != 0 {
 		t.Error("a node from a file was probed without --probe")
 	}
-	c.expect(0, "publish", "-f", manifest, "--cluster", "lab", "--probe")
+	c.await(0, "", "publish", "-f", manifest, "--cluster", "lab", "--probe")
 	c.awaitReasons("KubeletServing KubeletDown NoAddress KubeletServing")
-	c.expect(0, "delete", "node", "outside", "--cluster", "lab")
+	c.await(0, "", "delete", "node", "outside", "--cluster", "lab")
 	c.awaitReasons("KubeletServing KubeletDown NoAddress")
 
 	since := func() []struct{ Since string } {
-		items, err := binary.Items[struct{ Since string }](t, append([]string{"nodes"}, c.stream...)...)
+		items, err := binary.Items[struct{ Since string }](t, c.with("nodes")...)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -274,8 +241,10 @@ func TestHealthyNodeRegistry(t *testing.T) {
 	before := since()
 	run.Stop()
 	c.run("--kubeconfig", c.Kubeconfig)
-	c.expect(0, "replay", "nodeprobe")
-	if after := since(); !slices.Equal(before, after) {
+	// Until the new member holds the cluster, a replay succeeds and does nothing.
+	c.await(0, `nodeprobe: [1-9]\d* keys reconciled`, "replay", "nodeprobe")
+	c.awaitReasons("KubeletServing KubeletDown NoAddress")
+	if after := since(); before[0].Since == "" || !slices.Equal(before, after) {
 		t.Errorf("a restart moved the verdicts' times from %v to %v", before, after)
 	}
 }

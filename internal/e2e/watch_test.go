@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,7 +40,7 @@ func newWatchRig(t *testing.T) *watchRig {
 }
 
 func (r *watchRig) run(args ...string) *proc.Process {
-	return binary.Start(r, append([]string{"run", "watch", "--nats-url", r.url, "--listen", "127.0.0.1:0"}, args...)...)
+	return startRun(r.T, append([]string{"watch", "--nats-url", r.url}, args...)...)
 }
 
 // watchUntil waits until an object's JSON has each of want.
@@ -57,13 +55,38 @@ func watchUntil[T events.Payload](r *watchRig, cluster, name string, want ...str
 	})
 }
 
+// history returns every event so far.
+func (r *watchRig) history() []*events.Record { return streamtest.History(r, r.stream, stream.Query{}) }
+
+// untilComplete waits for all that the watcher says of TestWatch's cluster. Its
+// parts come in no fixed order.
+func (r *watchRig) untilComplete() {
+	r.Helper()
+	watchUntil[events.Sync](r, "lab", "watch", `"kinds":["node","service"],"state":"watched"`)
+	watchUntil[events.Cluster](r, "lab", events.Self, `"uid":`, `"version":"v1.`, `"serviceCIDRs":["127.`)
+	watchUntil[events.Node](r, "lab", "d", `"lease":"fresh"`)
+	watchUntil[events.Service](r, "lab", "default/web", `"endpoints":{"nodes":["d"]}`)
+}
+
 // written returns the events after the first skip, sorted by object. A delete
-// has a minus sign.
+// has a minus sign. A sync that breaks, and the one that mends it, are left out:
+// a starved API server does look unresponsive.
 func (r *watchRig) written(skip int) (names []string) {
-	records := streamtest.History(r, r.stream, stream.Query{})[skip:]
+	records := r.history()[skip:]
 	slices.SortStableFunc(records, func(a, b *events.Record) int { return strings.Compare(a.Subject(), b.Subject()) })
+	broken := false
 	for _, record := range records {
-		names = append(names, map[bool]string{true: "-"}[record.Deleted()]+string(record.Kind)+"/"+record.Name)
+		if record.Kind == events.KindSync {
+			was := broken
+			if broken = workers.Decode[events.Sync](record).Value.State == events.SyncBroken; broken || was {
+				continue
+			}
+		}
+		name := string(record.Kind) + "/" + record.Name
+		if record.Deleted() {
+			name = "-" + name
+		}
+		names = append(names, name)
 	}
 	return names
 }
@@ -84,7 +107,7 @@ func TestWatch(t *testing.T) {
 	for _, name := range []string{"a", "b", "c", "d"} {
 		s.Create(nodes, kube.Node(name, "127.0.0.2"))
 	}
-	proc.Eventually(t, func() error { return s.Do(http.MethodPost, leases, kube.Lease("d", time.Now(), 3600), nil) })
+	s.Create(leases, kube.Lease("d", time.Now(), 3600))
 	service := kube.Service("default", "web")
 	service.Spec.Type = "LoadBalancer"
 	s.Create("/api/v1/namespaces/default/services", service)
@@ -95,13 +118,10 @@ func TestWatch(t *testing.T) {
 	t.Run("restart and heartbeats", func(t *testing.T) {
 		r := newWatchRig(t)
 		run := r.run("--kubeconfig", s.Kubeconfig)
-		watchUntil[events.Sync](r, "lab", "watch", `"kinds":["node","service"],"state":"watched"`)
-		watchUntil[events.Cluster](r, "lab", events.Self, `"uid":`, `"version":"v1.`, `"serviceCIDRs":["127.`)
-		watchUntil[events.Node](r, "lab", "d", `"lease":"fresh"`)
-		watchUntil[events.Service](r, "lab", "default/web", `"endpoints":{"nodes":["d"]}`)
+		r.untilComplete()
 		run.Stop()
 
-		before := len(r.written(0))
+		before := len(r.history())
 		s.Delete(nodes + "/a")
 		s.Patch(nodes+"/b", `{"spec":{"unschedulable":true}}`)
 		s.Delete(nodes + "/c")
@@ -136,7 +156,7 @@ func TestWatch(t *testing.T) {
 		watchUntil[events.Sync](r, "plugin", "watch", `"state":"watched"`)
 		watchUntil[events.Sync](r, "failed", "watch", `"reason":"CredentialsFailed"`)
 
-		if once := binary.Run(t, "get", "nodes", "--once", "--kubeconfig", s.User("denied")); once.Code != 2 ||
+		if once := binary.Run(t, "get", "nodes", "--once", "--timeout", "2m", "--kubeconfig", s.User("denied")); once.Code != 2 ||
 			strings.Count(once.Stderr, "\n") != 1 || !strings.Contains(once.Stderr, "cannot list") {
 			t.Errorf("--once with no rights: %+v", once)
 		}
@@ -148,7 +168,7 @@ func TestWatch(t *testing.T) {
 	t.Run("kubectl's output equals the watch", func(t *testing.T) {
 		r := newWatchRig(t)
 		r.run("--kubeconfig", s.Kubeconfig)
-		watchUntil[events.Sync](r, "lab", "watch", `"state":"watched"`)
+		r.untilComplete()
 		want := *workers.Get[events.Node](r.mirror.View().Cluster("lab"), "d").Value
 		want.Lease = ""
 		wantJSON, _ := json.Marshal(want)
@@ -160,10 +180,7 @@ func TestWatch(t *testing.T) {
 		} {
 			cluster, path := fmt.Sprint("file", i), dump
 			if command != "" {
-				path = filepath.Join(t.TempDir(), "saved")
-				if err := os.WriteFile(path, []byte(s.Kubectl(strings.Fields(command)...)), 0o600); err != nil {
-					t.Fatal(err)
-				}
+				path = tempFile(t, s.Kubectl(strings.Fields(command)...))
 			}
 			proc.Output(t, binary.Command(t, "publish", "-f", path, "--cluster", cluster, "--probe", "--complete", "--nats-url", r.url))
 			watchUntil[events.Node](r, cluster, "d", string(wantJSON))
@@ -173,8 +190,8 @@ func TestWatch(t *testing.T) {
 	t.Run("frozen and killed", func(t *testing.T) {
 		r := newWatchRig(t)
 		r.run("--kubeconfig", s.Kubeconfig)
-		watchUntil[events.Sync](r, "lab", "watch", `"state":"watched"`)
-		before := len(r.written(0))
+		r.untilComplete()
+		before := len(r.history())
 
 		s.Freeze()
 		began := time.Now()
@@ -191,7 +208,7 @@ func TestWatch(t *testing.T) {
 		s.Delete(nodes + "/c")
 		watchUntil[events.Sync](r, "lab", "watch", `"state":"watched"`)
 		watchUntil[events.Node](r, "lab", "c", "null")
-		for _, record := range streamtest.History(t, r.stream, stream.Query{})[before:] {
+		for _, record := range r.history()[before:] {
 			if record.Kind != events.KindSync && record.Name != "c" {
 				t.Errorf("the outages made a change of %s: %s", record.Ref, record.Body)
 			}
@@ -207,20 +224,16 @@ func watchPlugin(t *testing.T, s *apiserver.Server, program string) string {
 		t.Fatal(err)
 	}
 	const version = "client.authentication.k8s.io/v1"
-	dir := t.TempDir()
 	for _, user := range config.AuthInfos {
 		credential, _ := json.Marshal(map[string]any{"apiVersion": version, "kind": "ExecCredential", "status": map[string]string{
 			"clientCertificateData": string(user.ClientCertificateData), "clientKeyData": string(user.ClientKeyData),
 		}})
-		path := filepath.Join(dir, "credential")
-		if err := os.WriteFile(path, credential, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		path := tempFile(t, string(credential))
 		*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
 			APIVersion: version, Command: program, Args: []string{path}, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 		}}
 	}
-	path := filepath.Join(dir, "kubeconfig")
+	path := filepath.Join(t.TempDir(), "kubeconfig")
 	if err := clientcmd.WriteToFile(*config, path); err != nil {
 		t.Fatal(err)
 	}

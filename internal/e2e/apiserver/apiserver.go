@@ -17,8 +17,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/rollcall/rollcall/internal/e2e/pki"
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
@@ -74,9 +72,6 @@ func (s *Server) Freeze() { s.api.Freeze() }
 // Thaw resumes a frozen API server.
 func (s *Server) Thaw() { s.api.Thaw() }
 
-// Pid is the API server's process id, for measuring what a client costs it.
-func (s *Server) Pid() int { return s.api.Pid() }
-
 // Restart kills the API server if it runs, starts it on the same address and
 // data, and returns once it is ready.
 func (s *Server) Restart() {
@@ -84,15 +79,32 @@ func (s *Server) Restart() {
 	if s.api != nil {
 		s.api.Kill()
 	}
-	s.api = proc.Start(s.tb, proc.Command(s.tb, "kube-apiserver", s.args...))
-	for _, path := range []string{"/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"} {
+	// It exits if its own start-up takes too long, as on a busy machine it can.
+	for range 3 {
+		s.api = proc.Start(s.tb, proc.Command(s.tb, "kube-apiserver", s.args...))
+		if s.awaitReady() {
+			return
+		}
+	}
+	s.tb.Fatal("the API server or etcd ended while starting")
+}
+
+// awaitReady also waits for the objects that the server makes by itself, so that
+// none appears during a test. It reports false if the server or etcd ends first.
+func (s *Server) awaitReady() bool {
+	s.tb.Helper()
+	ended := func() bool { return s.api.Exited() || s.etcd.Exited() }
+	for _, path := range []string{
+		"/readyz", "/api/v1/namespaces/kube-system", "/api/v1/namespaces/kube-node-lease", "/api/v1/namespaces/default/services/kubernetes",
+	} {
 		proc.Eventually(s.tb, func() error {
-			if s.api.Exited() || s.etcd.Exited() {
-				return backoff.Permanent(errors.New("the API server or etcd ended while starting"))
+			if ended() {
+				return nil
 			}
 			return s.Do(http.MethodGet, path, nil, nil)
 		})
 	}
+	return !ended()
 }
 
 // WriteKeys stores in dir the keys that [Flags] names, for a server at hosts.

@@ -27,7 +27,7 @@ func TestServer(t *testing.T) {
 		t.Error("a frozen server answered")
 	}
 	s.Thaw()
-	s.Get("/readyz", nil)
+	proc.Eventually(t, func() error { return s.Do(http.MethodGet, "/readyz", nil, nil) })
 
 	s.Kill()
 	if s.Do(http.MethodGet, "/readyz", nil, nil) == nil {

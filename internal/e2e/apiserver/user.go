@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -21,53 +22,57 @@ import (
 // the cluster after it.
 const Context = "lab"
 
-// A Rule is one rule of a ClusterRole.
-type Rule struct {
-	APIGroups       []string `json:"apiGroups,omitempty"`
-	Resources       []string `json:"resources,omitempty"`
-	ResourceNames   []string `json:"resourceNames,omitempty"`
-	NonResourceURLs []string `json:"nonResourceURLs,omitempty"`
-	Verbs           []string `json:"verbs"`
-}
+type object = map[string]any
 
 // Allow makes a rule from comma-separated lists: Allow("list,watch", "", "nodes,services").
-func Allow(verbs, group, resources string) Rule {
-	return Rule{Verbs: strings.Split(verbs, ","), APIGroups: []string{group}, Resources: strings.Split(resources, ",")}
+func Allow(verbs, group, resources string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: strings.Split(verbs, ","), APIGroups: []string{group}, Resources: strings.Split(resources, ",")}
 }
 
 // User returns the path of a kubeconfig for a user with these rights, beyond
 // those of any authenticated user.
-func (s *Server) User(name string, rules ...Rule) string {
+func (s *Server) User(name string, rules ...rbacv1.PolicyRule) string {
 	s.tb.Helper()
 	s.Grant(name, rules...)
 	return writeKubeconfig(s.tb, Kubeconfig(s.URL, s.ca, s.ca.Client(name)))
 }
 
 // Grant adds to a user's rights, and returns once the server honours them.
-func (s *Server) Grant(user string, rules ...Rule) {
+func (s *Server) Grant(user string, rules ...rbacv1.PolicyRule) {
 	s.tb.Helper()
-	type object = map[string]any
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 
-	// The authorizer reads roles from a cache. A path that only this role
-	// allows shows when the role has arrived there.
+	// A resource that only this role names shows when the role is in force.
 	s.grants++
 	role := fmt.Sprintf("grant-%d", s.grants)
-	marker := Rule{Verbs: []string{"get"}, NonResourceURLs: []string{"/" + role}}
-	s.Create(rbac+"clusterroles", object{"metadata": object{"name": role}, "rules": append([]Rule{marker}, rules...)})
+	marker := Allow("get", "marker.invalid", role)
+	s.Create(rbac+"clusterroles", object{"metadata": object{"name": role}, "rules": append([]rbacv1.PolicyRule{marker}, rules...)})
 	s.Create(rbac+"clusterrolebindings", object{
 		"metadata": object{"name": role},
 		"roleRef":  object{"kind": "ClusterRole", "name": role},
 		"subjects": []object{{"kind": "User", "name": user}},
 	})
-	review := object{"spec": object{"user": user, "nonResourceAttributes": object{"verb": "get", "path": "/" + role}}}
+	s.AwaitRight(user, "", marker)
+}
+
+// AwaitRight waits until a user holds the first right of a rule, in a namespace
+// or, if that is empty, in all. The authorizer reads roles from a cache, so a
+// new one is not in force at once.
+func (s *Server) AwaitRight(user, namespace string, rule rbacv1.PolicyRule) {
+	s.tb.Helper()
+	right := object{"namespace": namespace, "verb": rule.Verbs[0], "group": rule.APIGroups[0]}
+	right["resource"], right["subresource"], _ = strings.Cut(rule.Resources[0], "/")
+	if len(rule.ResourceNames) > 0 {
+		right["name"] = rule.ResourceNames[0]
+	}
+	review := object{"spec": object{"user": user, "resourceAttributes": right}}
 	proc.Eventually(s.tb, func() error {
 		var reply struct{ Status struct{ Allowed bool } }
 		if err := s.Do(http.MethodPost, "/apis/authorization.k8s.io/v1/subjectaccessreviews", review, &reply); err != nil {
 			return err
 		}
 		if !reply.Status.Allowed {
-			return fmt.Errorf("%s does not yet hold %s", user, role)
+			return fmt.Errorf("%s does not yet hold %v", user, right)
 		}
 		return nil
 	})

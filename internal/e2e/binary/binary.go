@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -60,6 +61,33 @@ func Start(tb testing.TB, args ...string) *proc.Process {
 func Run(tb testing.TB, args ...string) proc.Result {
 	tb.Helper()
 	return proc.Run(tb, Command(tb, args...))
+}
+
+// Await runs rollcall until it exits with code and its output matches pattern,
+// a regular expression in which a dot also matches a newline. The output is
+// standard output followed by standard error. It returns that last run.
+func Await(tb testing.TB, code int, pattern string, args ...string) (r proc.Result) {
+	tb.Helper()
+	re := regexp.MustCompile("(?s)" + pattern)
+	proc.Eventually(tb, func() error {
+		if r = Run(tb, args...); r.Code != code || !re.MatchString(r.Stdout+r.Stderr) {
+			return fmt.Errorf("%v gave %d, want %d and %q:\n%s%s", args, r.Code, code, pattern, r.Stdout, r.Stderr)
+		}
+		return nil
+	})
+	return r
+}
+
+// Go runs the go command in the checkout, with env added to the caller's
+// environment. Only the test's timeout bounds it: on a busy machine, a build
+// can outlast [proc.Patience].
+func Go(tb testing.TB, env []string, args ...string) {
+	tb.Helper()
+	cmd := exec.CommandContext(tb.Context(), "go", args...)
+	cmd.Dir, cmd.Env = Root(tb), append(os.Environ(), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
 }
 
 // Items runs "rollcall get ARGS -o json" and decodes its items. A failure is

@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
 
-// Params are the parameters of a DevTools command.
-type Params = map[string]any
+// object holds the parameters of a DevTools command.
+type object = map[string]any
 
 // A Page is one tab. Its methods fail the test on an error.
 type Page struct {
@@ -73,15 +73,15 @@ func Open(tb testing.TB) *Page {
 	p := &Page{tb: tb, out: out, replies: make(chan message, 1)}
 	go p.read(in)
 	var target struct{ TargetID, SessionID string }
-	p.Call("Target.createTarget", Params{"url": "about:blank"}, &target)
-	p.Call("Target.attachToTarget", Params{"targetId": target.TargetID, "flatten": true}, &target)
+	p.call("Target.createTarget", object{"url": "about:blank"}, &target)
+	p.call("Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}, &target)
 	p.session = target.SessionID
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
-		p.Call(domain+".enable", nil, nil)
+		p.call(domain+".enable", nil, nil)
 	}
-	p.Call("Performance.enable", Params{"timeDomain": "threadTicks"}, nil)
-	p.Call("Emulation.setFocusEmulationEnabled", Params{"enabled": true}, nil)
-	p.Resize(1440, 900)
+	p.call("Performance.enable", object{"timeDomain": "threadTicks"}, nil)
+	p.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
+	p.call("Emulation.setDeviceMetricsOverride", object{"width": 1440, "height": 900, "deviceScaleFactor": 1, "mobile": false}, nil)
 	return p
 }
 
@@ -114,11 +114,11 @@ func (p *Page) read(in *os.File) {
 	}
 }
 
-// Call sends a command, and decodes its result unless that is nil.
-func (p *Page) Call(method string, params Params, result any) {
+// call sends a command, and decodes its result unless that is nil.
+func (p *Page) call(method string, params object, result any) {
 	p.tb.Helper()
 	p.serial++
-	command := Params{"id": p.serial, "method": method}
+	command := object{"id": p.serial, "method": method}
 	if params != nil {
 		command["params"] = params
 	}
@@ -150,19 +150,13 @@ func (p *Page) Call(method string, params Params, result any) {
 // Go opens a URL.
 func (p *Page) Go(url string) {
 	p.tb.Helper()
-	p.Call("Page.navigate", Params{"url": url}, nil)
-}
-
-// Resize sets the size of the viewport.
-func (p *Page) Resize(width, height int) {
-	p.tb.Helper()
-	p.Call("Emulation.setDeviceMetricsOverride", Params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+	p.call("Page.navigate", object{"url": url}, nil)
 }
 
 // Prefer sets the preferred colour scheme: light or dark.
 func (p *Page) Prefer(scheme string) {
 	p.tb.Helper()
-	p.Call("Emulation.setEmulatedMedia", Params{"features": []Params{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
+	p.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 }
 
 // Eval returns the value of a JavaScript expression or promise as text, or what it threw.
@@ -174,7 +168,7 @@ func (p *Page) Eval(expression string) string {
 			Description string
 		}
 	}
-	p.Call("Runtime.evaluate", Params{"expression": expression, "returnByValue": true, "awaitPromise": true}, &reply)
+	p.call("Runtime.evaluate", object{"expression": expression, "returnByValue": true, "awaitPromise": true}, &reply)
 	if reply.Result.Value == nil {
 		return reply.Result.Description
 	}
@@ -185,7 +179,7 @@ func (p *Page) Eval(expression string) string {
 func (p *Page) Await(expression, want string) {
 	p.tb.Helper()
 	proc.Eventually(p.tb, func() error {
-		if problems := p.Problems(); len(problems) > 0 {
+		if problems := p.failures(); len(problems) > 0 {
 			p.tb.Fatalf("the page failed: %s", problems)
 		}
 		if got := p.Eval(expression); !strings.Contains(got, want) {
@@ -198,15 +192,15 @@ func (p *Page) Await(expression, want string) {
 // Press presses and releases a key, named as in KeyboardEvent.key.
 func (p *Page) Press(key string) {
 	p.tb.Helper()
-	codes := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+	codes := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "PageDown": 34, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 	text := ""
 	if key == "Enter" {
 		text = "\r"
 	} else if len(key) == 1 {
 		text = key
 	}
-	p.Call("Input.dispatchKeyEvent", Params{"type": "keyDown", "key": key, "windowsVirtualKeyCode": codes[key], "text": text}, nil)
-	p.Call("Input.dispatchKeyEvent", Params{"type": "keyUp", "key": key, "windowsVirtualKeyCode": codes[key]}, nil)
+	p.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": codes[key], "text": text}, nil)
+	p.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key, "windowsVirtualKeyCode": codes[key]}, nil)
 }
 
 // Busy returns the processor time that the page's main thread has used.
@@ -218,7 +212,7 @@ func (p *Page) Busy() time.Duration {
 			Value float64
 		}
 	}
-	p.Call("Performance.getMetrics", nil, &reply)
+	p.call("Performance.getMetrics", nil, &reply)
 	for _, metric := range reply.Metrics {
 		if metric.Name == "TaskDuration" {
 			return time.Duration(metric.Value * float64(time.Second))
@@ -228,14 +222,6 @@ func (p *Page) Busy() time.Duration {
 	return 0
 }
 
-// Screenshot returns the viewport as a PNG.
-func (p *Page) Screenshot() []byte {
-	p.tb.Helper()
-	var reply struct{ Data []byte }
-	p.Call("Page.captureScreenshot", nil, &reply)
-	return reply.Data
-}
-
 // Requests returns every URL that the page has asked for.
 func (p *Page) Requests() []string {
 	p.mu.Lock()
@@ -243,8 +229,8 @@ func (p *Page) Requests() []string {
 	return slices.Clone(p.requests)
 }
 
-// Problems returns the page's uncaught exceptions and violations of its content policy.
-func (p *Page) Problems() []string {
+// failures returns the page's uncaught exceptions and violations of its content policy.
+func (p *Page) failures() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.problems)

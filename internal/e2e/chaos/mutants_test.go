@@ -7,14 +7,12 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/e2e/binary"
-	"github.com/rollcall/rollcall/internal/e2e/proc"
 )
 
 var everyMutant = flag.Bool("mutants", false, "try the checker on every broken product, not only the first")
@@ -83,6 +81,6 @@ func (m mutant) build(t *testing.T) string {
 		}
 	}
 	program := filepath.Join(dir, "rollcall")
-	proc.Output(t, exec.CommandContext(t.Context(), "go", "build", "-C", root, "-overlay", filepath.Join(dir, "overlay.json"), "-o", program, "."))
+	binary.Go(t, nil, "build", "-overlay", filepath.Join(dir, "overlay.json"), "-o", program, ".")
 	return program
 }

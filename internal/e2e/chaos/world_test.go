@@ -178,7 +178,9 @@ func (w *world) wrongWrites() error {
 	for _, write := range w.cloud.Writes() {
 		name := path.Base(write.Path)
 		switch since, unwanted := w.unwanted[name]; {
-		case write.Verb == "insert" && made[name], !strings.HasPrefix(name, "s"):
+		case !strings.HasPrefix(name, "s"):
+			return fmt.Errorf("stray write: no Service asked for %s", write.Path)
+		case write.Verb == "insert" && made[name]:
 			return fmt.Errorf("duplicate: check %s was made again", name)
 		case write.Verb == "delete" && (!unwanted || write.Time.Before(since)):
 			return fmt.Errorf("wrongly deleted: check %s was still wanted", name)

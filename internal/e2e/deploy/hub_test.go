@@ -32,7 +32,8 @@ type hub struct {
 	servers []*server.Server
 }
 
-// startHub also makes the servers' certificate good for any hosts given.
+// startHub also sets the stream up, and makes the servers' certificate good for
+// any hosts given.
 func startHub(t *testing.T, hosts ...string) *hub {
 	t.Helper()
 	h := &hub{t: t, dir: t.TempDir()}
@@ -64,6 +65,17 @@ func startHub(t *testing.T, hosts ...string) *hub {
 		}
 		return nil
 	})
+	// A new stream elects a leader of its own, which can take longer than a command waits.
+	options := h.options("hub")
+	options.Replicas = 3
+	proc.Eventually(t, func() error {
+		s, err := stream.Connect(t.Context(), options)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return s.Ensure(t.Context())
+	})
 	return h
 }
 
@@ -91,7 +103,6 @@ func (h *hub) options(user string) stream.Options {
 	return stream.Options{URL: h.url, CA: h.path("ca.crt"), NKey: h.path(user + ".nk"), InboxPrefix: inbox}
 }
 
-// connect does not set the stream up, which only the hub may do.
 func (h *hub) connect(user string) *stream.Stream {
 	h.t.Helper()
 	s, err := stream.Connect(h.t.Context(), h.options(user))

@@ -4,8 +4,6 @@ package deploy
 
 import (
 	"encoding/json"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,13 +21,11 @@ func TestGoInstall(t *testing.T) {
 	commit := strings.TrimSpace(proc.Output(t, proc.Command(t, "git", "rev-parse", "HEAD")))
 	bin := t.TempDir()
 
-	install := exec.CommandContext(t.Context(), "go", "install", "-ldflags=-s -w", module+"@"+commit)
-	install.Dir = bin
-	install.Env = append(os.Environ(), "GOBIN="+bin, "GOPRIVATE="+owner, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
-		"GIT_CONFIG_KEY_0=url.file://"+binary.Root(t)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
-	if out, err := install.CombinedOutput(); err != nil {
-		t.Fatalf("go install: %v\n%s", err, out)
+	env := []string{
+		"GOBIN=" + bin, "GOPRIVATE=" + owner, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
+		"GIT_CONFIG_KEY_0=url.file://" + binary.Root(t) + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 	}
+	binary.Go(t, env, "install", "-C", bin, "-ldflags=-s -w", module+"@"+commit)
 
 	var got version.Info
 	check(t, json.Unmarshal([]byte(proc.Output(t, proc.Command(t, filepath.Join(bin, "rollcall"), "version", "--output=json"))), &got))

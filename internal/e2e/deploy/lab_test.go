@@ -40,11 +40,7 @@ spec:
 
 func TestChartInTheLab(t *testing.T) {
 	dist := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "run", "./internal/tools/release", "image", "--name="+labImage, "--out="+dist)
-	build.Dir = binary.Root(t)
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the image: %v\n%s", err, out)
-	}
+	binary.Go(t, nil, "run", "./internal/tools/release", "image", "--name="+labImage, "--out="+dist)
 	c := lab.Start(t, lab.Options{})
 	check(t, c.Lab.Import([]byte(read(t, dist, "rollcall_image_"+runtime.GOARCH+".tar"))))
 

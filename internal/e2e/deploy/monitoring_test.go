@@ -42,6 +42,9 @@ func alertRules(t *testing.T) (rules []rule) {
 	for _, group := range file.Groups {
 		rules = append(rules, group.Rules...)
 	}
+	if len(rules) == 0 {
+		t.Fatal("found no alert")
+	}
 	return rules
 }
 
@@ -55,6 +58,9 @@ func dashboardRules(t *testing.T) (rules []rule) {
 		for _, target := range panel.Targets {
 			rules = append(rules, rule{Record: fmt.Sprint("panel:", len(rules)), Expr: variables.Replace(target.Expr)})
 		}
+	}
+	if len(rules) == 0 {
+		t.Fatal("found no query in the dashboard")
 	}
 	return rules
 }

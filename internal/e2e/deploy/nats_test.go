@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -32,7 +33,7 @@ func name(i item) string { return i.Cluster + "/" + i.Name }
 
 func TestNATSConfinesEachUser(t *testing.T) {
 	h := startHub(t)
-	proc.Output(t, binary.Command(t, h.as("hub", "publish", nodes, "--cluster=other", "--stream-replicas=3")...))
+	binary.Await(t, 0, "", h.as("hub", "publish", nodes, "--cluster=other")...)
 	if config := h.servers[0].JetStreamConfig(); !config.SyncAlways {
 		t.Error("the servers do not sync each write")
 	}
@@ -67,7 +68,7 @@ func TestNATSConfinesEachUser(t *testing.T) {
 
 	t.Run("a spoke cannot listen in", func(t *testing.T) {
 		o := h.options("edge")
-		conn, err := nats.Connect(o.URL, nats.RootCAs(o.CA), must(nats.NkeyOptionFromSeed(o.NKey)),
+		conn, err := nats.Connect(o.URL, nats.Timeout(proc.Patience), nats.RootCAs(o.CA), must(nats.NkeyOptionFromSeed(o.NKey)),
 			nats.PermissionErrOnSubscribe(true), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		check(t, err)
 		defer conn.Close()
@@ -90,9 +91,7 @@ func TestNATSConfinesEachUser(t *testing.T) {
 			{append(h.as("edge", "get", "nodes", "--cluster=edge"), "--nats-inbox-prefix=_INBOX"), "check --nats-inbox-prefix"},
 			{h.as("reader", "pause"), "may not publish to rollcall.v1._fleet.pause"},
 		} {
-			if r := binary.Run(t, tc.args...); r.Code != 2 || !strings.Contains(r.Stderr, tc.want) {
-				t.Errorf("%s: exit code %d and %q, want 2 and %q", tc.args, r.Code, r.Stderr, tc.want)
-			}
+			binary.Await(t, 2, regexp.QuoteMeta(tc.want), tc.args...)
 		}
 	})
 
@@ -131,7 +130,7 @@ func TestNATSConfinesEachUser(t *testing.T) {
 // of it a moment after the reader does.
 func TestNATSClusterServesEveryRead(t *testing.T) {
 	h := startHub(t)
-	proc.Output(t, binary.Command(t, h.as("hub", "publish", nodes, "--cluster=other", "--stream-replicas=3")...))
+	binary.Await(t, 0, "", h.as("hub", "publish", nodes, "--cluster=other")...)
 	s := h.connect("reader")
 	for i := range 300 {
 		read := 0
@@ -166,7 +165,6 @@ func TestNATSLetsTheHubNotify(t *testing.T) {
 
 func TestNATSLetsAnAgentReportAndAnswer(t *testing.T) {
 	h, api := startHub(t), apiserver.Start(t)
-	check(t, h.connect("hub").Ensure(t.Context()))
 	render(t, "spoke", spoke, "--set=agent.enabled=true").apply(api)
 	var runtime simcri.Runtime
 	check(t, runtime.Start(t.Context(), h.path("cri")))

@@ -68,12 +68,16 @@ func (r release) all(kinds ...string) []object {
 	return slices.DeleteFunc(slices.Clone(r.objects), func(o object) bool { return !slices.Contains(kinds, o.Kind) })
 }
 
-// apply installs the release in a new namespace that enforces the restricted Pod Security level.
+// apply installs the release in a new namespace that enforces the restricted Pod Security
+// level, and waits until its accounts have their rights.
 func (r release) apply(api *apiserver.Server) {
 	api.Create("/api/v1/namespaces", corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: r.namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}})
 	api.Apply(r.manifest)
+	for _, role := range r.all("ClusterRole", "Role") { // each is named NAMESPACE:ACCOUNT
+		api.AwaitRight("system:serviceaccount:"+role.Metadata.Name, role.Metadata.Namespace, role.Rules[0])
+	}
 }
 
 // start stands in for the kubelet: it runs one process for each Deployment,

@@ -109,8 +109,8 @@ func TestSpokeDoesItsWholeJob(t *testing.T) {
 	c.seeNodeFail(t, "edge", h.get)
 
 	// The hub's requests reach the spoke, and its answers come back.
-	proc.Output(t, binary.Command(t, h.as("hub", "reconcile", "node", "b", "--cluster=edge")...))
-	proc.Output(t, binary.Command(t, h.as("hub", "replay", "nodeprobe", "--cluster=edge")...))
+	binary.Await(t, 0, "Verdict: healthy", h.as("hub", "reconcile", "node", "b", "--cluster=edge")...)
+	binary.Await(t, 0, `nodeprobe: [1-9]\d* keys reconciled`, h.as("hub", "replay", "nodeprobe", "--cluster=edge")...)
 
 	c.Delete("/api/v1/nodes/a")
 	awaitItems(t, h.get("nodes"), verdict, "edge/b healthy")

@@ -16,7 +16,7 @@ import (
 const Patience = 3 * time.Minute
 
 // Poll calls check until it returns nil. It gives up with the last error
-// after [Patience], and at once on a [backoff.Permanent] one.
+// after [Patience].
 func Poll(ctx context.Context, check func() error) error {
 	return backoff.Retry(check, backoff.WithContext(backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond),
@@ -34,12 +34,19 @@ func Eventually(tb testing.TB, check func() error) {
 	}
 }
 
-// FreeAddr returns an unused loopback host:port. The port lies below the
-// ephemeral range, so no outgoing connection takes it while its server restarts.
+// FreeAddr returns an unused loopback host:port for TCP, which no other caller
+// in any process is given until the test ends. The port lies below the ephemeral
+// range, so no outgoing connection takes it while its server starts or restarts.
 func FreeAddr(tb testing.TB) string {
 	tb.Helper()
 	for range 100 {
 		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(18000))
+		// The UDP port of the same number is the reservation.
+		reservation, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		tb.Cleanup(func() { reservation.Close() })
 		if l, err := net.Listen("tcp", addr); err == nil && l.Close() == nil {
 			return addr
 		}
