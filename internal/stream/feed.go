@@ -215,13 +215,11 @@ func (f *feed) catchUp(ctx context.Context, last uint64) error {
 		}
 		goal := info.Delivered.Consumer + info.NumPending
 		if info.NumPending == 0 {
-			return f.wait(ctx, func(p position) bool { return p.delivered >= goal })
+			_, err := f.wait(ctx, position{delivered: goal}, nil)
+			return err
 		}
 		// Pending messages can be removed before they are sent, so ask again soon.
-		soon, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
-		err = f.wait(soon, func(p position) bool { return p.delivered >= goal || p.sequence >= last })
-		cancel()
-		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := f.wait(ctx, position{delivered: goal, sequence: last}, time.After(250*time.Millisecond)); err != nil {
 			return err
 		}
 	}

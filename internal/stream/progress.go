@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 )
 
 // position is how far a feed has come.
@@ -13,18 +14,24 @@ type position struct {
 	delivered, sequence uint64
 }
 
+// meets reports whether p has come as far as goal by either count. A count of
+// zero sets no goal.
+func (p position) meets(goal position) bool {
+	return 0 < goal.delivered && goal.delivered <= p.delivered || 0 < goal.sequence && goal.sequence <= p.sequence || goal == position{}
+}
+
 // progress lets callers wait for a feed to reach a position.
 type progress struct {
 	mu      sync.Mutex
 	at      position
-	waiters []*waiter
+	waiters []waiter
 	ended   chan struct{}
 	err     error
 }
 
 type waiter struct {
-	reached func(position) bool
-	done    chan struct{}
+	goal position
+	done chan struct{}
 }
 
 func (p *progress) position() position {
@@ -37,8 +44,8 @@ func (p *progress) advance(to position) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.at = to
-	p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
-		if !w.reached(to) {
+	p.waiters = slices.DeleteFunc(p.waiters, func(w waiter) bool {
+		if !to.meets(w.goal) {
 			return false
 		}
 		close(w.done)
@@ -61,25 +68,28 @@ func (p *progress) live() bool {
 	}
 }
 
-func (p *progress) wait(ctx context.Context, reached func(position) bool) error {
+// wait reports whether the feed met goal before timeout fired. That may be nil.
+func (p *progress) wait(ctx context.Context, goal position, timeout <-chan time.Time) (met bool, err error) {
 	p.mu.Lock()
-	if reached(p.at) {
+	if p.at.meets(goal) {
 		p.mu.Unlock()
-		return nil
+		return true, nil
 	}
-	w := &waiter{reached: reached, done: make(chan struct{})}
-	p.waiters = append(p.waiters, w)
+	done := make(chan struct{})
+	p.waiters = append(p.waiters, waiter{goal, done})
 	p.mu.Unlock()
 
 	select {
-	case <-w.done:
-		return nil
+	case <-done:
+		return true, nil
 	case <-p.ended:
-		return p.err
+		return false, p.err
 	case <-ctx.Done():
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w })
-		return ctx.Err()
+		err = ctx.Err()
+	case <-timeout:
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiters = slices.DeleteFunc(p.waiters, func(w waiter) bool { return w.done == done })
+	return false, err
 }

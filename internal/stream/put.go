@@ -131,11 +131,8 @@ func (m *Mirror) reach(ctx context.Context, t *Tail, cluster string, sequence ui
 	if f.position().sequence >= sequence {
 		return nil
 	}
-	soon, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	err := f.wait(soon, func(p position) bool { return p.sequence >= sequence })
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return f.catchUp(ctx, sequence) // the view lags, or the message is gone already
+	if met, err := f.wait(ctx, position{sequence: sequence}, time.After(callTimeout)); met || err != nil {
+		return err
 	}
-	return err
+	return f.catchUp(ctx, sequence) // the view lags, or the message is gone already
 }
