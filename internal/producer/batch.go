@@ -5,12 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -24,8 +22,7 @@ type Batch struct {
 	Self *events.Cluster
 	// Describes says that Self also replaces one that this source wrote.
 	Describes bool
-	// Keys are the objects, and Versions returns an object's events, oldest
-	// first. It is called from several goroutines.
+	// Keys are the objects, and Versions returns an object's events, oldest first.
 	Keys     []workers.Key
 	Versions func(workers.Key) []events.Event
 	// Complete are the kinds of which Keys are all that the source has.
@@ -49,16 +46,13 @@ func (b Batch) Publish(ctx context.Context, to Stream, done func()) ([]Outcome, 
 			return nil, err
 		}
 	}
-	outcomes, err := each(ctx, b.Keys, func(key workers.Key) (Effect, error) {
-		defer done()
-		return putVersions(ctx, to, b.Versions(key))
-	})
+	outcomes, err := putVersions(ctx, to, b.Keys, b.Versions, done)
 	if err != nil || len(b.Complete) == 0 {
 		return outcomes, err
 	}
-	deletes, err := each(ctx, b.missing(state), func(key workers.Key) (Effect, error) {
-		return Put(ctx, to, events.Deleted(b.Source, events.Ref{Cluster: b.Cluster, Kind: key.Kind, Name: key.Name}))
-	})
+	deletes, err := putVersions(ctx, to, b.missing(state), func(key workers.Key) []events.Event {
+		return []events.Event{events.Deleted(b.Source, events.Ref{Cluster: b.Cluster, Kind: key.Kind, Name: key.Name})}
+	}, func() {})
 	if err == nil {
 		_, err = Put(ctx, to, events.Changed(b.Source, b.Cluster, b.Source, b.sync(state)))
 	}
@@ -107,74 +101,74 @@ func (b Batch) sync(state view.Cluster) events.Sync {
 	return events.Sync{State: events.SyncSnapshot, Kinds: slices.Compact(kinds)}
 }
 
-// putVersions publishes the versions that are later than the stream's, and in
-// any case ends at the last. Publishing them twice changes nothing.
-func putVersions(ctx context.Context, to Stream, versions []events.Event) (Effect, error) {
+// putVersions brings each object up to its last version, and then calls done.
+func putVersions(ctx context.Context, to Stream, keys []workers.Key, versions func(workers.Key) []events.Event, done func()) ([]Outcome, error) {
+	outcomes := make([]Outcome, len(keys))
+	for i, key := range keys {
+		outcomes[i].Key = key
+	}
+	for batch := range slices.Chunk(outcomes, stream.Batch) {
+		queues := make([][]events.Event, len(batch))
+		for i := range batch {
+			queues[i], batch[i].Effect = due(to.View(), versions(batch[i].Key))
+		}
+		if err := putQueues(ctx, to, queues, batch); err != nil {
+			return nil, err
+		}
+		for range batch {
+			done()
+		}
+	}
+	return outcomes, nil
+}
+
+// putQueues publishes the first event of every queue, then the second, and so
+// on. It fills in the effects that outcomes lack.
+func putQueues(ctx context.Context, to Stream, queues [][]events.Event, outcomes []Outcome) error {
+	for round := 0; ctx.Err() == nil; round++ {
+		var puts []*put
+		var of []*Outcome
+		for i, queue := range queues {
+			if round < len(queue) {
+				puts, of = append(puts, &put{event: queue[round]}), append(of, &outcomes[i])
+			}
+		}
+		if len(puts) == 0 {
+			break
+		}
+		putAll(ctx, to, puts)
+		for i, p := range puts {
+			if p.err != nil {
+				return fmt.Errorf("publishing %s: %w", of[i].Key, p.err)
+			}
+			of[i].Effect = cmp.Or(of[i].Effect, p.effect)
+		}
+	}
+	return ctx.Err()
+}
+
+// due returns the versions that are later than the stream's, ending in any case
+// at the last, so that publishing them twice changes nothing. Their effect is
+// empty for a lone version with no time, which publishing compares anyway.
+func due(state *view.View, versions []events.Event) ([]events.Event, Effect) {
 	if len(versions) == 0 {
-		return Unchanged, nil
+		return nil, Unchanged
 	}
 	final := versions[len(versions)-1]
 	if len(versions) == 1 && final.Time.IsZero() {
-		return Put(ctx, to, final)
+		return versions, ""
 	}
-	effect := Compare(to.View().Get(final.Ref), final)
+	effect := Compare(state.Get(final.Ref), final)
 	var since time.Time
-	if last := to.View().Last(final.Ref); last != nil {
+	if last := state.Last(final.Ref); last != nil {
 		if effect == Unchanged {
-			return effect, nil
+			return nil, effect
 		}
 		since = last.Time()
-	}
-	for _, event := range versions[:len(versions)-1] {
-		if !event.Time.After(since) {
-			continue
-		}
-		if _, err := Put(ctx, to, event); err != nil {
-			return effect, err
-		}
 	}
 	if final.Time.Before(since) {
 		final.Time = time.Time{} // it becomes true now, and must not rewrite the past
 	}
-	_, err := Put(ctx, to, final)
-	return effect, err
-}
-
-// each calls do for several keys at once, until one fails.
-func each(ctx context.Context, keys []workers.Key, do func(workers.Key) (Effect, error)) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(keys))
-	group, stopped := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range min(inFlight, len(keys)) {
-		group.Go(func() error {
-			for i := int(taken.Add(1)) - 1; i < len(keys) && stopped.Err() == nil; i = int(taken.Add(1)) - 1 {
-				effect, err := do(keys[i])
-				if err != nil {
-					return fmt.Errorf("publishing %s: %w", keys[i], err)
-				}
-				outcomes[i] = Outcome{keys[i], effect}
-			}
-			return nil
-		})
-	}
-	return outcomes, cmp.Or(group.Wait(), ctx.Err())
-}
-
-// Rehearsal is a [Stream] that changes only its view, for a dry run.
-type Rehearsal struct{ State *view.View }
-
-// View implements [Stream].
-func (r Rehearsal) View() *view.View { return r.State }
-
-// Swap implements [Stream].
-func (r Rehearsal) Swap(_ context.Context, event events.Event) (bool, error) {
-	if Compare(r.State.Get(event.Ref), event) == Unchanged {
-		return false, nil
-	}
-	body, err := event.MarshalJSON()
-	if err != nil {
-		return false, err
-	}
-	r.State.Apply(events.NewRecord(event.Subject(), 0, time.Now(), body))
-	return true, nil
+	later := slices.DeleteFunc(slices.Clone(versions[:len(versions)-1]), func(e events.Event) bool { return !e.Time.After(since) })
+	return append(later, final), effect
 }

@@ -165,23 +165,42 @@ func (l *Live) publish(ctx context.Context, objects Objects, keys map[workers.Ke
 	// The cluster goes first: workers need its identity for all the rest.
 	self := workers.Key{Kind: events.KindCluster, Name: events.Self}
 	if keys[self] {
-		if err := l.put(ctx, objects, self); err != nil {
+		if err := l.put(ctx, objects, []workers.Key{self}); err != nil {
 			return err
 		}
 		delete(keys, self)
 	}
-	_, err := each(ctx, slices.Collect(maps.Keys(keys)), func(key workers.Key) (Effect, error) { return "", l.put(ctx, objects, key) })
-	return err
+	for batch := range slices.Chunk(slices.Collect(maps.Keys(keys)), stream.Batch) {
+		if err := l.put(ctx, objects, batch); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (l *Live) put(ctx context.Context, objects Objects, key workers.Key) error {
-	payload, known := objects.Payload(key.Kind, key.Name)
-	if !known {
-		return nil
+// put publishes a batch of objects, and returns the first error worth a retry.
+func (l *Live) put(ctx context.Context, objects Objects, keys []workers.Key) error {
+	var puts []*put
+	for _, key := range keys {
+		if payload, known := objects.Payload(key.Kind, key.Name); known {
+			ref := events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}
+			puts = append(puts, &put{event: events.Event{Ref: ref, Source: l.source, Data: payload}})
+		}
 	}
-	event := events.Event{Ref: events.Ref{Cluster: l.cluster, Kind: key.Kind, Name: key.Name}, Source: l.source, Data: payload}
-	effect, err := Put(ctx, l.feed, event)
-	if err == nil && payload == nil {
+	putAll(ctx, l.feed, puts)
+	for _, p := range puts {
+		if err := l.conclude(ctx, p); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// conclude does what is left after one object was published, or was not.
+func (l *Live) conclude(ctx context.Context, p *put) error {
+	event, effect, err := p.event, p.effect, p.err
+	key := workers.Key{Kind: event.Kind, Name: event.Name}
+	if err == nil && event.Data == nil {
 		err = l.deleteInvalid(ctx, event)
 	}
 
@@ -209,10 +228,14 @@ func (l *Live) deleteInvalid(ctx context.Context, gone events.Event) error {
 		return nil
 	}
 	source, err := l.feed.LastSource(ctx, gone.Ref)
-	if err == nil && source == l.source {
-		_, err = l.feed.Swap(ctx, gone)
+	if err != nil || source != l.source {
+		return err
 	}
-	return err
+	results, err := l.feed.SwapAll(ctx, []events.Event{gone})
+	if err != nil {
+		return err
+	}
+	return results[0].Err
 }
 
 // qualify takes the kinds of refused objects out of a sync, and says why.

@@ -3,23 +3,17 @@
 package producer
 
 import (
-	"bytes"
 	"context"
-	"errors"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/view"
 )
 
-// inFlight is how many objects a producer should publish at once: each waits
-// for a round trip.
-const inFlight = 256
-
 // Stream is where events go: a [stream.Mirror].
 type Stream interface {
 	View() *view.View
-	Swap(context.Context, events.Event) (published bool, err error)
+	SwapAll(context.Context, []events.Event) ([]stream.Swapped, error)
 }
 
 // Effect is what publishing does to an object.
@@ -71,44 +65,4 @@ func uid(data events.Payload) string {
 		return data.UID
 	}
 	return ""
-}
-
-// Put publishes event as far as [Compare] calls for. If another writer comes
-// first, it compares again.
-func Put(ctx context.Context, to Stream, event events.Event) (Effect, error) {
-	for {
-		effect, err := put(ctx, to, event)
-		if _, conflict := errors.AsType[*stream.ConflictError](err); !conflict {
-			return effect, err
-		}
-	}
-}
-
-func put(ctx context.Context, to Stream, event events.Event) (Effect, error) {
-	last := to.View().Get(event.Ref)
-	effect := Changed
-	// Decoding is the dearest step of the usual change, and Swap does without it.
-	if !hasUID(last, uid(event.Data)) {
-		effect = Compare(last, event)
-	}
-	switch effect { //nolint:exhaustive // the others need only the Swap below
-	case Unchanged:
-		return effect, nil
-	case Replaced:
-		gone := events.Deleted(event.Source, event.Ref)
-		gone.Time = event.Time
-		if _, err := to.Swap(ctx, gone); err != nil {
-			return effect, err
-		}
-	}
-	published, err := to.Swap(ctx, event)
-	if err == nil && !published {
-		effect = Unchanged
-	}
-	return effect, err
-}
-
-// hasUID reports whether a record is certainly of the object with this UID.
-func hasUID(record *events.Record, uid string) bool {
-	return record != nil && uid != "" && bytes.Contains(record.Body, []byte(`"data":{"uid":"`+uid+`"`))
 }

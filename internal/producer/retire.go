@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -37,12 +39,17 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 		return keys
 	}
 	sweep := func(keys []workers.Key) error {
-		_, err := each(ctx, keys, func(key workers.Key) (Effect, error) {
-			// Not through the mirror, which would refuse when the stream is nearly full.
-			_, err := mirror.Stream().Publish(ctx, events.Deleted(view.RetireSource, events.Ref{Cluster: cluster, Kind: key.Kind, Name: key.Name}))
-			return Deleted, err
-		})
-		if err != nil {
+		msgs := make([]*nats.Msg, len(keys))
+		for i, key := range keys {
+			gone := events.Deleted(view.RetireSource, events.Ref{Cluster: cluster, Kind: key.Kind, Name: key.Name})
+			body, err := gone.MarshalJSON()
+			if err != nil {
+				return err
+			}
+			msgs[i] = &nats.Msg{Subject: gone.Subject(), Data: body}
+		}
+		// Not through the mirror, which would refuse when the stream is nearly full.
+		if err := mirror.Stream().AppendAll(ctx, msgs); err != nil {
 			return err
 		}
 		return mirror.CatchUp(ctx)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -58,11 +57,9 @@ func (s *Stream) Append(ctx context.Context, msg *nats.Msg, opts ...jetstream.Pu
 				sequence = ack.Sequence
 				return nil
 			}
-			if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequenceConstant {
+			if !inFlight(err) {
 				return classify(err)
 			}
-			// A replicated stream says this while the subject's previous write is
-			// still being applied, even to a sole writer. It is no mismatch.
 			if delays == nil {
 				delays = retry.Forever(2*time.Millisecond, 100*time.Millisecond)
 			}
@@ -74,43 +71,15 @@ func (s *Stream) Append(ctx context.Context, msg *nats.Msg, opts ...jetstream.Pu
 	return sequence, err
 }
 
-// Batch is how many messages [Stream.AppendAll] has under way at once.
-const Batch = 256
-
-// AppendAll stores messages in order.
-func (s *Stream) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
-	for batch := range slices.Chunk(msgs, Batch) {
-		if err := s.appendBatch(ctx, batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Stream) appendBatch(ctx context.Context, msgs []*nats.Msg) error {
-	return s.Call(ctx, events.SubjectPrefix, func(ctx context.Context) (err error) {
-		acks := make([]jetstream.PubAckFuture, len(msgs))
-		for i, msg := range msgs {
-			if acks[i], err = s.js.PublishMsgAsync(msg); err != nil {
-				return err
-			}
-		}
-		for _, ack := range acks {
-			select {
-			case <-ack.Ok():
-			case err := <-ack.Err():
-				return classify(err)
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
-	})
-}
-
 // StoredBytes returns how much of the stream's limit a message without headers uses.
 func StoredBytes(subject string, body []byte) int64 {
 	return int64(len(subject) + len(body) + 30)
+}
+
+// inFlight reports whether err is what a replicated stream says, even to a sole
+// writer, while the subject's previous write is being applied. It is no mismatch.
+func inFlight(err error) bool {
+	return errorCode(err) == jetstream.JSErrCodeStreamWrongLastSequenceConstant
 }
 
 func errorCode(err error) jetstream.ErrorCode {

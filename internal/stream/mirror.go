@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
@@ -30,7 +31,7 @@ type Mirror struct {
 	added    atomic.Int64 // bytes published since usage was read
 	rebuilds atomic.Uint64
 
-	publishing chan struct{}
+	publishing *semaphore.Weighted
 	outbox     outbox
 
 	mu          sync.RWMutex
@@ -59,7 +60,7 @@ type Subscriber struct {
 // Mirror returns a mirror of the events in scope. It is empty until it runs.
 func (s *Stream) Mirror(scope Scope) *Mirror {
 	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
-	m.publishing = make(chan struct{}, maxPublishing)
+	m.publishing = semaphore.NewWeighted(maxPublishing)
 	m.usage.Store(&Usage{})
 	m.HoldOnly(scope.Kinds)
 	return m
@@ -83,7 +84,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	defer stop()
 	running.Go(func() { m.tend(ctx) })
 	return m.s.Replicate(ctx, Events, m.scope.filters(), func() Replica {
-		return &replica{m: m, replayed: func(t *Tail, next *view.View) { m.swap(ctx, t, next) }, next: &view.View{Packs: m.view.Packs}}
+		return &replica{m: m, replayed: func(t *Tail, next *view.View) { m.adopt(ctx, t, next) }, next: &view.View{Packs: m.view.Packs}}
 	})
 }
 
@@ -131,7 +132,7 @@ func (r *replica) Replayed(t *Tail) {
 	r.next = nil
 }
 
-func (m *Mirror) swap(ctx context.Context, t *Tail, next *view.View) {
+func (m *Mirror) adopt(ctx context.Context, t *Tail, next *view.View) {
 	old := m.tail.Load()
 	if old != nil && !old.Created.Equal(t.Created) && m.s.writer.Load() {
 		m.putBack(ctx, next)

@@ -19,7 +19,7 @@ const headerBytes = 70
 
 // maxPublishing bounds a process's publishes, so that a heartbeat never waits
 // behind more of them than take a moment.
-const maxPublishing = 512
+const maxPublishing = 2 * Batch
 
 // urgent kinds may use the last 5% of the stream.
 func urgent(kind events.Kind) bool {
@@ -35,7 +35,7 @@ func urgent(kind events.Kind) bool {
 // publishes nothing, and reports false, if the stream already holds the same
 // data from the same source, or for a delete, no such object. When it returns
 // nil, the view shows the effect. It takes a round trip, so a bulk writer calls
-// it from several goroutines.
+// [Mirror.SwapAll].
 func (m *Mirror) Put(ctx context.Context, event events.Event) (published bool, err error) {
 	for {
 		published, err = m.Swap(ctx, event)
@@ -48,57 +48,120 @@ func (m *Mirror) Put(ctx context.Context, event events.Event) (published bool, e
 // Swap is like Put, but if someone else has written the object since the view
 // showed it, Swap waits until the view shows that and returns a [*ConflictError].
 func (m *Mirror) Swap(ctx context.Context, event events.Event) (published bool, err error) {
-	select {
-	case m.publishing <- struct{}{}:
-		defer func() { <-m.publishing }()
-	case <-ctx.Done():
-		return false, ctx.Err()
+	results, err := m.SwapAll(ctx, []events.Event{event})
+	if err != nil {
+		return false, err
 	}
+	return results[0].Published, results[0].Err
+}
+
+// Swapped is what [Mirror.Swap] returns for one event.
+type Swapped struct {
+	Published bool
+	Err       error
+}
+
+// SwapAll is Swap for up to [Batch] objects of one cluster, in one round trip.
+// After an error of its own, any of the events may have been published.
+func (m *Mirror) SwapAll(ctx context.Context, batch []events.Event) ([]Swapped, error) {
+	weight := int64(min(len(batch), Batch))
+	if err := m.publishing.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	defer m.publishing.Release(weight)
 	t := m.tail.Load()
-	switch {
-	case !m.scope.has(event.Ref):
-		return false, fmt.Errorf("%s is outside what this process reads", event.Ref)
-	case t == nil || !t.Live():
-		return false, errRebuilding
+	if t == nil || !t.Live() {
+		return nil, errRebuilding
+	}
+
+	results := make([]Swapped, len(batch))
+	var swaps []*swap
+	for i, event := range batch {
+		var s *swap
+		if s, results[i].Err = m.prepare(event); s != nil {
+			s.index, swaps = i, append(swaps, s)
+			m.outbox.add(event.Ref, event.Source, s.msg.Data)
+			defer m.outbox.remove(event.Ref)
+		}
+	}
+	if len(swaps) == 0 {
+		return results, nil
+	}
+	if err := m.store(ctx, t, swaps); err != nil {
+		return nil, err
+	}
+	var newest uint64
+	for _, s := range swaps {
+		if results[s.index] = (Swapped{s.err == nil, s.err}); s.err == nil {
+			m.added.Add(StoredBytes(s.msg.Subject, s.msg.Data) + headerBytes)
+			newest = max(newest, s.sequence)
+		}
+	}
+	return results, m.reach(ctx, t, batch[0].Cluster, newest)
+}
+
+// A swap is an event on its way to replace the record that the view showed.
+type swap struct {
+	offer
+	ref   events.Ref
+	last  *events.Record
+	index int // in its batch
+}
+
+// prepare returns nil if there is nothing to publish.
+func (m *Mirror) prepare(event events.Event) (*swap, error) {
+	if !m.scope.has(event.Ref) {
+		return nil, fmt.Errorf("%s is outside what this process reads", event.Ref)
 	}
 	last := m.view.Last(event.Ref)
 	if event.Data == nil && (last == nil || last.Deleted()) {
-		return false, nil
+		return nil, nil
 	}
 	body, err := event.MarshalJSON()
 	switch {
 	case err != nil:
-		return false, fmt.Errorf("encoding %s: %w", event.Ref, err)
+		return nil, fmt.Errorf("encoding %s: %w", event.Ref, err)
 	case last != nil && repeats(last.Body, body):
-		return false, nil
+		return nil, nil
 	case !urgent(event.Kind) && m.Usage().Full():
-		return false, ErrFull
+		return nil, ErrFull
 	}
-
-	m.outbox.add(event.Ref, event.Source, body)
-	defer m.outbox.remove(event.Ref)
-	msg := &nats.Msg{Subject: event.Subject(), Data: body}
-	var expected uint64
+	s := &swap{offer: offer{msg: &nats.Msg{Subject: event.Subject(), Data: body}}, ref: event.Ref, last: last}
 	if last != nil {
-		expected = last.Sequence
+		s.expected = last.Sequence
 	}
-	sequence, err := m.s.CompareAndAppend(ctx, msg, expected)
-	if conflict, ok := errors.AsType[*ConflictError](err); ok {
-		if err := m.reach(ctx, t, event.Cluster, conflict.Last); err != nil {
-			return false, err
+	return s, nil
+}
+
+// store offers swaps to the server. One ends in a conflict only if someone else
+// has written its object, and the view then shows that.
+func (m *Mirror) store(ctx context.Context, t *Tail, swaps []*swap) error {
+	for len(swaps) > 0 {
+		offers := make([]*offer, len(swaps))
+		for i, s := range swaps {
+			offers[i] = &s.offer
 		}
-		if !sameMessage(m.view.Last(event.Ref), last) {
-			return false, conflict
+		if err := m.s.compareAndAppendAll(ctx, offers); err != nil {
+			return err
 		}
-		// Nobody wrote. The subject was purged, which no consumer hears of, or its
-		// last event is a delete that the view has forgotten.
-		sequence, err = m.s.CompareAndAppend(ctx, msg, conflict.Last)
+		var again []*swap
+		for _, s := range swaps {
+			conflict, ok := errors.AsType[*ConflictError](s.err)
+			if !ok {
+				continue
+			}
+			if err := m.reach(ctx, t, s.ref.Cluster, conflict.Last); err != nil {
+				return err
+			}
+			if sameMessage(m.view.Last(s.ref), s.last) && s.expected != conflict.Last {
+				// Nobody wrote. The subject was purged, which no consumer hears of, or its
+				// last event is a delete that the view has forgotten.
+				s.expected, again = conflict.Last, append(again, s)
+			}
+		}
+		swaps = again
 	}
-	if err != nil {
-		return false, err
-	}
-	m.added.Add(StoredBytes(msg.Subject, body) + headerBytes)
-	return true, m.reach(ctx, t, event.Cluster, sequence)
+	return nil
 }
 
 // sameMessage reports whether two records, either of which may be nil, are of one

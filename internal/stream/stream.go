@@ -79,7 +79,8 @@ func Connect(ctx context.Context, opts Options) (*Stream, error) {
 		return nil, fmt.Errorf("connecting to NATS at %s: %w", Redact(opts.URL), err)
 	}
 	if err = checkVersion(s.conn.ConnectedServerVersion()); err == nil {
-		s.js, err = jetstream.New(s.conn)
+		// Without a limit, the library keeps each unanswered message of a batch for good.
+		s.js, err = jetstream.New(s.conn, jetstream.WithPublishAsyncTimeout(2*callTimeout))
 	}
 	if err != nil {
 		s.conn.Close()

@@ -37,6 +37,8 @@ func BenchmarkThroughput(b *testing.B) {
 	s, url := newStream(b)
 	fill(b, raw, size)
 	fill(b, s, size)
+	bare, err := jetstream.New(raw.Conn()) // with none of our options
+	must(b, err)
 	var seen sync.WaitGroup
 	var counting atomic.Bool
 	p := start(b, url, readerRole(1, 1, func(context.Context, *events.Node) {
@@ -65,7 +67,7 @@ func BenchmarkThroughput(b *testing.B) {
 		done, stop := consume(b, raw, jetstream.DeliverNewPolicy, count)
 		theirs += timed(func() {
 			for _, msg := range msgs {
-				_, err := raw.JetStream().PublishMsgAsync(msg, jetstream.WithStallWait(time.Minute))
+				_, err := bare.PublishMsgAsync(msg, jetstream.WithStallWait(time.Minute))
 				must(b, err)
 			}
 			<-done

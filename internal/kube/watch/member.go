@@ -166,12 +166,12 @@ type Leased struct {
 	Share *lease.Share
 }
 
-// Swap is [stream.Mirror.Swap] under the lease.
-func (l Leased) Swap(ctx context.Context, event events.Event) (bool, error) {
+// SwapAll is [stream.Mirror.SwapAll] under the lease.
+func (l Leased) SwapAll(ctx context.Context, batch []events.Event) ([]stream.Swapped, error) {
 	if !l.Share.Valid() {
-		return false, errors.New("the lease has lapsed")
+		return nil, errors.New("the lease has lapsed")
 	}
-	return l.Mirror.Swap(ctx, event)
+	return l.Mirror.SwapAll(ctx, batch)
 }
 
 // vet returns nil if a cluster may have its name, and otherwise the refusal, or
