@@ -2,13 +2,18 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/e2e/binary"
@@ -23,9 +28,15 @@ import (
 var quietFor = flag.Duration("quiet", 5*time.Minute, "how long a quiet fleet is watched")
 
 // BenchmarkQuiet runs every role on simulated API servers of the usual size in
-// which nothing changes. Each cluster has a health check of ours in a simulated
+// which nothing changes: first in silence, and then with each node renewing its
+// Lease as a kubelet does. Each cluster has a health check of ours in a simulated
 // cloud. Probing is off: the default guard refuses the nodes' loopback addresses.
 func BenchmarkQuiet(b *testing.B) {
+	b.Run("silent", func(b *testing.B) { quiet(b, false) })
+	b.Run("leases", func(b *testing.B) { quiet(b, true) })
+}
+
+func quiet(b *testing.B, leases bool) {
 	cloud := gce.New()
 	cloudAPI := httptest.NewServer(cloud)
 	b.Cleanup(cloudAPI.Close)
@@ -40,6 +51,10 @@ func BenchmarkQuiet(b *testing.B) {
 			}
 			must(b, server.Apply(service))
 		}
+	}
+
+	if leases {
+		renewLeases(b, slices.Collect(maps.Values(servers)))
 	}
 
 	s, url := newStream(b)
@@ -65,27 +80,39 @@ func BenchmarkQuietWorkers(b *testing.B) {
 	idle(b, s, p.WaitFor(`"url":"(\S+?)"`)[1], clusters, *quietFor)
 }
 
-// BenchmarkRenewals runs every role on one cluster of 5,000 nodes, each of which
-// renews its Lease every 10 s as a kubelet does.
-func BenchmarkRenewals(b *testing.B) {
-	const nodes = 5000
-	server := simulate(b, nodes)
-	renew := func(n int) error { return server.Apply(kube.Lease(fmt.Sprint("node-", n%nodes), time.Now(), 40)) }
+// nodeLease has the fields that an API server sends for a kubelet's Lease.
+const nodeLease = `{"kind":"Lease","apiVersion":"coordination.k8s.io/v1","metadata":{"name":%[1]q,"namespace":"kube-node-lease",
+"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":%[1]q,"uid":"%[2]s"}],
+"managedFields":[{"manager":"kubelet","operation":"Update","apiVersion":"coordination.k8s.io/v1","time":%[3]q,"fieldsType":"FieldsV1",
+"fieldsV1":{"f:metadata":{"f:ownerReferences":{".":{},"k:{\"uid\":\"%[2]s\"}":{}}},"f:spec":{"f:holderIdentity":{},"f:leaseDurationSeconds":{},"f:renewTime":{}}}}]},
+"spec":{"holderIdentity":%[1]q,"leaseDurationSeconds":40,"renewTime":%[4]q}}`
+
+// renewLeases has each node renew its Lease every 10 s, evenly spread, until the
+// benchmark ends. The benchmark fails if the simulators cannot keep that pace.
+func renewLeases(b *testing.B, servers []*kube.Server) {
+	nodes, owner := len(servers)*nodesPerCluster, uuid.NewString()
+	renew := func(n int) error {
+		name, now := fmt.Sprint("node-", n/len(servers)%nodesPerCluster), time.Now().UTC()
+		return servers[n%len(servers)].Apply(fmt.Sprintf(nodeLease, name, owner, now.Format(time.RFC3339), now.Format(metav1.RFC3339Micro)))
+	}
 	for n := range nodes {
 		must(b, renew(n))
 	}
 	streamtest.Go(b, func(ctx context.Context) error {
-		began := time.Now()
-		for n := 0; retry.Sleep(ctx, time.Until(began.Add(time.Duration(n)*10*time.Second/nodes))); n++ {
+		began, gap := time.Now(), 10*time.Second/time.Duration(nodes)
+		for n := 0; ; n++ {
+			early := time.Until(began.Add(time.Duration(n) * gap))
+			if early < -20*time.Second {
+				return errors.New("the simulators have fallen behind with their renewals")
+			}
+			if !retry.Sleep(ctx, early) {
+				return nil
+			}
 			if err := renew(n); err != nil {
 				return err
 			}
 		}
-		return nil
 	})
-	s, url := newStream(b)
-	p := binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", kubeconfig(b, map[string]*kube.Server{"c": server}), "--all-contexts")
-	idle(b, s, p.WaitFor(`"url":"(\S+?)"`)[1], 1, 30*time.Second)
 }
 
 // simulate starts an API server with some Nodes.

@@ -179,7 +179,7 @@ func (s *Server) serveObject(w http.ResponseWriter, q request) {
 		var content map[string]any
 		if content, err = decode(string(body)); err == nil {
 			var o *object
-			if s.change(func() { o, err = s.put(content) }); err == nil {
+			if s.locked(func() { o, err = s.put(content) }); err == nil {
 				answer = o.json
 			}
 		}

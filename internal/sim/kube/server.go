@@ -30,7 +30,7 @@ type Server struct {
 	tables   map[string]*table // by resource.group
 	revision int64
 	oldest   int64         // a watch from before this revision has expired
-	wake     chan struct{} // closed and replaced by every change
+	wake     chan struct{} // closed and replaced by every change but a write
 
 	frozen   bool
 	failing  map[string]int
@@ -159,4 +159,10 @@ func (s *Server) change(f func()) {
 	f()
 	close(s.wake)
 	s.wake = make(chan struct{})
+}
+
+func (s *Server) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
 }

@@ -27,7 +27,8 @@ type table struct {
 	apiVersion, kind string
 	objects          map[string]*object // by name or namespace/name
 	log              []change
-	oldest           int64 // the last revision dropped from log
+	oldest           int64         // the last revision dropped from log
+	written          chan struct{} // closed and replaced by each write
 }
 
 type object struct {
@@ -51,7 +52,7 @@ func (s *Server) Apply(objects ...any) error {
 		if err != nil {
 			return err
 		}
-		s.change(func() { _, err = s.put(content) })
+		s.locked(func() { _, err = s.put(content) })
 		if err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func (s *Server) Patch(resource, key string, patch any) error {
 	if err != nil {
 		return err
 	}
-	s.change(func() {
+	s.locked(func() {
 		var content map[string]any
 		if err = s.get(resource, key, &content); err == nil {
 			merge(content, changes)
@@ -85,7 +86,7 @@ func (s *Server) Get(resource, key string, into any) error {
 
 // Delete removes an object.
 func (s *Server) Delete(resource, key string) (err error) {
-	s.change(func() {
+	s.locked(func() {
 		if err = s.get(resource, key, new(struct{})); err == nil {
 			s.revision++
 			s.tables[resource].write(s.revision, key, nil)
@@ -140,7 +141,7 @@ func (s *Server) put(content map[string]any) (*object, error) {
 
 func (s *Server) table(resource string) *table {
 	if s.tables[resource] == nil {
-		t := &table{objects: map[string]*object{}}
+		t := &table{objects: map[string]*object{}, written: make(chan struct{})}
 		// A typed client needs the kind even of an empty list.
 		for _, kind := range []string{"Node", "Service", "Pod", "Namespace", "ConfigMap", "Event"} {
 			if plural(kind) == resource {
@@ -153,6 +154,8 @@ func (s *Server) table(resource string) *table {
 }
 
 func (t *table) write(revision int64, key string, o *object) {
+	close(t.written)
+	t.written = make(chan struct{})
 	t.log = append(t.log, change{revision: revision, before: t.objects[key], after: o})
 	if len(t.log) > 2*history {
 		t.oldest = t.log[history-1].revision

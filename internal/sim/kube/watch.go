@@ -19,7 +19,7 @@ func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
 	for s.lockThawed(q.Request) {
 		expired, failing, wake := from < max(s.oldest, t.oldest), s.fault(q.resource) != 0, s.wake
 		next, _ := slices.BinarySearchFunc(t.log, from+1, func(c change, revision int64) int { return cmp.Compare(c.revision, revision) })
-		changes := t.log[next:]
+		changes, written := t.log[next:], t.written
 		from = s.revision
 		s.mu.Unlock()
 
@@ -45,6 +45,7 @@ func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
 		}
 		select {
 		case <-wake:
+		case <-written:
 		case <-q.Context().Done():
 			return
 		}
