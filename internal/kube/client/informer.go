@@ -109,6 +109,12 @@ func (i Informer) Run(ctx context.Context) {
 	}
 }
 
+// List returns one listing, and tells the sink nothing.
+func (i Informer) List(ctx context.Context) ([]projection.Item, error) {
+	items, _, err := (&source{Informer: i}).list(ctx)
+	return items, err
+}
+
 // awaitPoll is [await] for the next poll. For an absent API, it skips those at
 // which the server still lacks its whole group.
 func (i Informer) awaitPoll(ctx context.Context, absent bool, wake <-chan struct{}) (woken bool) {

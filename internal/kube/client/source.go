@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/rollcall/rollcall/internal/fastjson"
 	"github.com/rollcall/rollcall/internal/kube/projection"
 )
 
@@ -110,7 +111,7 @@ func (s *source) read(ctx context.Context, at, metadataKind string, into any) er
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(reply, into); err != nil {
+	if err := fastjson.Unmarshal(reply, into); err != nil {
 		return fmt.Errorf("reading %s: %w", s.API, err)
 	}
 	return nil

@@ -2,22 +2,23 @@ package projection
 
 import (
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/fastjson"
 )
 
 // KindLease is the kind of the one resource whose items depend on a clock. A
 // watcher turns each [Renewal] into a [LeaseItem]; files have no use for them.
 const KindLease = "Lease"
 
-// Renewal is what Trim keeps of a node's Lease.
+// Renewal is what Trim keeps of a node's Lease. Its times are in Unix
+// microseconds, which are quick to encode.
 type Renewal struct {
 	// Renewed is by the kubelet's clock, and changes with each renewal.
-	Renewed time.Time
+	Renewed int64
 	// Stored is by the API server's clock where that is known, else Renewed.
-	Stored time.Time
+	Stored int64
 	// Duration is how long a renewal holds.
 	Duration time.Duration
 }
@@ -45,10 +46,11 @@ func leases() *Resource {
 		}
 	})
 	trim := Trimmer(func(o *leaseObject) (string, Renewal) {
-		renewal := Renewal{Renewed: o.Spec.RenewTime, Stored: o.Spec.RenewTime, Duration: time.Duration(cmp.Or(o.Spec.Seconds, 40)) * time.Second}
+		renewed := o.Spec.RenewTime.UnixMicro()
+		renewal := Renewal{Renewed: renewed, Stored: renewed, Duration: time.Duration(cmp.Or(o.Spec.Seconds, 40)) * time.Second}
 		// With several managers, the latest write need not be a renewal.
 		if managers := o.Metadata.ManagedFields; len(managers) == 1 && !managers[0].Time.IsZero() {
-			renewal.Stored = managers[0].Time
+			renewal.Stored = managers[0].Time.UnixMicro()
 		}
 		return o.Metadata.Name, renewal
 	})
@@ -64,7 +66,7 @@ func leases() *Resource {
 // ParseRenewal reads the item that Trim made of a Lease.
 func ParseRenewal(item Item) (Renewal, error) {
 	var renewal Renewal
-	err := json.Unmarshal([]byte(item.Value), &renewal)
+	err := fastjson.Unmarshal([]byte(item.Value), &renewal)
 	return renewal, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/fastjson"
 )
 
 // Why a resource was not listed. Their texts are stable, so they may be
@@ -170,13 +171,13 @@ func partOf[P events.Payload, O, T any](api API, trim func(*O) (target string, k
 func Trimmer[O, T any](trim func(*O) (target string, keep T)) func([]byte) (Meta, Item, error) {
 	return func(raw []byte) (Meta, Item, error) {
 		object := new(O)
-		if err := json.Unmarshal(raw, object); err != nil {
+		if err := fastjson.Unmarshal(raw, object); err != nil {
 			return Meta{}, Item{}, err
 		}
 		head, embedded := any(object).(interface{ meta() Meta })
 		if !embedded {
 			head = new(Object)
-			if err := json.Unmarshal(raw, head); err != nil {
+			if err := fastjson.Unmarshal(raw, head); err != nil {
 				return Meta{}, Item{}, err
 			}
 		}

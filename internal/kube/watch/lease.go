@@ -88,20 +88,24 @@ func (c *leaseClock) sweepBy(at time.Duration) {
 	}
 }
 
-// observe returns a Lease's state now that item has been seen.
-func (c *leaseClock) observe(item projection.Item) (l renewal, ok bool) {
+// observe returns a Lease's state now that item has been seen. A watch shows a
+// renewal as it happens, and a listing some time later.
+func (c *leaseClock) observe(item projection.Item, listed bool) (l renewal, ok bool) {
 	read, err := projection.ParseRenewal(item)
 	if err != nil {
 		return renewal{}, false
 	}
 	old, seen := c.leases[item.Key]
-	l = renewal{renewed: read.Renewed.UnixMicro()}
-	left := read.Duration
+	l = renewal{renewed: read.Renewed}
+	left, age := read.Duration, max(0, c.serverNow().Sub(time.UnixMicro(read.Stored)))
 	switch {
 	case seen && old.renewed == l.renewed:
 		return old, true
+	case seen && listed:
+		// The age may be by a wrong clock, so leave time for the next renewal.
+		left = max(left-age, read.Duration/3)
 	case !seen:
-		left -= max(0, c.serverNow().Sub(read.Stored))
+		left -= age
 		// After an outage of the API server every Lease is overdue, and kubelets
 		// need a moment to renew.
 		if left < read.Duration/2 && c.wasFresh(item.Key) {
@@ -117,7 +121,7 @@ func (c *leaseClock) observe(item projection.Item) (l renewal, ok bool) {
 func (c *leaseClock) Put(item projection.Item) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l, ok := c.observe(item)
+	l, ok := c.observe(item, false)
 	if !ok {
 		delete(c.leases, item.Key)
 		c.table.Put(projection.Item{Key: item.Key})
@@ -134,7 +138,7 @@ func (c *leaseClock) Replace(items []projection.Item) {
 	leases := make(map[string]renewal, len(items))
 	states := make([]projection.Item, 0, len(items))
 	for _, item := range items {
-		if l, ok := c.observe(item); ok {
+		if l, ok := c.observe(item, true); ok {
 			leases[item.Key] = l
 			c.sweepBy(l.expires)
 			states = append(states, l.item(item.Key))

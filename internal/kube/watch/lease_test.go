@@ -25,14 +25,18 @@ func (s staleTimes) Put(item projection.Item) {
 	}
 }
 
+func renewalItem(node string, at time.Time, lasts time.Duration) projection.Item {
+	value, _ := json.Marshal(projection.Renewal{Renewed: at.UnixMicro(), Stored: at.UnixMicro(), Duration: lasts})
+	return projection.Item{Key: node, Target: node, Value: string(value)}
+}
+
 func TestEachLeaseExpiresOnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		table := staleTimes{time.Now(), make(chan string, 10)}
 		clock := newLeaseClock(table, time.Now, func(string) bool { return false })
 		go clock.run(t.Context())
 		renewed := func(node string, lasts time.Duration) projection.Item {
-			value, _ := json.Marshal(projection.Renewal{Renewed: time.Now(), Stored: time.Now(), Duration: lasts})
-			return projection.Item{Key: node, Target: node, Value: string(value)}
+			return renewalItem(node, time.Now(), lasts)
 		}
 		expect := func(want string) {
 			t.Helper()

@@ -28,13 +28,16 @@ func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 			informer.BeforeRelist = s.verify
 			informer.MustWatch = true
 		}
-		if table.Kind == projection.KindLease {
-			clock := newLeaseClock(table, s.client.Now, s.wasFresh)
-			running.Go(func() { clock.run(ctx) })
-			k.items = clock
-		}
 		sinks, crds = append(sinks, k), append(crds, installed)
-		running.Go(func() { informer.Run(ctx) })
+		if table.Kind != projection.KindLease {
+			running.Go(func() { informer.Run(ctx) })
+			continue
+		}
+		clock := newLeaseClock(table, s.client.Now, s.wasFresh)
+		k.items = clock
+		informer.MustWatch = true // between two polls, every Lease would expire
+		running.Go(func() { clock.run(ctx) })
+		running.Go(func() { clock.follow(ctx, informer) })
 	}
 	running.Go(func() {
 		client.Informer{
