@@ -52,13 +52,11 @@ func (c *leaseClock) watchUntilCalm(ctx context.Context, leases leaseReader) {
 	}
 }
 
-// rest holds the clock if it is calm, so that a slow listing expires nothing.
+// rest reports whether the clock is calm. It holds the clock either way: a watch
+// too begins with a listing, and a slow one must expire nothing.
 func (c *leaseClock) rest() bool {
-	calm := c.calm()
-	if calm {
-		c.hold()
-	}
-	return calm
+	defer c.hold()
+	return c.calm()
 }
 
 // calm reports whether there are many Leases, and each is known to outlast a rest.

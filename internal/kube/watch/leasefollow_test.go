@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -23,7 +24,8 @@ type kubelets struct {
 	dies, returns time.Duration
 	// skew is how far the times in the Leases are from the server's clock.
 	skew time.Duration
-	// listing is how long the answer to a list takes, and listErr what it is.
+	// listing is how long each list but the first takes. listErr fails those
+	// that no watch follows.
 	listing time.Duration
 	listErr error
 
@@ -59,12 +61,20 @@ func (k *kubelets) items() (items []projection.Item) {
 }
 
 func (k *kubelets) List(ctx context.Context) ([]projection.Item, error) {
-	retry.Sleep(ctx, k.listing)
-	return k.items(), k.listErr
+	return k.list(ctx), k.listErr
+}
+
+// list answers with the Leases as they were when it was asked, as pages do.
+func (k *kubelets) list(ctx context.Context) []projection.Item {
+	items := k.items()
+	if time.Since(k.began) > 0 {
+		retry.Sleep(ctx, k.listing)
+	}
+	return items
 }
 
 func (k *kubelets) Run(ctx context.Context) {
-	k.clock.Replace(k.items())
+	k.clock.Replace(k.list(ctx))
 	for retry.Sleep(ctx, time.Second) {
 		k.watched += time.Second
 		for n := range k.nodes {
@@ -108,7 +118,8 @@ func TestLeasesAreWatchedOnlyWhileFewOrInDoubt(t *testing.T) {
 		least, most time.Duration
 	}{
 		"many":           {&kubelets{nodes: manyLeases}, 0, 5 * time.Second},
-		"slow listings":  {&kubelets{nodes: manyLeases, listing: 50 * time.Second}, 0, 5 * time.Second},
+		"slow listings":  {&kubelets{nodes: manyLeases, listing: 3 * time.Second}, 0, 5 * time.Second},
+		"crawling lists": {&kubelets{nodes: manyLeases, listing: 22 * time.Second}, 5 * time.Second, time.Minute},
 		"clocks ahead":   {&kubelets{nodes: manyLeases, skew: time.Hour}, 0, 5 * time.Second},
 		"clocks behind":  {&kubelets{nodes: manyLeases, skew: -time.Hour}, time.Minute, 5 * time.Minute},
 		"failing lists":  {&kubelets{nodes: manyLeases, listErr: errors.New("busy")}, time.Minute, 5 * time.Minute},
@@ -132,5 +143,13 @@ func TestRestingDelaysNoExpiryAndNoReturn(t *testing.T) {
 		if !slices.Equal(k.changes, want) || k.watched > 5*time.Minute {
 			t.Errorf("the changes are %q after %s of watching, want %q", k.changes, k.watched, want)
 		}
+	}
+}
+
+func TestSlowListingsHideNoExpiry(t *testing.T) {
+	k := &kubelets{nodes: manyLeases, dies: time.Minute, returns: time.Hour, listing: 22 * time.Second}
+	k.follow(t)
+	if len(k.changes) != 1 || !strings.HasPrefix(k.changes[0], `0 "stale"`) {
+		t.Errorf("the changes are %.200q", k.changes)
 	}
 }
