@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -22,7 +21,8 @@ type Batch struct {
 	Self *events.Cluster
 	// Describes says that Self also replaces one that this source wrote.
 	Describes bool
-	// Keys are the objects, and Versions returns an object's events, oldest first.
+	// Keys are the objects, and Versions returns an object's events, oldest
+	// first. It is called from several goroutines.
 	Keys     []workers.Key
 	Versions func(workers.Key) []events.Event
 	// Complete are the kinds of which Keys are all that the source has.
@@ -107,19 +107,20 @@ func putVersions(ctx context.Context, to Stream, keys []workers.Key, versions fu
 	for i, key := range keys {
 		outcomes[i].Key = key
 	}
-	for batch := range slices.Chunk(outcomes, stream.Batch) {
+	err := inBatches(ctx, outcomes, func(ctx context.Context, batch []Outcome) error {
 		queues := make([][]events.Event, len(batch))
 		for i := range batch {
 			queues[i], batch[i].Effect = due(to.View(), versions(batch[i].Key))
 		}
 		if err := putQueues(ctx, to, queues, batch); err != nil {
-			return nil, err
+			return err
 		}
 		for range batch {
 			done()
 		}
-	}
-	return outcomes, nil
+		return nil
+	})
+	return outcomes, err
 }
 
 // putQueues publishes the first event of every queue, then the second, and so

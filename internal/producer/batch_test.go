@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,7 +60,7 @@ func TestBatchMixesEffectsOverSeveralRoundTrips(t *testing.T) {
 		Cluster: "prod", Source: "ours", Complete: []events.Kind{events.KindNode},
 		Versions: func(key workers.Key) []events.Event { return objects[key] },
 	}
-	const nodes = 2 * stream.Batch
+	const nodes = 2 * stream.Batches * stream.Batch
 	for n := range nodes {
 		c, key := cases[n%len(cases)], workers.Key{Kind: events.KindNode, Name: fmt.Sprint(n)}
 		if c.before != "" {
@@ -70,10 +71,10 @@ func TestBatchMixesEffectsOverSeveralRoundTrips(t *testing.T) {
 		}
 	}
 
-	done := 0
-	outcomes, err := batch.Publish(t.Context(), streamtest.Mirror(t, s), func() { done++ })
-	if err != nil || len(outcomes) != nodes || done != len(batch.Keys) {
-		t.Fatalf("%d outcomes and %d done: %v", len(outcomes), done, err)
+	var done atomic.Int64
+	outcomes, err := batch.Publish(t.Context(), streamtest.Mirror(t, s), func() { done.Add(1) })
+	if err != nil || len(outcomes) != nodes || int(done.Load()) != len(batch.Keys) {
+		t.Fatalf("%d outcomes and %d done: %v", len(outcomes), done.Load(), err)
 	}
 	stored := pasts(t, s)
 	for n := range nodes {

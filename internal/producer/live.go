@@ -170,12 +170,9 @@ func (l *Live) publish(ctx context.Context, objects Objects, keys map[workers.Ke
 		}
 		delete(keys, self)
 	}
-	for batch := range slices.Chunk(slices.Collect(maps.Keys(keys)), stream.Batch) {
-		if err := l.put(ctx, objects, batch); err != nil {
-			return err
-		}
-	}
-	return nil
+	return inBatches(ctx, slices.Collect(maps.Keys(keys)), func(ctx context.Context, batch []workers.Key) error {
+		return l.put(ctx, objects, batch)
+	})
 }
 
 // put publishes a batch of objects, and returns the first error worth a retry.

@@ -2,9 +2,12 @@ package producer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -16,6 +19,20 @@ func Put(ctx context.Context, to Stream, event events.Event) (Effect, error) {
 	p := &put{event: event}
 	putAll(ctx, to, []*put{p})
 	return p.effect, p.err
+}
+
+// inBatches calls do for each batch of items, until one fails. Some run at once,
+// so that one is encoded while the server stores another.
+func inBatches[T any](ctx context.Context, items []T, do func(context.Context, []T) error) error {
+	group, stopped := errgroup.WithContext(ctx)
+	group.SetLimit(stream.Batches)
+	for batch := range slices.Chunk(items, stream.Batch) {
+		if stopped.Err() != nil {
+			break
+		}
+		group.Go(func() error { return do(stopped, batch) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
 }
 
 // A put is an event to publish, and then what came of it.

@@ -12,7 +12,7 @@ import (
 )
 
 // Batch is how many messages share a round trip.
-const Batch = 256
+const Batch = 128
 
 // An offer is a message to store, and then the server's answer to it.
 type offer struct {

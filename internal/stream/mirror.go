@@ -60,7 +60,7 @@ type Subscriber struct {
 // Mirror returns a mirror of the events in scope. It is empty until it runs.
 func (s *Stream) Mirror(scope Scope) *Mirror {
 	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
-	m.publishing = semaphore.NewWeighted(maxPublishing)
+	m.publishing = semaphore.NewWeighted(Batches * Batch)
 	m.usage.Store(&Usage{})
 	m.HoldOnly(scope.Kinds)
 	return m

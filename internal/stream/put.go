@@ -17,9 +17,9 @@ import (
 // headerBytes is roughly the size of the header with the expected sequence.
 const headerBytes = 70
 
-// maxPublishing bounds a process's publishes, so that a heartbeat never waits
-// behind more of them than take a moment.
-const maxPublishing = 2 * Batch
+// Batches is how many batches a process has under way at most, so that a
+// heartbeat never waits behind more messages than take a moment.
+const Batches = 4
 
 // urgent kinds may use the last 5% of the stream.
 func urgent(kind events.Kind) bool {

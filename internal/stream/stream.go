@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -79,8 +80,9 @@ func Connect(ctx context.Context, opts Options) (*Stream, error) {
 		return nil, fmt.Errorf("connecting to NATS at %s: %w", Redact(opts.URL), err)
 	}
 	if err = checkVersion(s.conn.ConnectedServerVersion()); err == nil {
-		// Without a limit, the library keeps each unanswered message of a batch for good.
-		s.js, err = jetstream.New(s.conn, jetstream.WithPublishAsyncTimeout(2*callTimeout))
+		// The library keeps each unanswered message of a batch, by default for good, and
+		// stalls at 4,000. One cluster's refused batches must not hold up the others.
+		s.js, err = jetstream.New(s.conn, jetstream.WithPublishAsyncTimeout(2*callTimeout), jetstream.WithPublishAsyncMaxPending(math.MaxInt))
 	}
 	if err != nil {
 		s.conn.Close()

@@ -182,7 +182,7 @@ func (w *Watcher) watchedElsewhere(name string) bool {
 
 func (w *Watcher) publish(ctx context.Context, share *lease.Share) {
 	name, s := share.Cluster, new(served)
-	s.live = producer.NewLive(watch.Leased{Mirror: w.mirror, Share: share}, name, w.source, func(current bool) {
+	s.live = producer.NewLive(watch.Leased{Feed: w.mirror, Share: share}, name, w.source, func(current bool) {
 		share.Vouch(current)
 		s.current.Store(current)
 	})
@@ -236,7 +236,7 @@ func (w *Watcher) changed(cluster string, kind events.Kind, name string) {
 // retire deletes what the watcher has published of a cluster. The sync goes
 // last, since it is what says that there is something to delete.
 func (w *Watcher) retire(ctx context.Context, share *lease.Share) {
-	feed := watch.Leased{Mirror: w.mirror, Share: share}
+	feed := watch.Leased{Feed: w.mirror, Share: share}
 	remove := func() error {
 		for _, kind := range []events.Kind{events.KindNode, events.KindCluster, events.KindSync} {
 			for _, record := range feed.View().Cluster(share.Cluster).List(kind) {

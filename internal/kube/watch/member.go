@@ -159,10 +159,10 @@ func (m *Member) serve(ctx context.Context, share *lease.Share) {
 	}
 }
 
-// Leased is a mirror that publishes only while a lease holds, so that a process
+// Leased is a feed that publishes only while a lease holds, so that a process
 // which was frozen does not publish what it saw before.
 type Leased struct {
-	*stream.Mirror
+	producer.Feed
 	Share *lease.Share
 }
 
@@ -171,7 +171,7 @@ func (l Leased) SwapAll(ctx context.Context, batch []events.Event) ([]stream.Swa
 	if !l.Share.Valid() {
 		return nil, errors.New("the lease has lapsed")
 	}
-	return l.Mirror.SwapAll(ctx, batch)
+	return l.Feed.SwapAll(ctx, batch)
 }
 
 // vet returns nil if a cluster may have its name, and otherwise the refusal, or
