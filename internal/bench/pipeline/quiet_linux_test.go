@@ -28,15 +28,24 @@ import (
 var quietFor = flag.Duration("quiet", 5*time.Minute, "how long a quiet fleet is watched")
 
 // BenchmarkQuiet runs every role on simulated API servers of the usual size in
-// which nothing changes: first in silence, and then with each node renewing its
-// Lease as a kubelet does. Each cluster has a health check of ours in a simulated
-// cloud. Probing is off: the default guard refuses the nodes' loopback addresses.
+// which nothing changes: with no Leases, with each node renewing its own as a
+// kubelet does, and with a stale one in each cluster besides. Each cluster has a
+// health check of ours in a simulated cloud. Probing is off: the default guard
+// refuses the nodes' loopback addresses.
 func BenchmarkQuiet(b *testing.B) {
-	b.Run("silent", func(b *testing.B) { quiet(b, false) })
-	b.Run("leases", func(b *testing.B) { quiet(b, true) })
+	b.Run("silent", func(b *testing.B) { quiet(b, func([]*kube.Server) {}) })
+	b.Run("leases", func(b *testing.B) { quiet(b, func(servers []*kube.Server) { renewLeases(b, servers) }) })
+	b.Run("stale", func(b *testing.B) {
+		quiet(b, func(servers []*kube.Server) {
+			for _, server := range servers {
+				must(b, server.Apply(kube.Lease("dead", time.Now().Add(-time.Hour), 40)))
+			}
+			renewLeases(b, servers)
+		})
+	})
 }
 
-func quiet(b *testing.B, leases bool) {
+func quiet(b *testing.B, addLeases func([]*kube.Server)) {
 	cloud := gce.New()
 	cloudAPI := httptest.NewServer(cloud)
 	b.Cleanup(cloudAPI.Close)
@@ -53,9 +62,7 @@ func quiet(b *testing.B, leases bool) {
 		}
 	}
 
-	if leases {
-		renewLeases(b, slices.Collect(maps.Values(servers)))
-	}
+	addLeases(slices.Collect(maps.Values(servers)))
 
 	s, url := newStream(b)
 	page := binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", kubeconfig(b, servers), "--all-contexts",
