@@ -204,24 +204,3 @@ func (f *feed) discard(ctx context.Context) {
 	defer cancel()
 	_ = f.s.js.DeleteConsumer(ctx, f.stream.Config.Name, f.consumer.CachedInfo().Name)
 }
-
-// catchUp waits until all that the filter matches, up to sequence last, has
-// been handled. That message itself may never come: it may not match, or be gone.
-func (f *feed) catchUp(ctx context.Context, last uint64) error {
-	for f.position().sequence < last {
-		info, err := f.info(ctx)
-		if err != nil {
-			return err
-		}
-		goal := info.Delivered.Consumer + info.NumPending
-		if info.NumPending == 0 {
-			_, err := f.wait(ctx, position{delivered: goal}, nil)
-			return err
-		}
-		// Pending messages can be removed before they are sent, so ask again soon.
-		if _, err := f.wait(ctx, position{delivered: goal, sequence: last}, time.After(250*time.Millisecond)); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -94,7 +94,7 @@ func (r *reading) once(ctx context.Context, follow bool) error {
 	defer stop(nil)
 	if !follow {
 		running.Go(func() {
-			if err := f.catchUp(ctx, info.State.LastSeq); err != nil {
+			if err := f.drain(ctx, info.State.LastSeq); err != nil {
 				stop(err)
 			}
 			stop(errEnd)

@@ -28,8 +28,18 @@ func (s *Stream) Snapshot(ctx context.Context, scope Scope) (*view.View, error) 
 
 // Last returns an object's last record, which may be a delete event, or nil. It
 // needs no consumer. In a NATS cluster the answer may be a moment old.
-func (s *Stream) Last(ctx context.Context, ref events.Ref) (record *events.Record, err error) {
-	subject := api("DIRECT.GET", Events) + "." + ref.Subject()
+func (s *Stream) Last(ctx context.Context, ref events.Ref) (*events.Record, error) {
+	msg, err := s.lastMessage(ctx, Events, ref.Subject())
+	if err != nil || msg.Sequence == 0 {
+		return nil, err
+	}
+	return msg.Record(), nil
+}
+
+// lastMessage returns the last message of stream name that matches filter, or a
+// zero one.
+func (s *Stream) lastMessage(ctx context.Context, name, filter string) (last Message, err error) {
+	subject := api("DIRECT.GET", name) + "." + filter
 	err = s.Call(ctx, subject, func(ctx context.Context) error {
 		msg, err := s.conn.RequestWithContext(ctx, subject, nil)
 		if errors.Is(err, nats.ErrNoResponders) {
@@ -39,13 +49,13 @@ func (s *Stream) Last(ctx context.Context, ref events.Ref) (record *events.Recor
 		}
 		sequence, err := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
 		if err != nil {
-			return fmt.Errorf("reading %s: NATS answered %s %s", ref, msg.Header.Get("Status"), msg.Header.Get("Description"))
+			return fmt.Errorf("reading %s: NATS answered %s %s", filter, msg.Header.Get("Status"), msg.Header.Get("Description"))
 		}
 		stored, err := time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
-		record = events.NewRecord(ref.Subject(), sequence, stored, msg.Data)
+		last = Message{Subject: msg.Header.Get(jetstream.SubjectHeader), Sequence: sequence, Stored: stored, Body: msg.Data}
 		return err
 	})
-	return record, err
+	return last, err
 }
 
 // Past is the state at an earlier moment, and how far it can be trusted.
