@@ -27,6 +27,8 @@ type Cluster struct {
 	// MachineConfigs holds the rendered config that each of OpenShift's
 	// MachineConfigPools wants, by the pool's name.
 	MachineConfigs map[string]string `json:"machineConfigs,omitempty"`
+	// Beacons is absent where the network is not checked.
+	Beacons *Beacons `json:"beacons,omitempty"`
 	// Signals are what the cluster's other objects say of its capabilities.
 	Signals Signals `json:"signals,omitzero"`
 	// Rancher is what Rancher says of the cluster, if it was learned from there.

@@ -67,6 +67,9 @@ type Node struct {
 	KubeletPort int `json:"kubeletPort,omitempty"`
 	// NoProbe forbids dialling the addresses. It is set on nodes read from files.
 	NoProbe bool `json:"noProbe,omitempty"`
+	// Beacon is the beacon's pod on the node. Its absence counts only while the
+	// cluster's beacons are listed.
+	Beacon *Beacon `json:"beacon,omitempty"`
 
 	// Ready is the status of the Ready condition. Absent means Unknown.
 	Ready Status `json:"ready,omitempty"`
