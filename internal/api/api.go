@@ -2,8 +2,8 @@
 // on it.
 //
 // Requests read the process's view and never write to it. They are worked on a
-// few at a time and then sent under a deadline, so that no client, however slow
-// or eager, holds up the pipeline.
+// few at a time, each sort in its own [lane], and then sent under a deadline. So
+// no client, however slow or eager, holds up the pipeline.
 package api
 
 import (
@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime"
 	"slices"
 	"time"
 
@@ -48,16 +47,20 @@ type Options struct {
 
 type server struct {
 	Options
-	working, following *semaphore.Weighted
-	past               pastCache
+	lanes lanes
+	// following counts the open event streams. encoding lets one of them work at
+	// a time, so that together they take one processor at most.
+	following, encoding *semaphore.Weighted
+	past                pastCache
 }
 
 // Register adds the API and the page to mux. It guards nothing: see [Guard].
 func Register(mux *http.ServeMux, opts Options) {
 	s := &server{
 		Options:   opts,
-		working:   semaphore.NewWeighted(int64(max(4, runtime.GOMAXPROCS(0)/2))),
+		lanes:     newLanes(),
 		following: semaphore.NewWeighted(maxFollowers),
+		encoding:  semaphore.NewWeighted(1),
 	}
 	for _, e := range s.endpoints() {
 		mux.Handle("GET "+prefix+e.pattern, s.handler(e))
@@ -82,6 +85,8 @@ type endpoint struct {
 	params []param
 	// reply is a value of the type that get returns, or that follow sends as data.
 	reply any
+	// history says that get reads stored history, even when it is given no past moment.
+	history bool
 	// An endpoint has get or follow.
 	get    func(*request) (any, error)
 	follow func(*request, *eventStream) error
@@ -95,29 +100,12 @@ func (s *server) handler(e endpoint) http.HandlerFunc {
 		case e.follow != nil:
 			err = s.serveStream(w, q, e.follow)
 		default:
-			var body []byte
-			if body, err = s.work(q, e.get); err == nil {
-				send(w, http.StatusOK, body)
-			}
+			err = s.lanes.of(e, q).serve(w, q, e.get)
 		}
 		if err != nil {
 			fail(w, r, err)
 		}
 	}
-}
-
-// work computes and encodes a reply. Only that takes one of the few slots, so a
-// client that reads slowly holds none.
-func (s *server) work(q *request, get func(*request) (any, error)) ([]byte, error) {
-	if err := s.working.Acquire(q.Context(), 1); err != nil {
-		return nil, err
-	}
-	defer s.working.Release(1)
-	reply, err := get(q)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(reply)
 }
 
 func send(w http.ResponseWriter, code int, body []byte) {
@@ -168,6 +156,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 		problem.Code = http.StatusBadRequest
 	default:
 		zerolog.Ctx(r.Context()).Debug().Err(err).Str("path", r.URL.Path).Msg("a request failed")
+	}
+	if problem.Code == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "10")
 	}
 	body, _ := json.Marshal(problem) // a string and a number
 	send(w, problem.Code, body)

@@ -33,7 +33,7 @@ func (s *server) endpoints() []endpoint {
 		{pattern: "nodemap", summary: "Every node in a few bytes, by cluster and name.", params: []param{cluster, at}, reply: NodeMap{}, get: s.nodeMap},
 		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
 		{
-			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes,
+			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,
 			params: []param{
 				cluster, kind, name, since,
 				{name: "until", description: "Only events up to this moment: " + momentForms + "."},

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report/timeline"
 	"github.com/rollcall/rollcall/internal/retry"
@@ -25,8 +27,10 @@ const (
 	keepAlive = 15 * time.Second
 	// pulseEvery is how often a live stream says how things stand.
 	pulseEvery = 2 * time.Second
-	// liveBacklog is how many changes may wait for the client of a live stream.
-	liveBacklog = 256
+	// liveBacklog is how many changes may wait for the client of a live stream, and
+	// liveBacklogBytes how large their records may be together.
+	liveBacklog      = 256
+	liveBacklogBytes = 1 << 20
 )
 
 // eventStream writes server-sent events. It is safe for concurrent use.
@@ -34,10 +38,12 @@ type eventStream struct {
 	mu   sync.Mutex
 	w    http.ResponseWriter
 	open bool
+	// encoding is shared by all streams.
+	encoding *semaphore.Weighted
 }
 
 // send writes one event, or a comment. The first call commits the reply to success.
-func (es *eventStream) send(format string, args ...any) error {
+func (es *eventStream) send(event string) error {
 	es.mu.Lock()
 	defer es.mu.Unlock()
 	if !es.open {
@@ -46,15 +52,37 @@ func (es *eventStream) send(format string, args ...any) error {
 		es.w.Header().Set("Cache-Control", "no-store")
 		es.w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
 	}
-	return write(es.w, fmt.Appendf(nil, format+"\n\n", args...))
+	return write(es.w, []byte(event+"\n\n"))
 }
 
-func (es *eventStream) sendJSON(fields string, value any) error {
-	data, err := json.Marshal(value)
+// sendEncoded waits for its turn to call encode, and sends the result.
+func (es *eventStream) sendEncoded(ctx context.Context, encode func() (string, error)) error {
+	if err := es.encoding.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	event, err := encode()
+	es.encoding.Release(1)
 	if err != nil {
 		return err
 	}
-	return es.send("%sdata: %s", fields, data)
+	return es.send(event)
+}
+
+// encodeJSON returns an event with these fields, and with value as its data.
+func encodeJSON(fields string, value any) (string, error) {
+	data, err := json.Marshal(value)
+	return fields + "data: " + string(data), err
+}
+
+// encodeRecord returns a stored record as an event that a client can resume after.
+func encodeRecord(record *events.Record) (string, error) {
+	id := fmt.Sprintf("id: %d-%d\n", record.Sequence, record.Stored.UnixNano())
+	if _, err := record.Event(); err != nil {
+		return encodeJSON(id+"event: invalid\n", timeline.Compare(nil, record))
+	}
+	var line bytes.Buffer // anyone's publisher may have indented the body
+	err := json.Compact(&line, record.Body)
+	return id + "data: " + line.String(), err
 }
 
 // serveStream returns only an error that the client can still be sent.
@@ -64,11 +92,10 @@ func (s *server) serveStream(w http.ResponseWriter, q *request, follow func(*req
 		return nil
 	}
 	if !s.following.TryAcquire(1) {
-		w.Header().Set("Retry-After", "10")
 		return errorf(http.StatusTooManyRequests, "%d event streams are open, which is the limit", maxFollowers)
 	}
 	defer s.following.Release(1)
-	es := &eventStream{w: w}
+	es := &eventStream{w: w, encoding: s.encoding}
 	if err := follow(q, es); !es.open {
 		return err
 	}
@@ -109,20 +136,12 @@ func (s *server) events(q *request, es *eventStream) error {
 			}
 		}
 	})
-	query.Follow = true
+	query.Follow, query.Slow = true, true
 	return s.Mirror.Stream().History(ctx, query, func(record *events.Record) error {
 		if !filter.Concerns(record.Ref) || !filter.Within(record) {
 			return nil
 		}
-		id := fmt.Sprintf("id: %d-%d\n", record.Sequence, record.Stored.UnixNano())
-		if _, err := record.Event(); err != nil {
-			return es.sendJSON(id+"event: invalid\n", timeline.Compare(nil, record))
-		}
-		var line bytes.Buffer // anyone's publisher may have indented the body
-		if err := json.Compact(&line, record.Body); err != nil {
-			return err
-		}
-		return es.send("%sdata: %s", id, &line)
+		return es.sendEncoded(ctx, func() (string, error) { return encodeRecord(record) })
 	})
 }
 
@@ -156,6 +175,7 @@ type pulse struct {
 func (s *server) live(q *request, es *eventStream) error {
 	filter := timeline.Filter{Clusters: q.clusters}
 	backlog := make(chan workers.Change, liveBacklog)
+	backlogBytes := semaphore.NewWeighted(liveBacklogBytes)
 	var missed atomic.Bool
 	defer s.Mirror.Subscribe(stream.Subscriber{
 		Rebuilt: func() { missed.Store(true) },
@@ -166,16 +186,28 @@ func (s *server) live(q *request, es *eventStream) error {
 			if change.New == nil {
 				change.New = s.Mirror.View().Last(change.Ref)
 			}
+			if change.New == nil {
+				return
+			}
+			if !backlogBytes.TryAcquire(size(change)) {
+				missed.Store(true)
+				return
+			}
 			select {
 			case backlog <- change:
 			default:
+				backlogBytes.Release(size(change))
 				missed.Store(true)
 			}
 		},
 	})()
 
 	beat := func() error {
-		return es.sendJSON("event: pulse\n", pulse{Following: s.Mirror.Live(), Missed: missed.Swap(false)})
+		event, err := encodeJSON("event: pulse\n", pulse{Following: s.Mirror.Live(), Missed: missed.Swap(false)})
+		if err != nil {
+			return err
+		}
+		return es.send(event)
 	}
 	ticker := time.NewTicker(pulseEvery)
 	defer ticker.Stop()
@@ -187,10 +219,18 @@ func (s *server) live(q *request, es *eventStream) error {
 		case <-ticker.C:
 			err = beat()
 		case change := <-backlog:
-			if change.New != nil {
-				err = es.sendJSON("", timeline.Compare(change.Old, change.New))
-			}
+			err = es.sendEncoded(q.Context(), func() (string, error) { return encodeJSON("", timeline.Compare(change.Old, change.New)) })
+			backlogBytes.Release(size(change))
 		}
 	}
 	return err
+}
+
+// size returns how many bytes of records a change keeps in memory.
+func size(change workers.Change) int64 {
+	n := len(change.New.Body)
+	if change.Old != nil {
+		n += len(change.Old.Body)
+	}
+	return int64(n)
 }

@@ -45,6 +45,7 @@ func (a *App) api(ctx context.Context) (component, error) {
 	}
 
 	a.HTTP.Handler = guard.Wrap(a.HTTP.Handler)
+	a.HTTP.ConnState = api.LimitSocket
 	api.Register(a.Mux, api.Options{
 		Mirror:   a.Mirror,
 		Clusters: a.Config.Scope.Clusters,

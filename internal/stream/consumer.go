@@ -27,6 +27,8 @@ type consumer struct {
 	handle jetstream.Consumer
 	// stream is the stream as it was just before the consumer was made.
 	stream *jetstream.StreamInfo
+	// slow is [Query.Slow].
+	slow bool
 	progress
 	// handling is set while the handler runs: a slow reader is no lost message.
 	handling atomic.Bool
@@ -140,7 +142,7 @@ func (c *consumer) pull(ctx context.Context, receive jetstream.MessageHandler) e
 	for {
 		attempt, fail := context.WithCancelCause(ctx)
 		subscription, err := c.handle.Consume(receive,
-			jetstream.PullMaxMessages(2000),
+			c.window(),
 			jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
 				if !c.handling.Load() { // heartbeats queue up behind a slow handler
 					fail(err)
@@ -161,6 +163,20 @@ func (c *consumer) pull(ctx context.Context, receive jetstream.MessageHandler) e
 			return err
 		}
 	}
+}
+
+// window says how much is fetched ahead of the handler. Two pulls can be under way
+// at once, so a stalled reader holds twice as many bytes at worst.
+func (c *consumer) window() jetstream.PullConsumeOpt {
+	if !c.slow {
+		return jetstream.PullMaxMessages(2000)
+	}
+	largest := int(c.stream.Config.MaxMsgSize)
+	if largest <= 0 { // an administrator made the stream, and set no limit
+		largest = int(c.s.js.Conn().MaxPayload())
+	}
+	// A pull must have room for the largest message, with its subject and reply address.
+	return jetstream.PullMaxMessagesWithBytesLimit(32, largest+16<<10)
 }
 
 // watch notices what no later message would show: that the consumer is gone,

@@ -22,6 +22,8 @@ type Query struct {
 	// Follow goes on with new records until the context ends, across outages.
 	// After a wipe it starts again at the new stream's first record.
 	Follow bool
+	// Slow says that the reader may stall, so that few records are fetched ahead of it.
+	Slow bool
 }
 
 // History hands over, oldest first, every record that q selects and that is
@@ -88,7 +90,7 @@ func (r *reading) once(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.created = info.Created
+	r.created, c.slow = info.Created, r.query.Slow
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
