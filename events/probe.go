@@ -82,6 +82,9 @@ type Probe struct {
 	Message string `json:"message,omitempty"`
 	// Since is when the verdict last changed.
 	Since time.Time `json:"since,omitzero"`
+	// Onset is the best estimate of when the node itself changed. That is before
+	// Since, by the time that it took to notice and to make sure.
+	Onset time.Time `json:"onset,omitzero"`
 	// UID is the UID of the Node that the verdict belongs to.
 	UID string `json:"uid,omitempty"`
 	// BootID is the boot that it belongs to.
