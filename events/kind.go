@@ -30,6 +30,8 @@ const (
 const (
 	KindProbe        Kind = "probe"
 	KindProber       Kind = "prober"
+	KindReach        Kind = "reach"
+	KindMesh         Kind = "mesh"
 	KindCapabilities Kind = "capabilities"
 	KindHealthCheck  Kind = "healthcheck"
 	KindBalancer     Kind = "balancer"
@@ -66,6 +68,8 @@ var payloads = map[Kind]func() Payload{
 	KindRuntime:      func() Payload { return new(Runtime) },
 	KindProbe:        func() Payload { return new(Probe) },
 	KindProber:       func() Payload { return new(Prober) },
+	KindReach:        func() Payload { return new(Reach) },
+	KindMesh:         func() Payload { return new(Mesh) },
 	KindCapabilities: func() Payload { return new(Capabilities) },
 	KindHealthCheck:  func() Payload { return new(HealthCheck) },
 	KindBalancer:     func() Payload { return new(Balancer) },

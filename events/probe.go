@@ -100,6 +100,8 @@ type Probe struct {
 	// Runtime is what the node's agent said of the container runtime. While its
 	// outcome is unknown, the node's runtime event is not to be believed.
 	Runtime ProbePart `json:"runtime,omitzero"`
+	// Network is what the node's [Reach] says. It is absent until that first fails.
+	Network ProbePart `json:"network,omitzero"`
 	// Certificate says whether the kubelet's serving certificate is about to
 	// expire. It raises a finding, and never changes the verdict.
 	Certificate ProbePart `json:"certificate,omitzero"`
@@ -188,13 +190,14 @@ const (
 	ConditionKubeletCheckFailed = "KubeletCheckFailed"
 	ConditionKubeProxyFailing   = "KubeProxyFailing"
 	ConditionRuntimeFailing     = "ContainerRuntimeFailing"
+	ConditionNetworkFailing     = "NodeNetworkFailing"
 )
 
 // OwnCondition reports whether rollcall writes Node conditions of this type. A
 // producer leaves them out of a [Node], or each write would be a change.
 func OwnCondition(conditionType string) bool {
 	switch conditionType {
-	case ConditionKubeletUnreachable, ConditionKubeletCheckFailed, ConditionKubeProxyFailing, ConditionRuntimeFailing:
+	case ConditionKubeletUnreachable, ConditionKubeletCheckFailed, ConditionKubeProxyFailing, ConditionRuntimeFailing, ConditionNetworkFailing:
 		return true
 	}
 	return false

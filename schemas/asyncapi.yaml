@@ -406,6 +406,37 @@ channels:
         description: The object's name. Write as =XX (upper-case hex) each space,
           control or non-ASCII byte, *, >, =, and a dot that would leave an empty
           token.
+  mesh:
+    address: rollcall.v1.{cluster}.mesh.{name}
+    description: 'Mesh holds what the beacons show of a cluster''s network as a whole:
+      the faults that are no single node''s. Its name is "self".'
+    messages:
+      event:
+        examples:
+        - payload:
+            cluster: prod
+            data:
+              worked:
+              - dns
+              - pod
+            datacontenttype: application/json
+            id: example-1
+            source: rollcall/network
+            specversion: "1.0"
+            subject: self
+            time: "2026-01-31T14:05:00Z"
+            type: dev.rollcall.v1.mesh.changed
+          summary: rollcall.v1.prod.mesh.self
+        payload:
+          $ref: ./mesh.json
+    parameters:
+      cluster:
+        description: The cluster's name, escaped as the name is, and with every dot
+          as =2E.
+      name:
+        description: The object's name. Write as =XX (upper-case hex) each space,
+          control or non-ASCII byte, *, >, =, and a dot that would leave an empty
+          token.
   node:
     address: rollcall.v1.{cluster}.node.{name}
     description: Node is what workers use of a Kubernetes Node. It holds nothing that
@@ -533,6 +564,45 @@ channels:
           summary: rollcall.v1.prod.prober.self
         payload:
           $ref: ./prober.json
+    parameters:
+      cluster:
+        description: The cluster's name, escaped as the name is, and with every dot
+          as =2E.
+      name:
+        description: The object's name. Write as =XX (upper-case hex) each space,
+          control or non-ASCII byte, *, >, =, and a dot that would leave an empty
+          token.
+  reach:
+    address: rollcall.v1.{cluster}.reach.{name}
+    description: 'Reach says whether the node of the same name carries traffic. It
+      holds no finding: a node that fails here gets its verdict and its finding from
+      its [Probe].'
+    messages:
+      event:
+        examples:
+        - payload:
+            cluster: prod
+            data:
+              outcome: pass
+              paths:
+              - outcome: pass
+                to: web-2
+              - layer: pod
+                outcome: fail
+                to: web-3
+              reason: Reachable
+              since: "2026-01-31T14:00:00Z"
+              uid: 0b6f1d0e-6c1b-4f0a-9d55-3a1c2b7e8f90
+            datacontenttype: application/json
+            id: example-1
+            source: rollcall/network
+            specversion: "1.0"
+            subject: web-1
+            time: "2026-01-31T14:05:00Z"
+            type: dev.rollcall.v1.reach.changed
+          summary: rollcall.v1.prod.reach.web-1
+        payload:
+          $ref: ./reach.json
     parameters:
       cluster:
         description: The cluster's name, escaped as the name is, and with every dot
@@ -758,6 +828,10 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/instance'
+  mesh:
+    action: receive
+    channel:
+      $ref: '#/channels/mesh'
   node:
     action: receive
     channel:
@@ -774,6 +848,10 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/prober'
+  reach:
+    action: receive
+    channel:
+      $ref: '#/channels/reach'
   runtime:
     action: receive
     channel:

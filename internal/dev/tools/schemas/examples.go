@@ -42,6 +42,11 @@ func examples() map[events.Kind]events.Event {
 		UID: "0b6f1d0e-6c1b-4f0a-9d55-3a1c2b7e8f90", Address: "192.0.2.11", Result: events.Result{Findings: []events.Finding{down}},
 	})
 	add("rollcall/nodeprobe", events.Self, events.Prober{})
+	add("rollcall/network", "web-1", events.Reach{
+		Outcome: events.OutcomePass, Reason: "Reachable", Since: since, UID: "0b6f1d0e-6c1b-4f0a-9d55-3a1c2b7e8f90",
+		Paths: []events.Path{{To: "web-2", Outcome: events.OutcomePass}, {To: "web-3", Outcome: events.OutcomeFail, Layer: events.LayerPod}},
+	})
+	add("rollcall/network", events.Self, events.Mesh{Worked: []string{"dns", "pod"}})
 	add("rollcall/capability", events.Self, events.Capabilities{Capabilities: events.CapabilitySet{Version: "v1.34.3", Cloud: "gce", NodesHealthCheck: new(true)}})
 	add("rollcall/healthcheck", check, events.HealthCheck{
 		Name: "web", Collection: "healthChecks", Scope: "global", Owner: events.OwnerRollcall, State: events.CheckDrifted,
