@@ -24,19 +24,21 @@ type getter struct {
 	from           *sourceFlags
 }
 
+const getHelp = `With a NAME, exit with 1 if that item is absent or fails a filter.
+A value that no worker keeps current reads as unknown, with the last one beside it.`
+
 func (c *cli) get() *cobra.Command {
 	g := &getter{cli: c}
 	cmd := &cobra.Command{
 		Use:     "get KIND [NAME]",
 		Short:   "List nodes, groups, health checks, findings and more",
 		GroupID: groupLook,
-		Long: `List the items of a kind. A value that no worker keeps current reads as unknown,
-with the last one beside it. With a NAME, exit with 1 if that item is absent or
-fails a filter.
+		Long: "List the items of a kind. " + getHelp + `
 
 Kinds:
 ` + kindsHelp() + `
-Any other kind of event can be listed too, such as an outside worker's.`,
+Any other kind of event can be listed too, such as an outside worker's.
+rollcall get KIND --help shows only the flags of that kind.`,
 		Example: `  rollcall get findings
   rollcall get incidents --since 7d
   rollcall get nodes --verdict healthy --pool gpu -o name    # the healthy nodes of a pool
@@ -96,12 +98,8 @@ func filterFlags(cmd *cobra.Command) func() map[string][]string {
 	}
 	chosen := map[string]*[]string{}
 	for _, name := range names {
-		usage := fmt.Sprintf("filters %s by this `value`", strings.Join(kinds[name], ", "))
 		choices := slices.Compact(slices.Sorted(slices.Values(values[name])))
-		if len(choices) > 0 {
-			usage += ": " + strings.Join(choices, ", ")
-		}
-		chosen[name] = cmd.Flags().StringSlice(name, nil, usage)
+		chosen[name] = cmd.Flags().StringSlice(name, nil, filterUsage(kinds[name], choices))
 		completeFlag(cmd, name, choices)
 	}
 	return func() map[string][]string {
@@ -117,6 +115,14 @@ func filterFlags(cmd *cobra.Command) func() map[string][]string {
 		}
 		return where
 	}
+}
+
+func filterUsage(kinds, choices []string) string {
+	usage := fmt.Sprintf("filters %s by this `value`", strings.Join(kinds, ", "))
+	if len(choices) > 0 {
+		usage += ": " + strings.Join(choices, ", ")
+	}
+	return usage
 }
 
 func (g *getter) run(ctx context.Context) error {

@@ -40,8 +40,10 @@ func (c *cli) sourceFlags(cmd *cobra.Command) *sourceFlags {
 	flags.Var((*moment)(&f.at), "at", "look at the past: 15m (ago), 14:05, \"2026-01-31 14:05\" or RFC 3339")
 	flags.BoolVar(&f.once, "once", false, "look at the kubeconfig's clusters directly, with no running rollcall; takes the flags of run")
 	f.files.register(flags, "look at this `file`, folder or archive, or - for standard input, with no running rollcall (repeatable)")
+	share(flags, "probe", "keep-going")
 	if flags.Lookup("timeout") == nil {
 		flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long --once or -f may take")
+		share(flags, "timeout")
 	}
 	c.settings(cmd, &c.cfg.NATS)
 

@@ -106,7 +106,7 @@ func (c *Config) applySetting(key, value *yaml.Node, forCluster bool) error {
 	flag := c.all.Lookup(key.Value)
 	switch {
 	case flag == nil || flag.Name == "config":
-		return fmt.Errorf("line %d: unknown setting %q; settings have the names of the flags in rollcall run --help", key.Line, key.Value)
+		return fmt.Errorf("line %d: unknown setting %q; settings have the names of the flags in rollcall options", key.Line, key.Value)
 	case forCluster && !PerCluster(flag):
 		return fmt.Errorf("line %d: %s cannot be set for a single cluster", key.Line, key.Value)
 	case flag.Changed || isNull(value):

@@ -146,14 +146,6 @@ clusters:
     probe-interval: 10s
 `
 
-// groupTitles head the groups of config.Settings whose names do not say enough.
-var groupTitles = map[string]string{
-	"Global": "Every command", "Scope": "Which clusters", "Kube": "Kubernetes", "Stream": "The stream", "Serve": "The process",
-	"CRI": "The container runtime", "Agent": "The agent", "API": "The API and the page", "Cloud": "Clouds", "Writes": "Outside writes",
-	"GCE": "Google Compute Engine", "Checks": "Health checks", "Groups": "Instance groups", "Probe": "Probes",
-	"Capability": "Capabilities", "Notify": "Notifications",
-}
-
 func (p *product) settingsPage() string {
 	out := newPage("Settings", "A setting comes from its flag, else from its variable, else from the `--config` file.\n"+
 		"A flag that takes a list can be repeated. Commas also separate its values, on the command line and in\n"+
@@ -172,7 +164,7 @@ func (p *product) settingsPage() string {
 			}
 			rows = append(rows, append(flagRow(flag), code(config.Variables(flag)...), perCluster))
 		}
-		out.block("## " + cmp.Or(groupTitles[group.name], group.name))
+		out.block("## " + group.title)
 		out.table(rows, "Flag", "Default", "Meaning", "Variable", "Per cluster")
 	}
 	return out.String()

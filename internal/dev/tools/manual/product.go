@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,7 +35,7 @@ type product struct {
 }
 
 type settingGroup struct {
-	name  string
+	title string
 	flags []*pflag.Flag
 }
 
@@ -85,10 +84,8 @@ func gather(root string) (*product, error) {
 
 func settings() []settingGroup {
 	var groups []settingGroup
-	cfg := config.New()
-	for field, value := range reflect.ValueOf(&cfg.Settings).Elem().Fields() {
-		group := value.Addr().Interface().(config.Group)
-		groups = append(groups, settingGroup{field.Name, listFlags(cfg.Flags(group))})
+	for _, topic := range config.New().Topics() {
+		groups = append(groups, settingGroup{topic.Title, listFlags(topic.Flags)})
 	}
 	return groups
 }
