@@ -60,6 +60,8 @@ type component struct {
 	run func(context.Context) error
 	// kinds are those that it needs in the mirror. Nil means all.
 	kinds []events.Kind
+	// pool, if set, is the role in which it owns clusters. It needs its kinds only in those.
+	pool string
 	// idle, if set, reports whether it has nothing to do but wait.
 	idle func() bool
 	// clusters, set for a pool, returns those that it is working on.
@@ -108,7 +110,7 @@ func (a *App) pool(role workers.Role) (component, error) {
 	if err != nil {
 		return component{}, err
 	}
-	return component{run: m.Run, kinds: member.Kinds(role), idle: m.Idle, clusters: m.Clusters}, nil
+	return component{run: m.Run, kinds: member.Kinds(role), pool: role.Name, idle: m.Idle, clusters: m.Clusters}, nil
 }
 
 // run runs the components until ctx ends or one fails. The mirror and the lease table
@@ -155,6 +157,25 @@ func (a *App) kinds() []events.Kind {
 	}
 	slices.Sort(kinds)
 	return slices.Compact(kinds)
+}
+
+// holdOnlyWhatIsOwned lets the mirror do without the clusters that other replicas
+// work on, unless a component reads all of every cluster, as the API does.
+func (a *App) holdOnlyWhatIsOwned() {
+	var pools []string
+	var everywhere []events.Kind
+	for _, c := range a.components {
+		switch {
+		case c.pool != "":
+			pools = append(pools, c.pool)
+		case c.kinds == nil:
+			return
+		default:
+			everywhere = append(everywhere, c.kinds...)
+		}
+	}
+	alone := func(ctx context.Context) bool { return len(pools) > 0 && lease.Vacant(ctx, a.Stream, pools...) }
+	a.Mirror.OnDemand(stream.Demand{Everywhere: everywhere, Alone: alone})
 }
 
 // Roles returns the names of the roles that run takes.

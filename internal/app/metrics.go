@@ -46,6 +46,9 @@ func (f *fleetGauges) Collect(ch chan<- prometheus.Metric) {
 	state := f.app.State()
 	state.Now = state.Roster.Now
 	for _, cluster := range f.owned() {
+		if !state.View.Whole(cluster) {
+			continue // it is still being read
+		}
 		gauges := state.Gauges(cluster)
 		for class, count := range gauges.Findings {
 			send(f.findings, float64(count), cluster, class.Reason, string(class.Severity))

@@ -93,6 +93,7 @@ func (s *Server) setUp(ctx context.Context, cfg *config.Config, previous *App) (
 		a.components = append(a.components, component{run: a.servePprof, kinds: []events.Kind{}})
 	}
 	a.Mirror.HoldOnly(a.kinds())
+	a.holdOnlyWhatIsOwned()
 	if slices.Equal(names, []string{"watch"}) {
 		a.Mirror.View().Compressed = events.KindNode // no worker reads them
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/adapters/kube"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/producers/watch"
 	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/workers"
@@ -28,7 +29,11 @@ func (a *App) watch(ctx context.Context) (component, error) {
 		Quiet: a.oneOff && len(clusters.Listing().Clusters) == 1, // the command fails with the same words: see unwatched
 	})
 	components := append(a.rancherWatchers(clusters.Contexts()), component{run: producer.Run, idle: producer.Idle})
-	return together(components, watch.Kinds()), nil
+	c := together(components, watch.Kinds())
+	if len(components) == 1 { // a Rancher watcher also reads the clusters that it does not own
+		c.pool = roster.RoleWatch
+	}
+	return c, nil
 }
 
 // unwatched returns an error if a look at live clusters reached none of them: an

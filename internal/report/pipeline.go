@@ -103,7 +103,8 @@ func (s *State) missedSince(d roleNeed, p pool) time.Time {
 		if !p.heard.IsZero() {
 			return p.heard
 		}
-		if arrival := c.arrival(); first.IsZero() || arrival.Before(first) {
+		// Of an outlined cluster with no sync and no cluster event, the arrival is not known.
+		if arrival := c.arrival(); first.IsZero() || !arrival.IsZero() && arrival.Before(first) {
 			first = arrival
 		}
 	}

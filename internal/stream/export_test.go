@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -18,4 +19,10 @@ func (s *Stream) CompareAndAppendAll(ctx context.Context, subjects ...string) (s
 		sequences = append(sequences, w.sequence)
 	}
 	return sequences, err
+}
+
+// Shed outlines at once the clusters that have no hold.
+func (m *Mirror) Shed() {
+	m.outlineUnheld(time.Now())
+	m.outlineUnheld(time.Now().Add(2 * linger))
 }

@@ -23,6 +23,7 @@ type Mirror struct {
 	s     *Stream
 	scope Scope
 	view  view.View
+	holds holds
 
 	session  atomic.Pointer[Session]
 	ready    chan struct{}
@@ -83,9 +84,11 @@ func (m *Mirror) Run(ctx context.Context) error {
 	defer stop()
 	running.Go(func() { m.maintain(ctx) })
 	return m.s.Replicate(ctx, Events, m.scope.filters(), func() Sink {
+		next := &view.View{Compressed: m.view.Compressed}
 		return &sink{
 			m:        m,
-			next:     &view.View{Compressed: m.view.Compressed},
+			next:     next,
+			outline:  m.outliner(ctx, next),
 			replayed: func(session *Session, next *view.View) { m.adopt(ctx, session, next) },
 		}
 	})
@@ -103,6 +106,7 @@ func (m *Mirror) maintain(ctx context.Context) {
 			forgotten = time.Now()
 			m.view.ForgetDeletes(forgotten)
 		}
+		m.shed(time.Now())
 		if m.Live() {
 			if err := m.putBack(ctx); err != nil {
 				zerolog.Ctx(ctx).Debug().Err(err).Msg("still cannot put back a pause or a silence")
@@ -118,6 +122,7 @@ func (m *Mirror) maintain(ctx context.Context) {
 type sink struct {
 	m        *Mirror
 	replayed func(*Session, *view.View)
+	outline  func(cluster string)
 	next     *view.View // nil once it has become the mirror's
 }
 
@@ -126,6 +131,7 @@ func (r *sink) Apply(msg Message) {
 	switch {
 	case !r.m.scope.has(record.Ref):
 	case r.next != nil:
+		r.outline(record.Cluster)
 		r.next.Apply(record)
 	default:
 		before, after := r.m.view.Apply(record)
@@ -137,7 +143,7 @@ func (r *sink) Apply(msg Message) {
 
 func (r *sink) Replayed(session *Session) {
 	r.replayed(session, r.next)
-	r.next = nil
+	r.next, r.outline = nil, nil
 }
 
 // adopt makes a view whose replay is done the mirror's, and tells the subscribers.

@@ -108,7 +108,7 @@ type pendingPut struct {
 
 // prepare returns nil if there is nothing to publish.
 func (m *Mirror) prepare(event events.Event) (*pendingPut, error) {
-	if !m.scope.has(event.Ref) {
+	if !m.scope.has(event.Ref) || m.view.Omits(event.Ref) {
 		return nil, fmt.Errorf("%s is outside what this process reads", event.Ref)
 	}
 	last := m.view.Last(event.Ref)

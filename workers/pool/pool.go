@@ -71,6 +71,7 @@ func Run(ctx context.Context, role workers.Role, opts Options) error {
 	}
 
 	mirror := s.Mirror(stream.Scope{Clusters: opts.Clusters, Kinds: member.Kinds(role)})
+	mirror.OnDemand(stream.Demand{Alone: func(ctx context.Context) bool { return lease.Vacant(ctx, s, role.Name) }})
 	table := lease.NewTable(s, opts.Clusters)
 	m, err := member.New(role, mirror, table, member.Options{
 		Name: opts.Name, Clusters: opts.Clusters, LeaseTTL: opts.LeaseTTL,

@@ -172,7 +172,7 @@ func (c *claimer) compare(table *contents, clusters []string, live []candidate) 
 		}
 	}
 
-	owners := assign(clusters, c.opts.Partitions, live, reserved, claimed)
+	owners := assign(clusters, c.opts.Partitions, live, reserved, claimed, table.homes(c.opts.Role, live))
 	for u, owner := range owners {
 		taken := claimed[u] != c.id && slices.ContainsFunc(live, func(m candidate) bool { return m.id == claimed[u] })
 		if _, held := c.held[u]; owner == c.id && !held && !taken {
@@ -262,6 +262,9 @@ func (c *claimer) stopChanged(ctx context.Context) {
 func (c *claimer) startMissing(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	var holding sync.WaitGroup // no share begins until all are held
+	holding.Add(1)
+	defer holding.Done()
 	for cluster, partitions := range c.heldByCluster() {
 		if c.shares[cluster] != nil {
 			continue
@@ -272,8 +275,11 @@ func (c *claimer) startMissing(ctx context.Context) {
 		share := &Share{Cluster: cluster, Partitions: partitions, holder: c.Holder, epoch: c.current, stop: stop}
 		share.ready, share.done = make(chan struct{}, 1), make(chan struct{})
 		c.shares[cluster] = share
+		release := c.opts.Hold(cluster)
 		go func() {
 			defer close(share.done)
+			defer release()
+			holding.Wait()
 			c.table.startLimiter.run(shareCtx, share.ready, func() { c.opts.Serve(shareCtx, share) })
 		}()
 	}

@@ -88,7 +88,7 @@ func (h *heartbeater) leave(ctx context.Context) {
 }
 
 func (h *heartbeater) heartbeat() heartbeat {
-	beat := heartbeat{ID: h.id, Entry: roster.Entry{
+	beat := heartbeat{ID: h.id, Process: h.table.process, Entry: roster.Entry{
 		Name: h.opts.Name, Role: h.opts.Role, Clusters: h.opts.Only, Partitions: h.opts.Partitions, TTL: h.opts.TTL,
 		Fresh: map[string]uint64{},
 	}}

@@ -42,6 +42,9 @@ type Options struct {
 	Clusters func() []string
 	// Serve does the work of a share, and returns only when ctx has ended.
 	Serve func(ctx context.Context, share *Share)
+	// Hold, if set, is called as soon as a share is won, though Serve may have to wait
+	// its turn. What it returns is called when the share has ended.
+	Hold func(cluster string) (release func())
 	// Able, if set, reports whether the member can publish. While it cannot, it
 	// reports no share as fresh.
 	Able func() bool
@@ -77,6 +80,9 @@ func NewHolder(table *Table, opts Options) *Holder {
 	opts.Name = cmp.Or(opts.Name, DefaultName())
 	opts.Partitions = cmp.Or(opts.Partitions, 1)
 	opts.TTL = cmp.Or(opts.TTL, 5*time.Second)
+	if opts.Hold == nil {
+		opts.Hold = func(string) func() { return func() {} }
+	}
 	return &Holder{
 		table: table, opts: opts, id: opts.Role + "-" + rand.Text()[:12],
 		wake: make(chan struct{}, 1), beatNow: make(chan struct{}, 1), shares: map[string]*Share{},

@@ -26,6 +26,8 @@ type heartbeat struct {
 	roster.Entry
 	// ID names one incarnation of the member.
 	ID string `json:"id"`
+	// Process is the same for all members that share a view. The first release has none.
+	Process string `json:"process,omitempty"`
 	// Declined are clusters that the member names but will not serve for now.
 	Declined []string `json:"declined,omitempty"`
 

@@ -54,7 +54,7 @@ func (o *observer) live(now time.Time, own heartbeat, peers []heartbeat) []candi
 		}
 		seen[peer.ID] = s
 		if peer.ID == own.ID || !peer.Left && o.elapsed-s.at < peer.TTL {
-			members = append(members, candidate{id: peer.ID, clusters: peer.Clusters, declined: peer.Declined})
+			members = append(members, candidate{id: peer.ID, process: peer.Process, clusters: peer.Clusters, declined: peer.Declined})
 		}
 	}
 	o.peers = seen

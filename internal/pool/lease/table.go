@@ -3,6 +3,7 @@ package lease
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/stream"
 )
@@ -82,6 +84,8 @@ type Table struct {
 	s            *stream.Stream
 	clusters     []string
 	startLimiter startLimiter
+	// process tells this table's members from those of other processes.
+	process string
 
 	mu       sync.RWMutex
 	contents *contents
@@ -94,7 +98,10 @@ type Table struct {
 // NewTable returns a table of the keys that concern some clusters, or all. It
 // is empty until it runs.
 func NewTable(s *stream.Stream, clusters []string) *Table {
-	return &Table{s: s, clusters: clusters, startLimiter: newStartLimiter(), contents: newContents(), holders: map[*Holder]struct{}{}}
+	return &Table{
+		s: s, clusters: clusters, startLimiter: newStartLimiter(), process: rand.Text()[:12],
+		contents: newContents(), holders: map[*Holder]struct{}{},
+	}
 }
 
 // Run keeps the table current until ctx ends.
@@ -168,6 +175,13 @@ func ReadRoster(ctx context.Context, s *stream.Stream, clusters []string) (roste
 		return roster.Roster{}, err
 	}
 	return c.roster(now), nil
+}
+
+// Vacant reports whether some roles have no live member, but for those that serve
+// one cluster. A process that joins them will then be given all the others.
+func Vacant(ctx context.Context, s *stream.Stream, roles ...string) bool {
+	members, err := ReadRoster(ctx, s, []string{events.Fleet})
+	return err == nil && !slices.ContainsFunc(members.Live(), func(m roster.Entry) bool { return slices.Contains(roles, m.Role) })
 }
 
 // Unreserve lets any member serve a cluster again, and returns the roles for

@@ -65,7 +65,7 @@ func New(role workers.Role, mirror *stream.Mirror, table *lease.Table, opts Opti
 	m.lease = lease.NewHolder(table, lease.Options{
 		Name: opts.Name, Role: role.Name, Partitions: role.Partitions, TTL: opts.LeaseTTL,
 		Only: opts.Clusters, Reserve: true,
-		Clusters: m.clusters, Serve: m.serve, Queued: m.queued,
+		Clusters: m.clusters, Serve: m.serve, Hold: mirror.Hold, Queued: m.queued,
 		Able: func() bool { return mirror.Live() && !mirror.Usage().Full() },
 	})
 	m.metrics = opts.Metrics.of(m)

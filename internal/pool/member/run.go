@@ -62,7 +62,7 @@ func newWorkerRun(m *Member, share *lease.Share) *workerRun {
 // could not begin or the worker's Run panicked.
 func (run *workerRun) serve(ctx context.Context) error {
 	// The last owner's results must be in the view before we judge them.
-	if err := run.mirror.CatchUp(ctx); err != nil {
+	if err := run.mirror.Load(ctx, run.share.Cluster); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)

@@ -95,6 +95,7 @@ func New(mirror *stream.Mirror, table *lease.Table, opts Options) *Producer {
 		Name: opts.Name, Role: roster.RoleWatch, TTL: opts.LeaseTTL, Only: opts.Only, Named: true,
 		Clusters: func() []string { return slices.Sorted(maps.Keys(p.snapshot())) },
 		Serve:    p.serve,
+		Hold:     mirror.Hold,
 		Able:     mirror.Live,
 	})
 	return p
@@ -191,7 +192,7 @@ func (p *Producer) serveWhileListed(ctx context.Context, c *cluster, share *leas
 	defer c.current.Store(false)
 	p.awaitRetirement(c.Name)
 	delays := retry.Forever(100*time.Millisecond, time.Second)
-	for p.mirror.CatchUp(ctx) != nil {
+	for p.mirror.Load(ctx, c.Name) != nil {
 		if !retry.Sleep(ctx, delays.NextBackOff()) {
 			return
 		}

@@ -48,7 +48,7 @@ func (c Cluster) Kinds() []events.Kind {
 	defer c.view.mu.RUnlock()
 	var kinds []events.Kind
 	for kind, t := range c.view.clusters[c.Name] {
-		if len(t.live) > 0 {
+		if t.inhabited() {
 			kinds = append(kinds, kind)
 		}
 	}

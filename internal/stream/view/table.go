@@ -13,6 +13,13 @@ type table struct {
 	live, deleted map[string]*events.Record
 	// bodies, if not nil, has the bodies of the live records, which have none.
 	bodies *dictmap.Map
+	// omitted names the objects that exist, while the cluster is outlined.
+	omitted nameSet
+}
+
+// inhabited reports whether any object exists. A nil table has none.
+func (t *table) inhabited() bool {
+	return t != nil && len(t.live)+len(t.omitted.hashes) > 0
 }
 
 // get returns an object's record, or nil if it is absent or deleted.
@@ -39,6 +46,21 @@ func (t *table) delete(record *events.Record) {
 	}
 	delete(t.live, record.Name)
 	t.deleted[record.Name] = record
+}
+
+// addMissing copies from other the objects of which t has no record at all.
+func (t *table) addMissing(other *table) {
+	missing := func(name string) bool { return t.live[name] == nil && t.deleted[name] == nil }
+	for name := range other.live {
+		if missing(name) {
+			t.put(other.get(name))
+		}
+	}
+	for name, record := range other.deleted {
+		if missing(name) {
+			t.delete(record)
+		}
+	}
 }
 
 // appendLive appends the records of the objects that exist, in no order.

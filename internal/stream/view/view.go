@@ -24,16 +24,29 @@ type View struct {
 
 	mu       sync.RWMutex
 	clusters map[string]map[events.Kind]*table
+	outlines map[string]*outline // by cluster
 }
 
 // Apply makes record its object's last, whatever its sequence. It returns the
-// object's record before and after, each nil if the object did not exist.
+// object's record before and after, each nil if the object did not exist. For
+// an object that the view omits, before is nil.
 func (v *View) Apply(record *events.Record) (before, after *events.Record) {
 	deleted := record.Deleted()
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	t := v.ensure(record.Ref)
+	if o := v.outlines[record.Cluster]; o.omits(record.Kind) {
+		if deleted {
+			t.omitted.remove(record.Name)
+		} else {
+			t.omitted.add(record.Name)
+			after = record
+		}
+		if !o.filling {
+			return nil, after
+		}
+	}
 	before = t.get(record.Name)
 	if deleted {
 		t.delete(record)
@@ -65,7 +78,7 @@ func (v *View) ensure(ref events.Ref) *table {
 func (v *View) Replace(other *View) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.clusters = other.clusters
+	v.clusters, v.outlines = other.clusters, other.outlines
 }
 
 // Get returns an object's record, or nil if it is absent or deleted.
@@ -151,10 +164,10 @@ func (v *View) Clusters(kinds ...events.Kind) []string {
 
 func hasAny(tables map[events.Kind]*table, kinds []events.Kind) bool {
 	if len(kinds) > 0 {
-		return slices.ContainsFunc(kinds, func(kind events.Kind) bool { return tables[kind] != nil && len(tables[kind].live) > 0 })
+		return slices.ContainsFunc(kinds, func(kind events.Kind) bool { return tables[kind].inhabited() })
 	}
 	for _, t := range tables {
-		if len(t.live) > 0 {
+		if t.inhabited() {
 			return true
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
+	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -37,6 +38,20 @@ func settle(b *testing.B, s *stream.Stream, clusters int, still time.Duration) t
 	return moved
 }
 
+// startWorkers starts a process with every worker.
+func startWorkers(b *testing.B, url string) *proc.Process {
+	return binary.Start(b, slices.Concat([]string{"run", "--nats-url", url, "--listen", "127.0.0.1:0", "--log-level", "warn"}, app.ComputingRoles())...)
+}
+
+// memory returns a process's VmRSS, or its peak VmHWM, in MiB.
+func memory(b *testing.B, p *proc.Process, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
+	must(b, err)
+	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	must(b, err)
+	return kibibytes / 1024
+}
+
 // BenchmarkTenTimes starts one process with every worker on a stream that holds
 // only inputs, and waits for all results: at the usual size, and at ten times that.
 func BenchmarkTenTimes(b *testing.B) {
@@ -44,16 +59,11 @@ func BenchmarkTenTimes(b *testing.B) {
 		s, url := newStream(b)
 		fill(b, s, clusters)
 		began := time.Now()
-		p := binary.Start(b, slices.Concat([]string{"run", "--nats-url", url, "--listen", "127.0.0.1:0", "--log-level", "warn"}, app.ComputingRoles())...)
+		p := startWorkers(b, url)
+		defer p.Kill()
 		seconds = settle(b, s, clusters, 6*time.Second).Sub(began).Seconds()
-
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
-		must(b, err)
-		peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)
-		must(b, err)
 		b.Logf("%d clusters: %d events, and this log:\n%.1000s", clusters, lastSequence(b, s), p.Stderr())
-		p.Kill()
-		return seconds, peak / 1024
+		return seconds, memory(b, p, "VmHWM")
 	}
 	for b.Loop() {
 		usualTime, usualMemory := measure(clusters)
@@ -62,5 +72,47 @@ func BenchmarkTenTimes(b *testing.B) {
 		b.ReportMetric(usualMemory, "usual-MiB")
 		b.ReportMetric(largeTime/usualTime, "times-time")
 		b.ReportMetric(largeMemory/usualMemory, "times-memory")
+	}
+}
+
+// BenchmarkMemory has one process with every worker compute all results of the usual
+// size, and then starts three more. It compares the largest of the four with the
+// first while that was alone.
+func BenchmarkMemory(b *testing.B) {
+	const replicas = 4
+	const shedding = 20 * time.Second // a process keeps a cluster for a while after it has lost it
+	for b.Loop() {
+		s, url := newStream(b)
+		fill(b, s, clusters)
+		pool := []*proc.Process{startWorkers(b, url)}
+		settle(b, s, clusters, shedding)
+		alone, peak := memory(b, pool[0], "VmRSS"), memory(b, pool[0], "VmHWM")
+
+		written := lastSequence(b, s)
+		for len(pool) < replicas {
+			pool = append(pool, startWorkers(b, url))
+		}
+		until(b, 200*time.Millisecond, func() bool {
+			return !slices.ContainsFunc(app.ComputingRoles(), func(role string) bool {
+				_, shares := freshPartitions(b, s, role)
+				return len(shares) < replicas
+			})
+		})
+		settle(b, s, clusters, shedding)
+
+		var largest, joinerPeak float64
+		for i, p := range pool {
+			b.Logf("replica %d: %.0f MiB, and this log:\n%.600s", i, memory(b, p, "VmRSS"), p.Stderr())
+			largest = max(largest, memory(b, p, "VmRSS"))
+			if i > 0 {
+				joinerPeak = max(joinerPeak, memory(b, p, "VmHWM"))
+			}
+			p.Kill()
+		}
+		b.ReportMetric(peak, "peak-MiB")
+		b.ReportMetric(alone, "alone-MiB")
+		b.ReportMetric(largest/alone, "replica/alone")
+		b.ReportMetric(joinerPeak/peak, "joiner-peak/peak")
+		b.ReportMetric(float64(lastSequence(b, s)-written), "handover-writes")
 	}
 }
