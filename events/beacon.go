@@ -20,6 +20,8 @@ type Beacon struct {
 	Pod string `json:"pod"`
 	// Created is when the pod was made.
 	Created time.Time `json:"created,omitzero"`
+	// Image is the pod's image. A new one may take long to pull.
+	Image string `json:"image,omitempty"`
 	// IP is the pod's address. It is absent until the node has given it one.
 	IP string `json:"ip,omitempty"`
 	// Ready is the pod's condition Ready.

@@ -109,6 +109,9 @@ func rights(cfg *config.Config) []doctor.Right {
 			all = append(all, doctor.ReadRight(r.API, false, losses[r.Into]))
 		}
 	}
+	for _, r := range projection.Beacons(cfg.Beacons.Namespace) {
+		all = append(all, doctor.ReadRight(r.API, false, "the beacons are not found, so the network is unknown"))
+	}
 	for _, leader := range controlplane.Leaders() {
 		all = append(all, doctor.ReadRight(projection.LeaderAPI(leader), false, "whether the "+leader.Noun+" runs is unknown"))
 	}

@@ -25,8 +25,9 @@ func (a *App) watch(ctx context.Context) (component, error) {
 	producer := watch.New(a.Mirror, a.Leases, watch.Options{
 		Name: a.Config.Serve.Member, LeaseTTL: a.Config.Serve.LeaseTTL,
 		Listing: clusters.Listing, Only: a.Config.Scope.Clusters,
-		Grace: func(cluster string) time.Duration { return a.Config.For(cluster).Writes.Grace },
-		Quiet: a.oneOff && len(clusters.Listing().Clusters) == 1, // the command fails with the same words: see unwatched
+		Grace:           func(cluster string) time.Duration { return a.Config.For(cluster).Writes.Grace },
+		BeaconNamespace: func(cluster string) string { return a.Config.For(cluster).Beacons.Namespace },
+		Quiet:           a.oneOff && len(clusters.Listing().Clusters) == 1, // the command fails with the same words: see unwatched
 	})
 	components := append(a.rancherWatchers(clusters.Contexts()), component{run: producer.Run, idle: producer.Idle})
 	c := together(components, watch.Kinds())

@@ -39,14 +39,14 @@ runtime. Give it the cluster's name as rollcall run knows it.`,
 }
 
 // warnOfHangups answers each SIGHUP with a warning, until stop is called. The signal
-// that reloads rollcall run would otherwise end an agent.
+// that reloads rollcall run would otherwise end an agent or a beacon.
 func warnOfHangups(ctx context.Context) (stop func()) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	var warning sync.WaitGroup
 	warning.Go(func() {
 		for range hangups {
-			zerolog.Ctx(ctx).Warn().Msg("ignoring SIGHUP: an agent needs a restart to take new settings")
+			zerolog.Ctx(ctx).Warn().Msg("ignoring SIGHUP: this command needs a restart to take new settings")
 		}
 	})
 	return func() {

@@ -38,7 +38,7 @@ type Agent struct {
 
 // Register implements [Group].
 func (a *Agent) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&a.Node, "node-name", "", "the `name` of the agent's Node (default: the host name)")
+	flags.StringVar(&a.Node, "node-name", "", "the `name` of the Node that an agent or a beacon runs on (default for an agent: the host name)")
 	_ = flags.SetAnnotation("node-name", variablesKey, []string{"NODE_NAME"})
 	flags.DurationVar(&a.Interval, "cri-interval", 2*time.Second, "how often the agent lists the container runtime")
 }

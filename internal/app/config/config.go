@@ -22,6 +22,7 @@ type Settings struct {
 	Serve  Serve
 	CRI    CRI
 	Agent  Agent
+	Beacon Beacon
 	API    API
 
 	Cloud  Cloud
@@ -33,6 +34,7 @@ type Settings struct {
 	Azure  Azure
 
 	Probe      Probe
+	Beacons    Beacons
 	Capability Capability
 	Discover   Discover
 	Rancher    Rancher

@@ -20,7 +20,7 @@ type Global struct {
 // Register implements [Group].
 func (g *Global) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&g.Config, "config", "", "YAML `file` of settings, named as the flags are")
-	flags.StringVar(&g.LogLevel, "log-level", "", "debug, info, warn or error (default: info for run and agent, else warn)")
+	flags.StringVar(&g.LogLevel, "log-level", "", "debug, info, warn or error (default: info for run, agent and beacon, else warn)")
 	flags.StringVar(&g.LogFormat, "log-format", "auto", "text, json, or auto: text on a terminal")
 }
 

@@ -78,8 +78,8 @@ type Report struct {
 	// Service is an exchange with any beacon through their Service. One try is up
 	// to four connections, so that a broken node behind it does not fail it.
 	Service Check `json:"service,omitzero"`
-	// APIServer is a connection to the API server's Service. While it and Service
-	// pass, it is tried only in every fifth round.
+	// APIServer is a connection to the API server's Service. While it, Service
+	// and DNS pass, it is tried only in every fifth round.
 	APIServer Check `json:"apiServer,omitzero"`
 	// DNS is one query to the pod's first resolver, with no retry.
 	DNS Check `json:"dns,omitzero"`

@@ -131,6 +131,8 @@ type Resource struct {
 	// table needs no index.
 	keyIsTarget bool
 	fold        func(into events.Payload, values []string, unlisted error)
+	// inCluster, if set, says in the cluster's payload whether the resource was listed.
+	inCluster func(cluster *events.Cluster, unlisted error)
 }
 
 // listing is the trimmed objects that concern one event.

@@ -77,6 +77,9 @@ func (s *State) Payload(kind events.Kind, name string) (payload events.Payload, 
 		if t.Into == kind {
 			t.fold(payload, t.values(name), t.unlisted)
 		}
+		if cluster, ok := payload.(*events.Cluster); ok && t.inCluster != nil {
+			t.inCluster(cluster, t.unlisted)
+		}
 	}
 	return payload, true
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/codec/dictmap"
 )
 
@@ -123,6 +124,9 @@ func (t *Table) setUnlisted(unlisted error) {
 		return
 	}
 	t.unlisted = unlisted
+	if t.inCluster != nil {
+		t.state.changed(events.KindCluster, events.Self)
+	}
 	if !t.Primary {
 		for _, name := range t.state.names(t.Into) {
 			t.state.changed(t.Into, name)

@@ -37,6 +37,8 @@ type Options struct {
 	// Grace returns how long a cluster that was taken away is kept. Nil means 2 minutes.
 	Grace  func(cluster string) time.Duration
 	Timing Timing
+	// BeaconNamespace returns where a cluster's beacons are, or "". Nil means that none has any.
+	BeaconNamespace func(cluster string) string
 	// Quiet does not log why a cluster cannot be watched, for a caller that
 	// reports the broken sync itself.
 	Quiet bool
@@ -198,6 +200,9 @@ func (p *Producer) serveWhileListed(ctx context.Context, c *cluster, share *leas
 		}
 	}
 	w := watcher{Context: c.Context, Timing: p.opts.Timing, view: p.mirror.View(), names: p.names, quiet: p.opts.Quiet}
+	if p.opts.BeaconNamespace != nil {
+		w.beaconNamespace = p.opts.BeaconNamespace(c.Name)
+	}
 	w.stream = Leased{p.mirror, share}
 	w.live = publish.NewLive(w.stream, c.Name, Source, func(current bool) {
 		share.SetFresh(current)

@@ -56,7 +56,7 @@ func (w *watcher) session(ctx context.Context) (watched bool, err error) {
 	defer running.Wait()
 	ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	s.state = projection.NewState(projection.Resources(), w.live.Changed)
+	s.state = projection.NewState(append(projection.Resources(), projection.Beacons(w.beaconNamespace)...), w.live.Changed)
 	sinks := s.inform(ctx, &running)
 	s.plane, err = newControlPlane(s.client, s.Context, s.Timing, workers.Get[events.Cluster](w.view.Cluster(w.Name), events.Self).Value)
 	if err != nil {

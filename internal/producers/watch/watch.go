@@ -56,6 +56,8 @@ type watcher struct {
 	stream publish.Mirror
 	live   *publish.Live
 	quiet  bool
+	// beaconNamespace is empty if the cluster has no beacons.
+	beaconNamespace string
 }
 
 // run holds one session after another, and says between them what is wrong. It
