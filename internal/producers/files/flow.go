@@ -15,7 +15,7 @@ func (s *scanner) atFlowYAML() bool {
 		return false
 	}
 	decoder := &s.json.decoder
-	decoder.Reset(io.LimitReader(&peeker{in: s.in}, bufferBytes), asEncodingJSON...)
+	decoder.Reset(io.LimitReader(&peeker{in: s.in, step: bufferBytes}, bufferBytes), asEncodingJSON...)
 	if err := decoder.SkipValue(); err == nil || errors.Is(err, io.ErrUnexpectedEOF) {
 		return false
 	}
@@ -23,7 +23,9 @@ func (s *scanner) atFlowYAML() bool {
 		return true
 	}
 	s.in = bufio.NewReaderSize(s.in, MaxObjectBytes)
-	err := yaml.NewDecoder(&peeker{in: s.in}).Decode(new(yaml.Node))
+	// The library fails at a bad character in all that it is given, even one after the
+	// document. Byte by byte it is given no more than it needs, however the input arrives.
+	err := yaml.NewDecoder(&peeker{in: s.in, step: 1}).Decode(new(yaml.Node))
 	s.isJSON = err != nil // so that a file with much damage is not parsed over and over
 	return err == nil
 }
@@ -33,13 +35,15 @@ func (s *scanner) atFlowYAML() bool {
 type peeker struct {
 	in     *bufio.Reader
 	offset int
+	// step is the most that one read returns.
+	step int
 }
 
 func (p *peeker) Read(into []byte) (int, error) {
 	if _, err := p.in.Peek(p.offset + 1); err != nil {
 		return 0, io.EOF // the scanner meets any other error when it gets there
 	}
-	buffered, _ := p.in.Peek(p.in.Buffered())
+	buffered, _ := p.in.Peek(min(p.in.Buffered(), p.offset+p.step))
 	n := copy(into, buffered[p.offset:])
 	p.offset += n
 	return n, nil
