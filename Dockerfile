@@ -1,5 +1,6 @@
-# The image that "task image" makes, for those who have Docker.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+# rollcall's image. "task image" builds it with buildah, and "docker build" does too.
+ARG GO_IMAGE=golang:1.26
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -87,9 +87,9 @@ tasks:
       - bin/lab {{.CLI_ARGS | default "up"}}
 
   release:
-    desc: Build archives and checksums in dist/ (task release -- linux/amd64 for one platform)
-    cmd: go run ./internal/dev/tools/release archives {{.CLI_ARGS}}
+    desc: Build archives, checksums and a krew manifest in dist/ (task release -- linux/amd64 for one platform)
+    cmd: PLATFORMS="{{.CLI_ARGS}}" goreleaser release --snapshot --clean --timeout 2h
 
   image:
     desc: Build a container image in dist/, with no Docker (task image -- --help)
-    cmd: go run ./internal/dev/tools/release image {{.CLI_ARGS}}
+    cmd: deploy/image.sh {{.CLI_ARGS}}
