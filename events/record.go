@@ -21,11 +21,14 @@ type Record struct {
 	Sequence uint64
 	// Stored is when the server stored it.
 	Stored time.Time
-	// Body is the message, valid or not.
+	// Body is the message, valid or not. See also [Record.DropBody].
 	Body []byte
 	// Unmarshal decodes Body. Nil means [json.Unmarshal], with which any other,
 	// faster one must agree.
 	Unmarshal func(data []byte, v any) error
+
+	// undecoded stands in for Body from DropBody until it is decoded.
+	undecoded []byte
 
 	once  sync.Once
 	event Event
@@ -46,18 +49,36 @@ func NewRecord(subject string, sequence uint64, stored time.Time, body []byte) *
 // record makes its object unknown, not deleted.
 func (r *Record) Event() (Event, error) {
 	r.once.Do(func() {
+		body := r.Body
+		if r.undecoded != nil {
+			body, r.undecoded = r.undecoded, nil
+		}
 		if r.err == nil {
-			r.event, r.err = decode(r.Ref, r.Body, r.Unmarshal)
+			r.event, r.err = decode(r.Ref, body, r.Unmarshal)
 		}
 	})
 	return r.event, r.err
 }
 
+// DropBody has the record keep its message only until that is decoded, which halves
+// its size. Body may be nil afterwards. It must be called before the record is shared.
+func (r *Record) DropBody() {
+	if r.plain() {
+		r.undecoded, r.Body = r.Body, nil
+	}
+}
+
+// plain reports whether the body has no escape, and so survives decoding, and is no
+// delete. A delete's type has the word in it, or else an escape.
+func (r *Record) plain() bool {
+	return !bytes.Contains(r.Body, []byte(deleted)) && !bytes.Contains(r.Body, []byte(`\u`))
+}
+
 // Deleted reports whether the record is a valid delete event.
 func (r *Record) Deleted() bool {
 	// A view asks this of every record, and decoding them all would more than double
-	// the time to fill it. A delete's type has the word in it, or else an escape.
-	if !bytes.Contains(r.Body, []byte(deleted)) && !bytes.Contains(r.Body, []byte(`\u`)) {
+	// the time to fill it.
+	if r.plain() {
 		return false
 	}
 	event, err := r.Event()
@@ -95,7 +116,7 @@ func (r *Record) Holds(data Payload) bool {
 	}
 	// Data that is stored byte for byte need not survive decoding: text that is not
 	// UTF-8 does not, for one.
-	if bytes.Equal(r.storedData(), want) {
+	if r.Body != nil && bytes.Equal(r.storedData(), want) {
 		return true
 	}
 	have, err := json.Marshal(event.Data)

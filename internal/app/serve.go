@@ -94,6 +94,10 @@ func (s *Server) setUp(ctx context.Context, cfg *config.Config, previous *App) (
 	}
 	a.Mirror.HoldOnly(a.kinds())
 	a.holdOnlyWhatIsOwned()
+	if !slices.Contains(names, "watch") && !slices.Contains(names, "api") {
+		// Workers read only what is decoded. These kinds are nearly all of a fleet.
+		a.Mirror.Bodiless = []events.Kind{events.KindNode, events.KindProbe, events.KindInstance, events.KindService}
+	}
 	if slices.Equal(names, []string{"watch"}) {
 		a.Mirror.View().Compressed = events.KindNode // no worker reads them
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,6 +15,10 @@ import (
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/app/config"
 )
+
+// gcPercent is how far the heap may outgrow what is in use. Most of it is a view that
+// lasts, so Go's default of 100 would keep as much again idle: see docs/performance.md.
+const gcPercent = 40
 
 func (c *cli) run() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,6 +36,9 @@ Roles: ` + strings.Join(app.Roles(), ", ") + ".",
 		Annotations: map[string]string{daemon: ""},
 		ValidArgs:   app.Roles(),
 		RunE: func(cmd *cobra.Command, roles []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
+			}
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			defer signal.Stop(hangups)

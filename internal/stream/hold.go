@@ -127,7 +127,7 @@ func (m *Mirror) fill(ctx context.Context, clusters []string) error {
 	}
 	snapshot := new(view.View)
 	err := m.s.Scan(ctx, Events, filters, func(msg Message) {
-		if record := msg.Record(); wanted[record.Cluster] && m.scope.has(record.Ref) {
+		if record := m.record(msg); record != nil && wanted[record.Cluster] {
 			snapshot.Apply(record)
 		}
 	})

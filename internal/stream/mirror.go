@@ -20,6 +20,10 @@ import (
 // Mirror keeps a view equal to the stream, and publishes against that view. A
 // process has one. It is safe for concurrent use.
 type Mirror struct {
+	// Bodiless, if set before the mirror runs, are kinds whose records keep no body
+	// once decoded. That suits a process which never shows or copies a message.
+	Bodiless []events.Kind
+
 	s     *Stream
 	scope Scope
 	view  view.View
@@ -118,6 +122,18 @@ func (m *Mirror) maintain(ctx context.Context) {
 	}
 }
 
+// record returns a message as the view holds it, or nil if it is out of scope.
+func (m *Mirror) record(msg Message) *events.Record {
+	record := msg.Record()
+	if !m.scope.has(record.Ref) {
+		return nil
+	}
+	if slices.Contains(m.Bodiless, record.Kind) {
+		record.DropBody()
+	}
+	return record
+}
+
 // sink fills a new view while readers still see the old one.
 type sink struct {
 	m        *Mirror
@@ -127,16 +143,16 @@ type sink struct {
 }
 
 func (r *sink) Apply(msg Message) {
-	record := msg.Record()
+	record := r.m.record(msg)
 	switch {
-	case !r.m.scope.has(record.Ref):
+	case record == nil:
 	case r.next != nil:
 		r.outline(record.Cluster)
 		r.next.Apply(record)
 	default:
 		before, after := r.m.view.Apply(record)
 		if before != nil || after != nil {
-			r.m.changed(workers.Change{Ref: record.Ref, Old: before, New: after}, r.m.outbox.sourceOf(record))
+			r.m.changed(workers.Change{Ref: record.Ref, Old: before, New: after}, r.m.outbox.sourceOf(record.Ref, msg.Body))
 		}
 	}
 }

@@ -35,11 +35,11 @@ func (o *outbox) remove(ref events.Ref) {
 	delete(o.events, ref)
 }
 
-// sourceOf returns the source of a record that is in the outbox, or "".
-func (o *outbox) sourceOf(record *events.Record) string {
+// sourceOf returns the source of a message that is in the outbox, or "".
+func (o *outbox) sourceOf(ref events.Ref, body []byte) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if sent := o.events[record.Ref]; bytes.Equal(sent.body, record.Body) {
+	if sent := o.events[ref]; bytes.Equal(sent.body, body) {
 		return sent.source
 	}
 	return ""
