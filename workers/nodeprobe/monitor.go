@@ -2,6 +2,7 @@ package nodeprobe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -152,40 +153,57 @@ func (m *monitor) confirmTimeout(ctx context.Context, node *events.Node, timeout
 		// The only witness is the node's own kube-proxy, and only for a kubelet
 		// that has been reached before: a firewall may let just one port through.
 		reached := m.answeredAt.Load() != 0 || m.parts.kubelet.Outcome != events.OutcomeUnknown && m.parts.kubelet.Outcome != ""
-		if reached && m.proxy != nil && m.proxyAnswers(ctx, node) {
-			return timeout
+		if reached && m.proxy != nil {
+			switch err := m.tryProxy(ctx); {
+			case errors.Is(err, nodes.ErrStarved):
+				return unreadable(m.kubeletAt, nodes.Reply{}, err)
+			case reachable(err):
+				return timeout
+			}
 		}
 		return unknown(reasonBlind, timeout.Message+" There is no other node to try, so the fault may be the prober's.")
 	}
-	if witness := m.witness(ctx); witness != "" {
+	witness, err := m.witness(ctx)
+	if err != nil {
+		return unreadable(m.kubeletAt, nodes.Reply{}, err)
+	}
+	if witness != "" {
 		workers.Step(ctx, "Tried other nodes: %s answers, so the prober is not blind.", excerpt(witness))
 		return timeout
 	}
 	return unknown(reasonBlind, timeout.Message+" No other node answers either, so the fault may be the prober's.")
 }
 
-func (m *monitor) proxyAnswers(ctx context.Context, node *events.Node) bool {
+// tryProxy asks the node's kube-proxy over a new connection.
+func (m *monitor) tryProxy(ctx context.Context) error {
 	link := m.Network.Link(nodes.Endpoint{Node: m.name, Addr: m.proxyAddr}, nil)
 	defer link.Close()
-	reason := m.askProxy(ctx, link, node).Reason
-	return reason != reasonProxyHung && reason != reasonNotSent
+	_, err := link.Get(ctx, "/healthz")
+	return err
 }
 
 // checkProxy looks for a witness only after the first of a run of timeouts. Where
 // a firewall drops the port, that run never ends.
 func (m *monitor) checkProxy(ctx context.Context, node *events.Node) events.ProbePart {
-	part := m.askProxy(ctx, m.proxy, node)
-	if part.Reason == reasonProxyHung && m.parts.proxy.Reason != reasonProxyHung && m.witness(ctx) == "" {
+	part := m.askProxy(ctx, node)
+	if part.Reason != reasonProxyHung || m.parts.proxy.Reason == reasonProxyHung {
+		return part
+	}
+	witness, err := m.witness(ctx)
+	if err != nil {
+		return unreadable(m.proxyAt, nodes.Reply{}, err)
+	}
+	if witness == "" {
 		return unknown(reasonBlind, "Neither kube-proxy nor any kubelet answers, so the fault may be the prober's.")
 	}
 	return part
 }
 
-func (m *monitor) askProxy(ctx context.Context, link nodes.Link, node *events.Node) events.ProbePart {
+func (m *monitor) askProxy(ctx context.Context, node *events.Node) events.ProbePart {
 	var live nodes.Reply
-	health, err := link.Get(ctx, "/healthz")
+	health, err := m.proxy.Get(ctx, "/healthz")
 	if err == nil && health.Status == http.StatusServiceUnavailable {
-		live, err = link.Get(ctx, "/livez")
+		live, err = m.proxy.Get(ctx, "/livez")
 	}
 	return readProxy(m.proxyAt, node, health, live, err)
 }

@@ -110,6 +110,25 @@ func TestABlindProberSaysSo(t *testing.T) {
 	}
 }
 
+func TestAStarvedProberReportsNoOutage(t *testing.T) {
+	starved := gives(nodes.Reply{}, nodes.ErrStarved)
+	for _, count := range []int{1, 4} {
+		scenario(t, count, func(_ *testing.T, w *world) {
+			w.Advance(round)
+			for name := range w.nodes {
+				w.kubelet(name, starved)
+				w.proxy(name, starved)
+			}
+			w.kubelet("n1", frozen) // its silence is real, and no witness can be heard
+			w.Advance(2 * round)
+			for name := range w.nodes {
+				w.want(name, "unknown ProbeNotSent")
+			}
+			w.wantCluster("ProbeNotSent:warning")
+		}, slowly)
+	}
+}
+
 func TestNoOutageOfThePathBlamesANode(t *testing.T) {
 	for length := time.Second; length < 20*time.Second; length += 130 * time.Millisecond {
 		scenario(t, 3, func(t *testing.T, w *world) {

@@ -28,13 +28,15 @@ type witnessCheck struct {
 
 type witnessSearch struct {
 	done chan struct{}
-	// witness is a node that answered. Both fields are set before done closes.
+	// witness is a node that answered. These fields are set before done closes.
 	witness string
+	err     error
 	ended   time.Time
 }
 
-// witness returns a node whose kubelet's port answers now, or nothing.
-func (w *worker) witness(ctx context.Context) string {
+// witness returns a node whose kubelet's port answers now, or nothing. It fails with
+// [nodes.ErrStarved] if one may have answered unheard.
+func (w *worker) witness(ctx context.Context) (string, error) {
 	w.witnessCheck.mu.Lock()
 	search := w.witnessCheck.latest
 	outdated := search == nil || !search.ended.IsZero() && time.Since(search.ended) > w.FailAfter/6
@@ -45,21 +47,25 @@ func (w *worker) witness(ctx context.Context) string {
 	w.witnessCheck.mu.Unlock()
 
 	if outdated {
-		witness := w.askWitnesses(ctx)
+		witness, err := w.askWitnesses(ctx)
 		w.witnessCheck.mu.Lock()
-		search.witness, search.ended = witness, time.Now()
+		search.witness, search.err, search.ended = witness, err, time.Now()
 		w.witnessCheck.mu.Unlock()
 		close(search.done)
 	}
 	<-search.done
-	return search.witness
+	return search.witness, search.err
 }
 
 // askWitnesses asks the witnesses at once, and returns the first to answer or refuse.
 // It dials them anew: a new firewall rule spares connections that are open.
-func (w *worker) askWitnesses(ctx context.Context) string {
+func (w *worker) askWitnesses(ctx context.Context) (string, error) {
 	endpoints := w.witnesses()
-	answers := make(chan string, len(endpoints))
+	type answer struct {
+		node string
+		err  error
+	}
+	answers := make(chan answer, len(endpoints))
 	// The rest are left to finish, as a kubelet logs every broken handshake.
 	// They end with ctx, or within the network's timeout.
 	for _, endpoint := range endpoints {
@@ -67,19 +73,24 @@ func (w *worker) askWitnesses(ctx context.Context) string {
 			link := w.Network.Link(endpoint, nil)
 			defer link.Close()
 			_, err := link.Get(ctx, "/healthz")
-			if errors.Is(err, nodes.ErrSilent) || errors.Is(err, nodes.ErrNotSent) {
-				answers <- ""
-				return
-			}
-			answers <- endpoint.Node
+			answers <- answer{endpoint.Node, err}
 		}()
 	}
+	var starved error
 	for range endpoints {
-		if name := <-answers; name != "" {
-			return name
+		switch a := <-answers; {
+		case errors.Is(a.err, nodes.ErrStarved):
+			starved = a.err
+		case reachable(a.err):
+			return a.node, nil
 		}
 	}
-	return ""
+	return "", starved
+}
+
+// reachable reports whether a request that ended with err got to its machine. A refusal did.
+func reachable(err error) bool {
+	return !errors.Is(err, nodes.ErrSilent) && !errors.Is(err, nodes.ErrNotSent)
 }
 
 // witnesses picks the nodes likeliest to answer, so that a few survivors of a

@@ -35,7 +35,8 @@ type Dialer struct {
 	keptCount   atomic.Int64
 	handshakes  *semaphore.Weighted
 	// short says that the process has lacked descriptors.
-	short atomic.Bool
+	short  atomic.Bool
+	stalls stallMeter
 }
 
 // NewDialer returns a dialer that stays well within a limit on open files.

@@ -75,15 +75,18 @@ func (l *link) Get(ctx context.Context, path string) (nodes.Reply, error) {
 	defer l.mu.Unlock()
 
 	start, timeout := time.Now(), cmp.Or(l.network.Timeout, DefaultTimeout)
-	reply, err := l.get(ctx, path, timeout)
-	switch {
-	case err != nil && ctx.Err() != nil:
+	reply, err := l.network.stalls.patiently(timeout, func(limit time.Duration) (nodes.Reply, error) {
+		reply, err := l.get(ctx, path, limit)
+		if isAny(err, syscall.EMFILE, syscall.ENFILE) {
+			l.network.noteShortage(ctx)
+		}
+		if err != nil {
+			err = classify(err, timeout)
+		}
+		return reply, err
+	})
+	if err != nil && ctx.Err() != nil {
 		return reply, fmt.Errorf("%w: %w", nodes.ErrNotSent, ctx.Err())
-	case isAny(err, syscall.EMFILE, syscall.ENFILE):
-		l.network.noteShortage(ctx)
-		fallthrough
-	case err != nil:
-		err = classify(err, timeout)
 	}
 	l.meter.observe(start, err)
 	return reply, err

@@ -80,10 +80,22 @@ func (l *relayLink) Get(ctx context.Context, path string) (nodes.Reply, error) {
 	defer l.inFlight.Release(1)
 
 	start := time.Now()
+	reply, err := l.dialer.stalls.patiently(l.timeout, func(limit time.Duration) (nodes.Reply, error) {
+		return l.ask(ctx, address, limit)
+	})
+	if err != nil && ctx.Err() != nil {
+		return reply, fmt.Errorf("%w: %w", nodes.ErrNotSent, ctx.Err())
+	}
+	l.meter.observe(start, err)
+	return reply, err
+}
+
+// ask makes one request, and turns its error into one of the prober's.
+func (l *relayLink) ask(ctx context.Context, address string, limit time.Duration) (nodes.Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 	reply, err := l.get(ctx, address)
 	switch {
-	case err != nil && ctx.Err() != nil:
-		return reply, fmt.Errorf("%w: %w", nodes.ErrNotSent, ctx.Err())
 	case errors.Is(err, context.DeadlineExceeded):
 		err = l.silence()
 	case err == nil:
@@ -91,7 +103,6 @@ func (l *relayLink) Get(ctx context.Context, path string) (nodes.Reply, error) {
 	case !errors.Is(err, errTooLarge):
 		err = fmt.Errorf("%w: the API server cannot be reached", nodes.ErrNotSent)
 	}
-	l.meter.observe(start, err)
 	return reply, err
 }
 
@@ -114,8 +125,6 @@ func (l *relayLink) url(path string) (string, error) {
 }
 
 func (l *relayLink) get(ctx context.Context, address string) (nodes.Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.timeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nodes.Reply{}, err

@@ -5,6 +5,7 @@ package nodes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -18,6 +19,9 @@ var (
 	ErrSilent = errors.New("no answer")
 	// ErrNotSent means that the fault is on the prober's side.
 	ErrNotSent = errors.New("probe not sent")
+	// ErrStarved is an [ErrNotSent]: the prober got too little processor time to
+	// tell whether an answer came.
+	ErrStarved = fmt.Errorf("%w: the prober is too short of CPU to wait for an answer; give it more, or run more replicas", ErrNotSent)
 )
 
 // Network reaches one cluster's nodes.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ type fleet struct {
 	view  view.Cluster
 }
 
-func startFleet(b *testing.B, nodes, fileLimit int) fleet {
+func startFleet(b *testing.B, nodes, fileLimit int, flags ...string) fleet {
 	var f fleet
 	url := streamtest.Server(b)
 	s := streamtest.Connect(b, stream.Options{URL: url})
@@ -98,6 +99,7 @@ func startFleet(b *testing.B, nodes, fileLimit int) fleet {
 
 	cmd := proc.Command(b, "sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, fileLimit), "-", binary.Path(b),
 		"run", "nodeprobe", "--nats-url", url, "--listen", "127.0.0.1:0", "--probe-allow-cidr", kubelet.Loopback)
+	cmd.Args = append(cmd.Args, flags...)
 	f.prober = observe(proc.Start(b, cmd), nil)
 	return f
 }
@@ -163,4 +165,31 @@ func BenchmarkLowFileLimit(b *testing.B) {
 	if findings := workers.Get[events.Prober](f.view, events.Self).Value.Findings; len(findings) != 1 || findings[0].Reason != "LowFileLimit" {
 		b.Errorf("the cluster's findings are %v", findings)
 	}
+}
+
+// BenchmarkStarved probes 1,000 healthy nodes, while the prober may run for only
+// 10 ms in every 1.6 s. It counts the verdicts that blame a node or the path to it.
+func BenchmarkStarved(b *testing.B) {
+	const nodes = 1000
+	f := startFleet(b, nodes, 16384, "--lease-ttl", "2m") // a prober without a lease probes nothing
+	f.await(b, events.VerdictHealthy, nodes)
+	for range 20 {
+		_ = syscall.Kill(f.Pid(), syscall.SIGSTOP) // if it has died, the wait below fails
+		time.Sleep(1600 * time.Millisecond)
+		_ = syscall.Kill(f.Pid(), syscall.SIGCONT)
+		time.Sleep(10 * time.Millisecond)
+	}
+	time.Sleep(2 * interval)
+	f.await(b, events.VerdictHealthy, nodes)
+	var alarms, unknown float64
+	for _, c := range f.changes() {
+		if events.Verdict(c.Verdict).Failing() || c.Reason == "ProberBlind" {
+			alarms++
+		} else if c.Reason == "ProbeNotSent" {
+			unknown++
+		}
+	}
+	b.ReportMetric(alarms, "false-alarms")
+	b.ReportMetric(unknown, "not-sent")
+	b.ReportMetric(0, "ns/op")
 }
