@@ -52,6 +52,7 @@ type server struct {
 	// a time, so that together they take one processor at most.
 	following, encoding *semaphore.Weighted
 	past                pastCache
+	names               nameCache
 }
 
 // Register adds the API and the page to mux. It guards nothing: see [Guard].

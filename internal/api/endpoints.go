@@ -31,6 +31,13 @@ func (s *server) endpoints() []endpoint {
 	all := []endpoint{
 		{pattern: "status", summary: "The fleet at a glance, worst first.", params: []param{cluster, at}, reply: Status{}, get: s.status},
 		{pattern: "nodemap", summary: "Every node in a few bytes, by cluster and name.", params: []param{cluster, at}, reply: NodeMap{}, get: s.nodeMap},
+		{
+			pattern: "search", summary: "Clusters, nodes, Services, groups, health checks and incidents by name, gone ones too.", reply: report.Matches{}, get: s.search,
+			params: []param{
+				cluster, {name: "q", description: "A name or a part of one, KIND/NAME, or an IP address."},
+				{name: "limit", typ: "integer", description: "How many to return: 20 unless given, and at most 100."},
+			},
+		},
 		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
 		{
 			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,

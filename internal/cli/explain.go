@@ -20,8 +20,8 @@ func (c *cli) explain() *cobra.Command {
 		GroupID:    groupLook,
 		SuggestFor: []string{"describe"},
 		Long: `Show one item with its findings and recent changes, and end with the likely
-cause and the command to run next. Items of the other kinds of get are shown
-field by field.`,
+cause and the command to run next. A health check shows how it differs, and what
+holds up its repair. Items of other kinds are shown field by field.`,
 		Example: `  rollcall explain node web-3
   rollcall explain service shop/web          # or its load balancer's address
   rollcall explain group workers --cluster prod

@@ -27,10 +27,10 @@ func (c *scope) conclude(e *Explanation) {
 		next = []string{f.Next()}
 	}
 	// An explainer that found nothing wrong has not seen the findings, nor all sections.
-	e.Cause = strings.Replace(cmp.Or(e.Cause, nothingWrong), nothingWrong, cause, 1)
+	e.Cause = strings.Replace(cmp.Or(e.Cause, nothingWrong), nothingWrong, cause, 1) + e.outlook
 
 	// The timeline is always worth a look, and this very explanation is not.
-	self := command(c.Name, "explain", e.Kind, e.Name)
+	self, selfByID := command(c.Name, "explain", e.Kind, e.Name), command(c.Name, "explain", e.Kind, e.about[0].Name)
 	recent := command(c.Name, "events", "--name", e.about[0].Name, "--since", "1h")
 	if _, whole := e.Item.(Cluster); whole {
 		self, recent = command("", "explain", "cluster", c.Name), command(c.Name, "events", "--since", "1h")
@@ -41,8 +41,30 @@ func (c *scope) conclude(e *Explanation) {
 	all := slices.Concat(e.Next, next, []string{recent})
 	e.Next = nil
 	for _, line := range all {
-		if line != self && !slices.Contains(e.Next, line) {
+		if line != self && line != selfByID && !slices.Contains(e.Next, line) {
 			e.Next = append(e.Next, line)
+		}
+	}
+}
+
+// Says reports whether the cause holds a sentence, which then need not be shown again.
+func (e *Explanation) Says(sentence string) bool {
+	return strings.HasSuffix(sentence, ".") && strings.Contains(sentence, " ") && strings.Contains(e.Cause, strings.TrimSuffix(sentence, "."))
+}
+
+// dropEchoes takes out of the sections what the cause says word for word.
+func (e *Explanation) dropEchoes() {
+	for _, s := range e.Sections {
+		s.Fields = slices.DeleteFunc(s.Fields, func(f Field) bool { return e.Says(f.Text) })
+		if s.Table == nil {
+			continue
+		}
+		for _, row := range s.Table.Rows {
+			for i, cell := range row {
+				if e.Says(cell.Text) {
+					row[i].Text = "See the likely cause."
+				}
+			}
 		}
 	}
 }

@@ -44,6 +44,8 @@ type Explanation struct {
 	also func(Finding) bool
 	// unchecked names the checks that could not be made.
 	unchecked []string
+	// outlook follows the cause, and says what will happen next. It begins with a space.
+	outlook string
 }
 
 // Section is a titled part of an explanation: fields, then a table, then notes.
@@ -84,13 +86,15 @@ type explainer func(*scope, context.Context, *Explanation)
 
 // explainers are by singular kind. Any other kind gets explainItem.
 var explainers = map[string]explainer{
-	"node":       (*scope).explainNode,
-	"group":      (*scope).explainGroup,
-	"instance":   (*scope).explainInstance,
-	"service":    (*scope).explainService,
-	"cluster":    (*scope).explainCluster,
-	"incident":   (*scope).explainIncident,
-	"capability": (*scope).explainCapabilities,
+	"node":        (*scope).explainNode,
+	"group":       (*scope).explainGroup,
+	"instance":    (*scope).explainInstance,
+	"service":     (*scope).explainService,
+	"cluster":     (*scope).explainCluster,
+	"incident":    (*scope).explainIncident,
+	"capability":  (*scope).explainCapabilities,
+	"healthcheck": (*scope).explainHealthCheck,
+	"finding":     (*scope).explainFinding,
 }
 
 // Explain joins all that is known of the one item that goes by a name. It needs
@@ -118,6 +122,7 @@ func (s *State) Explain(ctx context.Context, kind Kind, name string, clusters ..
 	c.addFindings(e)
 	c.addChanges(ctx, e)
 	c.conclude(e)
+	e.dropEchoes()
 	e.fillAges()
 	return e, nil
 }

@@ -28,6 +28,9 @@ func (p *Printer) Explanation(e *report.Explanation) {
 	if len(e.Findings) > 0 {
 		findings := &report.Table{}
 		for _, f := range e.Findings[:min(len(e.Findings), shownFindings)] {
+			if e.Says(f.Message) {
+				f.Message = "See the likely cause."
+			}
 			findings.Rows = append(findings.Rows, []report.Cell{
 				f.SeverityCell(), {Text: f.Reason}, {Text: f.Object()}, {Text: text.Age(e.Time.Sub(f.Since))}, {Text: f.Message},
 			})
@@ -38,13 +41,15 @@ func (p *Printer) Explanation(e *report.Explanation) {
 			p.Linef("%sand %d more", indent, more)
 		}
 	}
-	if len(e.Changes) > 0 {
-		changes := &report.Table{}
-		for _, c := range e.Changes {
+	changes := &report.Table{}
+	for _, c := range e.Changes {
+		if c.Sentence != "" {
 			changes.Rows = append(changes.Rows, []report.Cell{
-				{Text: text.Age(e.Time.Sub(c.Time)) + " ago"}, {Text: string(c.Kind) + "/" + c.Name}, {Text: c.Action}, {Text: c.Summary},
+				{Text: text.Age(e.Time.Sub(c.Time)) + " ago"}, {Text: string(c.Kind) + "/" + c.Name}, {Text: c.Sentence},
 			})
 		}
+	}
+	if len(changes.Rows) > 0 {
 		p.heading("Recent changes")
 		p.Table(changes, &Layout{NoHeaders: true, Indent: indent, Fit: p.Width})
 	}

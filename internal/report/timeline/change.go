@@ -34,6 +34,9 @@ type Change struct {
 	Action string `json:"action"`
 	// Summary says what happened in one line.
 	Summary string `json:"summary"`
+	// Sentence says it as a person would. It is absent where the change is only
+	// bookkeeping, or echoes that of another object.
+	Sentence string `json:"sentence,omitempty"`
 	// Fields are those that changed, sorted by path.
 	Fields []FieldChange `json:"fields,omitempty"`
 }
@@ -93,7 +96,8 @@ func Compare(before, record *events.Record) Change {
 		Cluster: record.Cluster, Kind: record.Kind, Name: record.Name,
 	}
 	event, err := record.Event()
-	switch old := fieldsOf(before); {
+	old, fields := fieldsOf(before), fieldsOf(record)
+	switch {
 	case err != nil:
 		change.Action, change.Summary = ActionInvalid, err.Error()
 	case event.Data == nil:
@@ -102,14 +106,14 @@ func Compare(before, record *events.Record) Change {
 			change.Summary = "resolved"
 		}
 	case old == nil && record.Kind == events.KindFinding:
-		fields := fieldsOf(record)
 		change.Action, change.Summary = ActionAdded, fields["severity"]+": "+fields["message"]
 	case old == nil:
-		change.Action, change.Summary = ActionAdded, headline(fieldsOf(record))
+		change.Action, change.Summary = ActionAdded, headline(fields)
 	default:
-		change.Action, change.Fields = ActionChanged, diff(old, fieldsOf(record))
+		change.Action, change.Fields = ActionChanged, diff(old, fields)
 		change.Summary = Summarize(change.Fields)
 	}
+	change.Sentence = sentence(change, old, fields)
 	return change
 }
 
