@@ -31,12 +31,6 @@ type position struct {
 	resourceVersion string
 }
 
-// List returns one listing, and tells the sink nothing.
-func (i Informer) List(ctx context.Context) ([]projection.Item, error) {
-	items, _, err := i.list(ctx)
-	return items, err
-}
-
 // list returns every item, from the first API version that is served.
 func (i Informer) list(ctx context.Context) (items []projection.Item, at position, err error) {
 	versions := i.API.Versions
@@ -44,7 +38,7 @@ func (i Informer) list(ctx context.Context) (items []projection.Item, at positio
 		versions = []string{"v1"}
 	}
 	for _, version := range versions {
-		at.collection = i.collection(version)
+		at.collection = collection(i.API, version)
 		switch {
 		case i.API.Path != "":
 			items, err = i.get(ctx, i.API.Path)
@@ -105,11 +99,7 @@ func (i Informer) pages(ctx context.Context, collection string) (items []project
 }
 
 func (i Informer) read(ctx context.Context, path, metadataKind string, into any) error {
-	reply, err := WhileThrottled(ctx, func() ([]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
-		defer cancel()
-		return i.Client.fetch(ctx, http.MethodGet, path, i.accept(metadataKind), nil)
-	})
+	reply, err := i.Client.fetchPatiently(ctx, path, i.accept(metadataKind))
 	if err != nil {
 		return err
 	}
@@ -117,6 +107,15 @@ func (i Informer) read(ctx context.Context, path, metadataKind string, into any)
 		return fmt.Errorf("reading %s: %w", i.API, err)
 	}
 	return nil
+}
+
+// fetchPatiently gives the server as long as it gives itself, and waits out throttling.
+func (c *Client) fetchPatiently(ctx context.Context, path string, header http.Header) ([]byte, error) {
+	return WhileThrottled(ctx, func() ([]byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+		defer cancel()
+		return c.fetch(ctx, http.MethodGet, path, header, nil)
+	})
 }
 
 func (i Informer) trim(raw []byte) (projection.Meta, projection.Item, error) {
@@ -127,15 +126,15 @@ func (i Informer) trim(raw []byte) (projection.Meta, projection.Item, error) {
 	return meta, item, err
 }
 
-func (i Informer) collection(version string) string {
-	at := path.Join("/apis", i.API.Group, version)
-	if i.API.Group == "" {
+func collection(api projection.API, version string) string {
+	at := path.Join("/apis", api.Group, version)
+	if api.Group == "" {
 		at = path.Join("/api", version)
 	}
-	if i.API.Namespace != "" {
-		at = path.Join(at, "namespaces", i.API.Namespace)
+	if api.Namespace != "" {
+		at = path.Join(at, "namespaces", api.Namespace)
 	}
-	return path.Join(at, i.API.Resource)
+	return path.Join(at, api.Resource)
 }
 
 func (i Informer) query() url.Values {

@@ -59,9 +59,7 @@ func RetryAfter(err error) time.Duration {
 	return min(max(status.retryAfter, time.Second), time.Minute)
 }
 
-// throttleLimit is how long a request is repeated in silence. A node's Lease has
-// 30 s left when its next renewal is due, so a watch that is held up for this
-// long makes none look stale.
+// throttleLimit is how long a request is repeated in silence.
 const throttleLimit = 20 * time.Second
 
 // WhileThrottled repeats a request for as long as the server answers 429, as

@@ -20,6 +20,17 @@ import (
 // to as much again is added, so that watches do not all end together.
 const watchTime = 5 * time.Minute
 
+// Watch passes the sink the changes after a listing that was made elsewhere, of
+// an API in version v1. It returns when the watch cannot be resumed.
+func (i Informer) Watch(ctx context.Context, resourceVersion string) error {
+	from := position{collection(i.API, "v1"), resourceVersion}
+	changes, err := i.openWatch(ctx, from)
+	if err != nil {
+		return err
+	}
+	return i.follow(ctx, changes, from)
+}
+
 // openWatch returns the stream of the changes after a position.
 func (i Informer) openWatch(ctx context.Context, from position) (io.ReadCloser, error) {
 	query := i.query()

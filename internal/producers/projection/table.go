@@ -50,6 +50,13 @@ func (t *Table) item(key string) Item {
 	return item
 }
 
+// Holds reports whether putting an item would change nothing.
+func (t *Table) Holds(item Item) bool {
+	t.state.mu.RLock()
+	defer t.state.mu.RUnlock()
+	return t.item(item.Key) == item
+}
+
 // Put adds or replaces an item. One with no target is a removal.
 func (t *Table) Put(item Item) {
 	t.state.mu.Lock()

@@ -1,164 +1,103 @@
 package watch
 
 import (
-	"context"
-	"sync"
+	"cmp"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 )
 
-// sweepGap is the least time between two sweeps for expired Leases, so that a
-// zone's outage does not cost one for each node.
-const sweepGap = time.Second
-
-// leaseClock turns renewals of node Leases into fresh or stale. It times them
-// on this process's monotonic clock, since a kubelet's may be wrong.
+// leaseClock turns listings of node Leases into fresh or stale. It times them on
+// this process's monotonic clock, since a kubelet's may be wrong.
 type leaseClock struct {
-	table     kube.Sink
 	serverNow func() time.Time
 	wasFresh  func(node string) bool
-	began     time.Time // the clock's times count from here
-	sweeper   *time.Timer
 
-	mu     sync.Mutex
 	leases map[string]renewal // by node
-	due    time.Duration      // when sweeper fires; zero while it is stopped
-	paused bool               // renewals may be going unseen, so nothing expires
 }
 
 // renewal is the last that was seen of one Lease.
 type renewal struct {
-	renewed int64         // as the kubelet wrote it; only ever compared
-	expires time.Duration // zero once stale
+	renewed int64     // as the kubelet wrote it; only ever compared
+	expires time.Time // zero once stale
 }
 
-func (l renewal) item(node string) projection.Item {
-	if l.expires == 0 {
-		return projection.LeaseItem(node, events.LeaseStale)
-	}
-	return projection.LeaseItem(node, events.LeaseFresh)
-}
+func (r renewal) fresh() bool { return !r.expires.IsZero() }
 
-func newLeaseClock(table kube.Sink, serverNow func() time.Time, wasFresh func(string) bool) *leaseClock {
-	return &leaseClock{
-		table: table, serverNow: serverNow, wasFresh: wasFresh,
-		began: time.Now(), sweeper: time.NewTimer(0), leases: map[string]renewal{},
-	}
-}
-
-// run wakes only when a Lease may have expired.
-func (c *leaseClock) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.sweeper.C:
-			c.sweep()
+// observe takes in a listing, and reports whether any Lease has come, gone or
+// changed its state. A Lease is stale only if the listing was asked for after it
+// expired, so a slow API server makes none look so.
+func (c *leaseClock) observe(listing []coordinationv1.Lease, asked time.Time) (changed bool) {
+	leases := make(map[string]renewal, len(listing))
+	now, serverNow := time.Now(), c.serverNow()
+	for i := range listing {
+		lease := &listing[i]
+		if lease.Spec.RenewTime == nil {
+			continue
 		}
-	}
-}
-
-func (c *leaseClock) sweep() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.due = 0
-	if c.paused {
-		return
-	}
-	now := time.Since(c.began)
-	for node, l := range c.leases {
-		switch {
-		case l.expires > now:
-			c.sweepBy(max(l.expires, now+sweepGap))
-		case l.expires != 0:
-			l.expires = 0
-			c.leases[node] = l
-			c.table.Put(l.item(node))
+		old, seen := c.leases[lease.Name]
+		r := old
+		if renewed := lease.Spec.RenewTime.UnixMicro(); !seen || renewed != old.renewed {
+			r = renewal{renewed: renewed, expires: now.Add(c.timeLeft(lease, serverNow, seen))}
 		}
+		if !r.expires.After(asked) {
+			r.expires = time.Time{}
+		}
+		leases[lease.Name] = r
+		changed = changed || !seen || r.fresh() != old.fresh()
 	}
+	changed = changed || len(leases) != len(c.leases)
+	c.leases = leases
+	return changed
 }
 
-// sweepBy sees to a sweep no later than at, unless that is zero.
-func (c *leaseClock) sweepBy(at time.Duration) {
-	if at != 0 && (c.due == 0 || at < c.due) {
-		c.due = at
-		c.sweeper.Reset(at - time.Since(c.began))
-	}
-}
-
-// observe returns a Lease's state now that item has been seen. A watch shows a
-// renewal as it happens, and a listing some time later.
-func (c *leaseClock) observe(item projection.Item, listed bool) (l renewal, ok bool) {
-	read, err := projection.ParseRenewal(item)
-	if err != nil {
-		return renewal{}, false
-	}
-	old, seen := c.leases[item.Key]
-	l = renewal{renewed: read.Renewed}
-	left, age := read.Duration, max(0, c.serverNow().Sub(time.UnixMicro(read.Stored)))
+// timeLeft returns how much longer a renewal holds. seen says that an earlier one was seen.
+func (c *leaseClock) timeLeft(lease *coordinationv1.Lease, serverNow time.Time, seen bool) time.Duration {
+	duration := time.Duration(cmp.Or(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0), 40)) * time.Second
+	left := duration - max(0, serverNow.Sub(renewedAt(lease)))
 	switch {
-	case seen && old.renewed == l.renewed:
-		return old, true
-	case seen && listed:
+	case seen:
 		// The age may be by a wrong clock, so leave time for the next renewal.
-		left = max(left-age, read.Duration/3)
-	case !seen:
-		left -= age
+		return max(left, duration/3)
+	case left < duration/2 && c.wasFresh(lease.Name):
 		// After an outage of the API server every Lease is overdue, and kubelets
 		// need a moment to renew.
-		if left < read.Duration/2 && c.wasFresh(item.Key) {
-			left = read.Duration / 2
+		return duration / 2
+	}
+	return left
+}
+
+// renewedAt is by the API server's clock where that is known, and else by the kubelet's.
+func renewedAt(lease *coordinationv1.Lease) time.Time {
+	// With several managers, the latest write need not be a renewal.
+	if managers := lease.ManagedFields; len(managers) == 1 && !managers[0].Time.IsZero() {
+		return managers[0].Time.Time
+	}
+	return lease.Spec.RenewTime.Time
+}
+
+// firstExpiry returns when the first Lease expires unless it is renewed, or limit if that is sooner.
+func (c *leaseClock) firstExpiry(limit time.Time) time.Time {
+	for _, r := range c.leases {
+		if r.fresh() && r.expires.Before(limit) {
+			limit = r.expires
 		}
 	}
-	if left > 0 {
-		l.expires = time.Since(c.began) + left
-	}
-	return l, true
+	return limit
 }
 
-func (c *leaseClock) Put(item projection.Item) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	l, ok := c.observe(item, false)
-	if !ok {
-		delete(c.leases, item.Key)
-		c.table.Put(projection.Item{Key: item.Key})
-		return
-	}
-	c.leases[item.Key] = l
-	c.sweepBy(l.expires)
-	c.table.Put(l.item(item.Key))
-}
-
-func (c *leaseClock) Replace(items []projection.Item) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	leases := make(map[string]renewal, len(items))
-	states := make([]projection.Item, 0, len(items))
-	for _, item := range items {
-		if l, ok := c.observe(item, true); ok {
-			leases[item.Key] = l
-			c.sweepBy(l.expires)
-			states = append(states, l.item(item.Key))
+func (c *leaseClock) items() []projection.Item {
+	items := make([]projection.Item, 0, len(c.leases))
+	for node, r := range c.leases {
+		state := events.LeaseStale
+		if r.fresh() {
+			state = events.LeaseFresh
 		}
+		items = append(items, projection.LeaseItem(node, state))
 	}
-	c.leases, c.paused = leases, false
-	c.table.Replace(states)
-}
-
-func (c *leaseClock) Fail(why error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.leases)
-	c.table.Fail(why)
-}
-
-// pause stops Leases from expiring until the next listing.
-func (c *leaseClock) pause() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.paused = true
+	return items
 }

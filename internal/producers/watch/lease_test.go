@@ -1,63 +1,218 @@
 package watch
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollcall/rollcall/internal/producers/projection"
+	"github.com/rollcall/rollcall/internal/retry"
 )
 
-// staleTimes is a table that notes when each Lease was put as stale.
-type staleTimes struct {
-	began time.Time
-	notes chan string
+// quietListings is how many listings ten quiet minutes take.
+const quietListings = int(10*time.Minute/leaseListInterval) + 1
+
+// kubelets is a cluster whose nodes each renew a Lease of 40 s every 10 s: node
+// n in the seconds that end in its last digit.
+type kubelets struct {
+	nodes int
+	// The first dead nodes renew nothing after dies, and until returns.
+	dead          int
+	dies, returns time.Duration
+	// skew is how far the times in the Leases are from the server's clock.
+	skew time.Duration
+	// listing is how long each list but the first takes.
+	listing time.Duration
+	// Lists fail in the minute after failsAt, unless that is zero.
+	failsAt     time.Duration
+	unwatchable bool
+	// meanwhile runs beside the follower.
+	meanwhile func(*leaseFollower)
+
+	began    time.Time
+	listings int
+	states   map[string]string
+	changes  []string
+
+	mu                sync.Mutex
+	watches, lastOpen int
 }
 
-func (staleTimes) Replace([]projection.Item) {}
-func (staleTimes) Fail(error)                {}
+func (k *kubelets) renewed(n int) time.Duration {
+	at := time.Since(k.began).Truncate(time.Second)
+	for (at/time.Second-time.Duration(n))%10 != 0 || n < k.dead && k.dies < at && at < k.returns {
+		at -= time.Second
+	}
+	return at
+}
 
-func (s staleTimes) Put(item projection.Item) {
-	if item.Value == `"stale"` {
-		s.notes <- fmt.Sprint(item.Key, " at ", time.Since(s.began))
+func (k *kubelets) nodeNames() (names []string) {
+	for n := range k.nodes {
+		names = append(names, strconv.Itoa(n))
+	}
+	return names
+}
+
+// listLeases answers with the Leases as they were when it was asked.
+func (k *kubelets) listLeases(ctx context.Context) (*coordinationv1.LeaseList, error) {
+	now := time.Since(k.began)
+	if k.failsAt != 0 && k.failsAt < now && now < k.failsAt+time.Minute {
+		return nil, errors.New("busy")
+	}
+	k.listings++
+	list := &coordinationv1.LeaseList{Items: make([]coordinationv1.Lease, k.nodes)}
+	for n, name := range k.nodeNames() {
+		at := k.began.Add(k.renewed(n))
+		if k.renewed(n) > 0 { // on first sight, a wrong time cannot be told from an old one
+			at = at.Add(k.skew)
+		}
+		list.Items[n].Name, list.Items[n].Spec.RenewTime = name, new(metav1.NewMicroTime(at))
+	}
+	if now > 0 {
+		retry.Sleep(ctx, k.listing)
+	}
+	return list, nil
+}
+
+func (k *kubelets) watchLease(ctx context.Context, node, _ string, changed chan struct{}) {
+	count := func(change int) {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.watches += change
+	}
+	count(1)
+	defer count(-1)
+	n, _ := strconv.Atoi(node)
+	for last := k.renewed(n); !k.unwatchable && retry.Sleep(ctx, time.Second); last = k.renewed(n) {
+		k.mu.Lock()
+		k.lastOpen = k.watches
+		k.mu.Unlock()
+		if k.renewed(n) != last {
+			retry.Wake(changed)
+		}
 	}
 }
 
-func renewalItem(node string, at time.Time, lasts time.Duration) projection.Item {
-	value, _ := json.Marshal(projection.Renewal{Renewed: at.UnixMicro(), Stored: at.UnixMicro(), Duration: lasts})
-	return projection.Item{Key: node, Target: node, Value: string(value)}
+func (k *kubelets) Fail(error)          {}
+func (k *kubelets) Put(projection.Item) {}
+
+func (k *kubelets) Replace(items []projection.Item) {
+	for _, item := range items {
+		if cmp.Or(k.states[item.Key], `"fresh"`) != item.Value {
+			k.changes = append(k.changes, fmt.Sprint(item.Key, " ", item.Value, " at ", time.Since(k.began)))
+		}
+		k.states[item.Key] = item.Value
+	}
 }
 
-func TestEachLeaseExpiresOnTime(t *testing.T) {
+// follow follows the cluster for ten minutes.
+func (k *kubelets) follow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table := staleTimes{time.Now(), make(chan string, 10)}
-		clock := newLeaseClock(table, time.Now, func(string) bool { return false })
-		go clock.run(t.Context())
-		renewed := func(node string, lasts time.Duration) projection.Item {
-			return renewalItem(node, time.Now(), lasts)
+		k.began, k.states = time.Now(), map[string]string{}
+		follower := newLeaseFollower(k, k, leaseClock{serverNow: time.Now, wasFresh: func(string) bool { return false }}, time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute+time.Millisecond)
+		defer cancel()
+		if k.meanwhile != nil {
+			go k.meanwhile(follower)
 		}
-		expect := func(want string) {
-			t.Helper()
-			if got := <-table.notes; got != want {
-				t.Errorf("stale: %s, want %s", got, want)
-			}
-		}
-
-		clock.Replace([]projection.Item{renewed("a", 40*time.Second), renewed("b", 40*time.Second)})
-		clock.Put(renewed("short", 10*time.Second))
-		clock.Put(renewed("next", 10100*time.Millisecond))
-		expect("short at 10s")
-		clock.Put(renewed("b", 40*time.Second))
-		expect("next at 11s")
-		expect("a at 40s")
-
-		listing := []projection.Item{renewed("b", 40*time.Second)}
-		clock.Put(listing[0])
-		clock.pause()
-		time.Sleep(time.Minute)
-		clock.Replace(listing)
-		expect("b at 1m40s")
+		follower.run(ctx)
 	})
+}
+
+func TestLivingNodesNeverGoStale(t *testing.T) {
+	for name, c := range map[string]struct {
+		cluster      *kubelets
+		mostListings int
+	}{
+		"many":           {&kubelets{nodes: 200}, quietListings},
+		"few":            {&kubelets{nodes: 3}, quietListings},
+		"slow listings":  {&kubelets{nodes: 10, listing: 3 * time.Second}, quietListings},
+		"crawling lists": {&kubelets{nodes: 10, listing: 50 * time.Second}, quietListings},
+		"clocks ahead":   {&kubelets{nodes: 10, skew: time.Hour}, quietListings},
+		"clocks behind":  {&kubelets{nodes: 10, skew: -time.Hour}, 2 * quietListings},
+		"failing lists":  {&kubelets{nodes: 10, failsAt: time.Minute}, quietListings},
+		"a missed round": {&kubelets{nodes: 10, dead: 1, dies: 55 * time.Second, returns: 80 * time.Second}, quietListings + 1},
+	} {
+		k := c.cluster
+		k.follow(t)
+		if len(k.changes) > 0 || k.listings > c.mostListings || k.lastOpen > 0 {
+			t.Errorf("%s: %d listings (want %d at most) and %d watches, with the changes %.200q", name, k.listings, c.mostListings, k.lastOpen, k.changes)
+		}
+	}
+}
+
+func TestListingDelaysNoExpiryAndNoReturn(t *testing.T) {
+	// Between them, these meet the wait between listings at each of its phases.
+	for dies := 10 * time.Second; dies <= 60*time.Second; dies += 10 * time.Second {
+		k := &kubelets{nodes: 100, dead: 1, dies: dies, returns: 5 * time.Minute}
+		k.follow(t)
+		want := []string{fmt.Sprint(`0 "stale" at `, dies+40*time.Second), `0 "fresh" at 5m0s`}
+		if !slices.Equal(k.changes, want) || k.listings > quietListings+2 {
+			t.Errorf("the changes are %q after %d listings, want %q", k.changes, k.listings, want)
+		}
+	}
+}
+
+func TestADeadZoneCostsAFewListingsAndWatches(t *testing.T) {
+	k := &kubelets{nodes: 300, dead: 100, dies: time.Minute, returns: time.Hour}
+	k.follow(t)
+	for n := range k.dead {
+		lastRenewal := time.Minute - time.Duration((10-n%10)%10)*time.Second
+		if want := fmt.Sprint(n, ` "stale" at `, lastRenewal+40*time.Second); !slices.Contains(k.changes, want) {
+			t.Fatalf("no %q among %q", want, k.changes)
+		}
+	}
+	if len(k.changes) != k.dead || k.listings > quietListings+10 || k.lastOpen != maxAwaited {
+		t.Errorf("%d changes took %d listings and %d watches to the end", len(k.changes), k.listings, k.lastOpen)
+	}
+}
+
+func TestSlowListingsHideNoExpiry(t *testing.T) {
+	k := &kubelets{nodes: 100, dead: 1, dies: time.Minute, returns: time.Hour, listing: 22 * time.Second}
+	k.follow(t)
+	if len(k.changes) != 1 || !strings.HasPrefix(k.changes[0], `0 "stale"`) {
+		t.Errorf("the changes are %.200q", k.changes)
+	}
+}
+
+func TestAReturnShowsWithoutAWatch(t *testing.T) {
+	for want, meanwhile := range map[string]func(*leaseFollower){
+		`0 "fresh" at 5m25s`: nil,
+		`0 "fresh" at 5m11s`: func(f *leaseFollower) {
+			time.Sleep(5*time.Minute + 11*time.Second)
+			f.nodeChanged("0")
+		},
+	} {
+		k := &kubelets{nodes: 10, dead: 1, dies: time.Minute, returns: 5*time.Minute + 10*time.Second, unwatchable: true, meanwhile: meanwhile}
+		k.follow(t)
+		if !slices.Contains(k.changes, want) {
+			t.Errorf("the changes are %q, want %q", k.changes, want)
+		}
+	}
+}
+
+func TestChurnIsListedAtABoundedRate(t *testing.T) {
+	for node, most := range map[string]int{"new": quietListings + 30, "7": quietListings} {
+		k := &kubelets{nodes: 1000, meanwhile: func(f *leaseFollower) {
+			for range 600 {
+				time.Sleep(100 * time.Millisecond)
+				f.nodeChanged(node)
+			}
+		}}
+		k.follow(t)
+		if k.listings > most {
+			t.Errorf("a minute of changes to node %s made %d listings, want %d at most", node, k.listings, most)
+		}
+	}
 }

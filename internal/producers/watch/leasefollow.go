@@ -1,10 +1,17 @@
 package watch
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 	"github.com/rollcall/rollcall/internal/retry"
 )
@@ -13,64 +20,154 @@ const (
 	// leaseListInterval is the time between two listings of Leases that are all on
 	// time. A kubelet renews its Lease of 40 s every 10 s, which leaves more than this.
 	leaseListInterval = 25 * time.Second
-	// manyLeases is how many it takes for their renewals to be worth skipping.
-	manyLeases = 100
+	// expiryGap is the least time between two listings for Leases that may have
+	// expired, so that a zone's outage does not cost one for each node.
+	expiryGap = time.Second
+	// News of a node brings a listing forward, but no closer to the last than newsGap,
+	// or newsGapPerLease for each Lease. So churn costs 500 Leases a second at most.
+	newsGap         = 100 * time.Millisecond
+	newsGapPerLease = 2 * time.Millisecond
+	// maxAwaited is how many of the Leases that are stale or missing are watched.
+	maxAwaited = 5
 )
 
-// leaseReader is a [kube.Informer] whose sink leads to the clock.
-type leaseReader interface {
-	Run(context.Context)
-	List(context.Context) ([]projection.Item, error)
+// leaseSource is a cluster, as far as following its node Leases goes.
+type leaseSource interface {
+	listLeases(context.Context) (*coordinationv1.LeaseList, error)
+	// watchLease signals each change to a node's Lease after a listing, until the watch fails.
+	watchLease(ctx context.Context, node, resourceVersion string, changed chan struct{})
+	nodeNames() []string
 }
 
-// follow feeds the clock until ctx ends. Renewals are nearly all that a cluster
-// sends, and most tell nothing. So while no Lease can expire before the next
-// listing they are listed, and they are watched only while one can, or is stale.
-// That takes an eighth of the processor time of always watching (docs/performance.md).
-func (c *leaseClock) follow(ctx context.Context, leases leaseReader) {
+// leaseFollower keeps a sink in step with the states of a cluster's node Leases.
+//
+// Renewals are nearly all that a cluster sends, and most tell nothing, so they are
+// not watched. The Leases are listed, again by the time that the first of them
+// could expire, and sooner on news that a node may have come back.
+type leaseFollower struct {
+	source leaseSource
+	sink   kube.Sink
+	// poll is the time between tries while Leases are denied.
+	poll time.Duration
+	news chan struct{}
+
+	// mu guards changes to the clock, which only run makes.
+	mu    sync.Mutex
+	clock leaseClock
+
+	// awaited has a watch for some nodes whose Leases are not fresh.
+	awaited  map[string]leaseWatch
+	watching sync.WaitGroup
+}
+
+// leaseWatch is the watch of one Lease.
+type leaseWatch struct {
+	ended func() bool
+	stop  context.CancelFunc
+}
+
+func newLeaseFollower(source leaseSource, sink kube.Sink, clock leaseClock, poll time.Duration) *leaseFollower {
+	return &leaseFollower{source: source, sink: sink, clock: clock, poll: poll, news: make(chan struct{}, 1), awaited: map[string]leaseWatch{}}
+}
+
+// run blocks until ctx ends, and retries every failure.
+func (f *leaseFollower) run(ctx context.Context) {
+	defer f.watching.Wait()
+	delays := retry.Forever(100*time.Millisecond, min(f.poll, 10*time.Second))
+	sinkIsCurrent := false
 	for ctx.Err() == nil {
-		c.watchUntilOnTime(ctx, leases)
-		for {
-			onTime := c.allOnTime()
-			// Whatever comes next begins with a listing, and a slow one must expire nothing.
-			c.pause()
-			if !onTime || !retry.Sleep(ctx, leaseListInterval) {
-				break
-			}
-			items, err := leases.List(ctx)
-			if err != nil {
-				break // if the fault lasts, the informer meets and reports it
-			}
-			c.Replace(items)
-		}
-	}
-}
-
-func (c *leaseClock) watchUntilOnTime(ctx context.Context, leases leaseReader) {
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	watching.Go(func() { leases.Run(ctx) })
-	for retry.Sleep(ctx, leaseListInterval/5) {
-		if c.allOnTime() {
+		asked := time.Now()
+		list, err := f.source.listLeases(ctx)
+		if ctx.Err() != nil {
 			return
 		}
+		if err != nil {
+			f.sink.Fail(err)
+			sinkIsCurrent = false
+			delay := max(delays.NextBackOff(), kube.RetryAfter(err))
+			if !errors.Is(kube.Unlisted(err), projection.ErrUnread) {
+				delay = f.poll
+			}
+			retry.Sleep(ctx, delay)
+			continue
+		}
+		delays.Reset()
+
+		f.mu.Lock()
+		changed := f.clock.observe(list.Items, asked)
+		f.mu.Unlock()
+		if changed || !sinkIsCurrent {
+			f.sink.Replace(f.clock.items())
+			sinkIsCurrent = true
+		}
+		f.await(ctx, list.ResourceVersion)
+		f.sleep(ctx, asked)
 	}
 }
 
-// allOnTime reports whether there are many Leases, and none can expire before the next listing.
-func (c *leaseClock) allOnTime() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.paused || len(c.leases) < manyLeases {
-		return false
+// sleep returns when the listing after the one asked for at this time is due.
+func (f *leaseFollower) sleep(ctx context.Context, asked time.Time) {
+	due := f.clock.firstExpiry(asked.Add(leaseListInterval))
+	ctx, cancel := context.WithTimeout(ctx, max(time.Until(due), expiryGap))
+	defer cancel()
+	retry.Sleep(ctx, max(newsGap, time.Duration(len(f.clock.leases))*newsGapPerLease))
+	select {
+	case <-ctx.Done():
+	case <-f.news:
 	}
-	next := time.Since(c.began) + leaseListInterval
-	for _, l := range c.leases {
-		if l.expires <= next {
-			return false
+}
+
+// await watches a few of the Leases that are stale or missing. The return of any
+// other node shows in its Node, or in the next listing.
+func (f *leaseFollower) await(ctx context.Context, resourceVersion string) {
+	wanted := slices.DeleteFunc(f.source.nodeNames(), func(node string) bool { return f.clock.leases[node].fresh() })
+	// The one that was renewed last is the likeliest to come back.
+	slices.SortStableFunc(wanted, func(a, b string) int { return cmp.Compare(f.clock.leases[b].renewed, f.clock.leases[a].renewed) })
+	wanted = wanted[:min(len(wanted), maxAwaited)]
+
+	for node, watch := range f.awaited {
+		if watch.ended() || !slices.Contains(wanted, node) {
+			watch.stop()
+			delete(f.awaited, node)
 		}
 	}
-	return true
+	for _, node := range wanted {
+		if _, ok := f.awaited[node]; ok {
+			continue
+		}
+		ctx, stop := context.WithCancel(ctx)
+		f.awaited[node] = leaseWatch{stop: stop, ended: func() bool { return ctx.Err() != nil }}
+		f.watching.Go(func() {
+			defer stop()
+			f.source.watchLease(ctx, node, resourceVersion, f.news)
+		})
+	}
 }
+
+// nodeChanged takes a change to a Node as news, unless its Lease is fresh: a
+// kubelet that joins or comes back reports its status.
+func (f *leaseFollower) nodeChanged(node string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.clock.leases[node].fresh() {
+		retry.Wake(f.news)
+	}
+}
+
+// clusterLeases is the [leaseSource] of a session.
+type clusterLeases struct {
+	*session
+	table *projection.Table
+}
+
+func (c clusterLeases) listLeases(ctx context.Context) (*coordinationv1.LeaseList, error) {
+	return c.client.Leases(ctx, c.table.API)
+}
+
+func (c clusterLeases) watchLease(ctx context.Context, node, resourceVersion string, changed chan struct{}) {
+	informer := kube.Informer{Client: c.client, API: c.table.API, Trim: c.table.Trim, Sink: wakeSink{changed}}
+	informer.API.Name = node
+	_ = informer.Watch(ctx, resourceVersion) // listings go on without it
+}
+
+func (c clusterLeases) nodeNames() []string { return c.state.Names(events.KindNode) }

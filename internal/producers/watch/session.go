@@ -33,6 +33,7 @@ type session struct {
 	uid    string // empty if it may not be read
 	state  *projection.State
 	plane  *controlPlane
+	leases *leaseFollower
 	end    context.CancelCauseFunc
 	// listings signals that a table was listed or given up on, or that the control
 	// plane was checked.

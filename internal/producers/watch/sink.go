@@ -19,27 +19,28 @@ import (
 // inform starts an informer for each table of the session's state.
 func (s *session) inform(ctx context.Context, running *sync.WaitGroup) []*sink {
 	var sinks []*sink
-	var crds crdSink
+	var crds wakeSink // where CRDs may not be watched, absent APIs are found at their next poll
+	var informers []kube.Informer
 	for _, table := range s.state.Tables() {
-		k := &sink{session: s, table: table, log: zerolog.Ctx(ctx), items: table}
+		k := &sink{session: s, table: table, log: zerolog.Ctx(ctx)}
+		sinks = append(sinks, k)
+		if table.Kind == projection.KindLease {
+			s.leases = newLeaseFollower(clusterLeases{s, table}, k, leaseClock{serverNow: s.client.Now, wasFresh: s.wasFresh}, s.Poll)
+			continue
+		}
 		installed := make(chan struct{}, 1)
 		informer := kube.Informer{Client: s.client, API: table.API, Trim: table.Trim, Sink: k, Poll: s.Poll, Installed: installed}
 		if table.Primary {
 			informer.BeforeRelist = s.beforeRelist
 			informer.MustWatch = true
 		}
-		sinks = append(sinks, k)
 		crds = append(crds, installed)
-		if table.Kind != projection.KindLease {
-			running.Go(func() { informer.Run(ctx) })
-			continue
-		}
-		clock := newLeaseClock(table, s.client.Now, s.wasFresh)
-		k.items = clock
-		informer.MustWatch = true // between two polls, every Lease would expire
-		running.Go(func() { clock.run(ctx) })
-		running.Go(func() { clock.follow(ctx, informer) })
+		informers = append(informers, informer)
 	}
+	for _, informer := range informers {
+		running.Go(func() { informer.Run(ctx) })
+	}
+	running.Go(func() { s.leases.run(ctx) })
 	running.Go(func() {
 		kube.Informer{
 			Client: s.client, Sink: crds, Poll: s.Poll,
@@ -68,8 +69,6 @@ type sink struct {
 	session *session
 	table   *projection.Table
 	log     *zerolog.Logger
-	// items is the table, or the clock in front of it.
-	items kube.Sink
 
 	hasOutcome atomic.Bool
 	failing    time.Time // since when; zero while all is well
@@ -81,10 +80,23 @@ func (k *sink) required() bool { return k.table.Primary && k.table.Into == event
 // settled reports whether the table has been listed or given up on.
 func (k *sink) settled() bool { return k.hasOutcome.Load() }
 
-func (k *sink) Put(item projection.Item) { k.items.Put(item) }
+func (k *sink) Put(item projection.Item) {
+	if k.table.Holds(item) {
+		return
+	}
+	k.table.Put(item)
+	if k.required() && item.Target != "" {
+		k.session.leases.nodeChanged(item.Target)
+	}
+}
 
 func (k *sink) Replace(items []projection.Item) {
-	k.items.Replace(items)
+	k.table.Replace(items)
+	if k.required() {
+		for _, item := range items {
+			k.session.leases.nodeChanged(item.Target)
+		}
+	}
 	k.failing = time.Time{}
 	k.settle()
 }
@@ -105,12 +117,9 @@ func (k *sink) Fail(err error) {
 		return
 	}
 	if errors.Is(why, projection.ErrUnread) && time.Since(k.failing) < k.session.Patience {
-		if clock, ok := k.items.(*leaseClock); ok {
-			clock.pause()
-		}
 		return
 	}
-	k.items.Fail(why)
+	k.table.Fail(why)
 	k.settle()
 }
 
@@ -119,15 +128,14 @@ func (k *sink) settle() {
 	retry.Wake(k.session.listings)
 }
 
-// crdSink wakes the informers of absent APIs when a CRD changes. Where CRDs may
-// not be watched, those find out at their next poll.
-type crdSink []chan struct{}
+// wakeSink signals each change on all its channels.
+type wakeSink []chan struct{}
 
-func (c crdSink) Replace([]projection.Item) {}
-func (c crdSink) Fail(error)                {}
+func (w wakeSink) Replace([]projection.Item) {}
+func (w wakeSink) Fail(error)                {}
 
-func (c crdSink) Put(projection.Item) {
-	for _, installed := range c {
-		retry.Wake(installed)
+func (w wakeSink) Put(projection.Item) {
+	for _, changed := range w {
+		retry.Wake(changed)
 	}
 }

@@ -75,7 +75,8 @@ func (q request) selects(o *object) bool {
 		q.labels.Matches(o.labels) && q.fields.Matches(o.fields)
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP lets another listener serve the cluster too, such as one with TLS.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	q, err := parse(r)
 	if err != nil {
@@ -106,7 +107,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case !served:
 		refuse(w, http.StatusNotFound, "the server could not find the requested resource")
 	case q.verb == "list":
-		reply(w, s.list(q, t))
+		q.answer(w, s.list(q, t))
 	case q.verb == "watch":
 		s.watch(w, q, t)
 	default:
@@ -151,26 +152,29 @@ func (s *Server) groups() any {
 
 // list returns one page. Later pages show later changes too, but carry the
 // first one's revision, so a watch from there misses nothing.
-func (s *Server) list(q request, t *table) any {
+func (s *Server) list(q request, t *table) page {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	limit, _ := strconv.Atoi(q.URL.Query().Get("limit"))
 	revision, after, _ := strings.Cut(q.URL.Query().Get("continue"), " ")
-	metadata := map[string]string{"resourceVersion": cmp.Or(revision, strconv.FormatInt(s.revision, 10))}
-	items, last := []json.RawMessage{}, ""
+	list := page{Items: []json.RawMessage{}}
+	list.Metadata.ResourceVersion = cmp.Or(revision, strconv.FormatInt(s.revision, 10))
+	last := ""
 	for _, key := range slices.Sorted(maps.Keys(t.objects)) {
 		if key <= after || !q.selects(t.objects[key]) {
 			continue
 		}
-		if limit > 0 && len(items) == limit {
-			metadata["continue"] = metadata["resourceVersion"] + " " + last
+		if limit > 0 && len(list.Items) == limit {
+			list.Metadata.Continue = list.Metadata.ResourceVersion + " " + last
 			break
 		}
-		items, last = append(items, t.objects[key].json), key
+		list.Items, last = append(list.Items, q.view(t.objects[key].json)), key
 	}
-	list := map[string]any{"metadata": metadata, "items": items}
 	if t.kind != "" {
-		list["apiVersion"], list["kind"] = t.apiVersion, t.kind+"List"
+		list.APIVersion, list.Kind = t.apiVersion, t.kind+"List"
+	}
+	if q.metadataOnly() {
+		list.APIVersion, list.Kind = "meta.k8s.io/v1", "PartialObjectMetadataList"
 	}
 	return list
 }
@@ -203,7 +207,7 @@ func (s *Server) serveObject(w http.ResponseWriter, q request) {
 	case err != nil:
 		refuse(w, http.StatusBadRequest, err.Error())
 	default:
-		reply(w, answer)
+		reply(w, q.view(answer))
 	}
 }
 

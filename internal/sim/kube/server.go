@@ -1,6 +1,6 @@
 // Package kube simulates a Kubernetes API server on loopback: get, list, watch
-// and simple writes of any resource, as JSON, with faults on demand. It
-// validates nothing and runs no controllers.
+// and simple writes of any resource, with faults on demand. It speaks JSON, and
+// protobuf for a list of Leases. It validates nothing and runs no controllers.
 package kube
 
 import (
@@ -84,7 +84,7 @@ func (s *Server) Restart() error {
 	if err != nil {
 		return fmt.Errorf("starting a simulated API server: %w", err)
 	}
-	server, served := &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}, make(chan struct{})
+	server, served := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}, make(chan struct{})
 	s.http, s.served = server, served
 	go func() {
 		defer close(served)

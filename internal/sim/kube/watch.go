@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
@@ -16,10 +17,14 @@ func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
 	if from == 0 || streamed {
 		from = s.sendAll(w, q, t, streamed)
 	}
+	var bookmarks <-chan time.Time
+	if q.URL.Query().Get("allowWatchBookmarks") == "true" {
+		bookmarks = time.Tick(time.Minute)
+	}
 	for s.lockThawed(q.Request) {
 		expired, failing, wake := from < max(s.oldest, t.oldest), s.fault(q.resource) != 0, s.wake
 		next, _ := slices.BinarySearchFunc(t.log, from+1, func(c change, revision int64) int { return cmp.Compare(c.revision, revision) })
-		changes, written := t.log[next:], t.written
+		changes, written, kind := t.log[next:], t.written, t.kind
 		from = s.revision
 		s.mu.Unlock()
 
@@ -33,11 +38,11 @@ func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
 		for _, c := range changes {
 			switch was, is := q.selects(c.before), q.selects(c.after); {
 			case was && is:
-				send(w, "MODIFIED", c.after.json)
+				send(w, "MODIFIED", q.view(c.after.json))
 			case is:
-				send(w, "ADDED", c.after.json)
+				send(w, "ADDED", q.view(c.after.json))
 			case was:
-				send(w, "DELETED", withRevision(c.before.json, c.revision))
+				send(w, "DELETED", q.view(withRevision(c.before.json, c.revision)))
 			}
 		}
 		if http.NewResponseController(w).Flush() != nil {
@@ -46,6 +51,8 @@ func (s *Server) watch(w http.ResponseWriter, q request, t *table) {
 		select {
 		case <-wake:
 		case <-written:
+		case <-bookmarks:
+			bookmark(w, q, kind, from, nil)
 		case <-q.Context().Done():
 			return
 		}
@@ -65,18 +72,19 @@ func (s *Server) sendAll(w io.Writer, q request, t *table, streamed bool) int64 
 	}
 	s.mu.Unlock()
 	for _, o := range present {
-		send(w, "ADDED", o.json)
+		send(w, "ADDED", q.view(o.json))
 	}
 	if streamed {
-		reply(w, map[string]any{"type": "BOOKMARK", "object": map[string]any{
-			"apiVersion": q.apiVersion, "kind": kind,
-			"metadata": map[string]any{
-				"resourceVersion": strconv.FormatInt(revision, 10),
-				"annotations":     map[string]string{"k8s.io/initial-events-end": "true"},
-			},
-		}})
+		bookmark(w, q, kind, revision, map[string]string{"k8s.io/initial-events-end": "true"})
 	}
 	return revision
+}
+
+func bookmark(w io.Writer, q request, kind string, revision int64, annotations map[string]string) {
+	reply(w, map[string]any{"type": "BOOKMARK", "object": map[string]any{
+		"apiVersion": q.apiVersion, "kind": kind,
+		"metadata": map[string]any{"resourceVersion": strconv.FormatInt(revision, 10), "annotations": annotations},
+	}})
 }
 
 func send(w io.Writer, eventType string, object []byte) {

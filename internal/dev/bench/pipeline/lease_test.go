@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -22,7 +21,7 @@ import (
 )
 
 // BenchmarkLeaseExpiry has 200 nodes renew their Leases on a real API server.
-// Once watch has gone over to listing them, one node stops, and later goes on.
+// One node stops, and later goes on.
 func BenchmarkLeaseExpiry(b *testing.B) {
 	const nodes, leases = 200, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 	server := apiserver.Start(b)
@@ -60,11 +59,8 @@ func BenchmarkLeaseExpiry(b *testing.B) {
 		})
 		return time.Since(*renewed.Load())
 	}
-	// The one watch left is the API server's, of its own Leases.
-	unwatched := regexp.MustCompile(`apiserver_longrunning_requests{.*resource="leases",scope="namespace".*} 1\n`)
 	for b.Loop() {
 		since(events.LeaseFresh)
-		until(b, time.Second, func() bool { return unwatched.MatchString(server.Kubectl("get", "--raw", "/metrics")) })
 		before := lastSequence(b, s)
 		stopped.Store(true)
 		b.ReportMetric(since(events.LeaseStale).Seconds(), "stale-s")

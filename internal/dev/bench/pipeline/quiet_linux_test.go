@@ -2,22 +2,24 @@ package pipeline
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
+	"github.com/rollcall/rollcall/internal/producers/controlplane"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/sim/kube"
@@ -25,58 +27,63 @@ import (
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
-var quietFor = flag.Duration("quiet", 5*time.Minute, "how long a quiet fleet is watched")
+var (
+	// The runtime collects garbage every two minutes, so a multiple of that is fair.
+	quietFor      = flag.Duration("quiet", 4*time.Minute, "how long a quiet fleet is watched")
+	quietClusters = flag.Int("quiet-clusters", clusters, "how many clusters a quiet fleet has")
+	quietProfiles = flag.String("quiet-pprof", "", "the address on which a quiet fleet's process serves profiles")
+)
 
-// BenchmarkQuiet runs every role on simulated API servers of the usual size in
-// which nothing changes: with no Leases, with each node renewing its own as a
-// kubelet does, and with a stale one in each cluster besides. Each cluster has a
+// quietCluster is the shape of each cluster in a quiet fleet.
+type quietCluster struct {
+	// The first dead of the nodes have a stale Lease. The others renew theirs.
+	nodes, dead int
+	// reports says that each living node also repeats its status every five minutes.
+	reports bool
+}
+
+// BenchmarkQuiet runs every role on simulated API servers in which nothing
+// changes, but for the Leases that nodes and leaders renew. Each cluster has a
 // health check of ours in a simulated cloud. Probing is off: the default guard
 // refuses the nodes' loopback addresses.
 func BenchmarkQuiet(b *testing.B) {
-	b.Run("silent", func(b *testing.B) { quiet(b, func([]*kube.Server) {}) })
-	b.Run("leases", func(b *testing.B) { quiet(b, func(servers []*kube.Server) { renewLeases(b, servers) }) })
-	b.Run("stale", func(b *testing.B) {
-		quiet(b, func(servers []*kube.Server) {
-			for _, server := range servers {
-				must(b, server.Apply(kube.Lease("dead", time.Now().Add(-time.Hour), 40)))
-			}
-			renewLeases(b, servers)
-		})
-	})
+	b.Run("stale", quietCluster{nodes: nodesPerCluster, dead: 1}.run)
+	b.Run("zone", quietCluster{nodes: nodesPerCluster, dead: nodesPerCluster / 3}.run)
+	b.Run("small", quietCluster{nodes: 99, dead: 1}.run)
+	b.Run("reports", quietCluster{nodes: nodesPerCluster, dead: 1, reports: true}.run)
 }
 
-func quiet(b *testing.B, addLeases func([]*kube.Server)) {
+func (shape quietCluster) run(b *testing.B) {
 	cloud := gce.New()
 	cloudAPI := httptest.NewServer(cloud)
 	b.Cleanup(cloudAPI.Close)
-	servers := map[string]*kube.Server{}
-	for c := range clusters {
-		server := simulate(b, nodesPerCluster)
-		servers[clusterName(c)] = server
-		for n := range servicesPerCluster {
-			service := kube.Service("shop", fmt.Sprint("s", n))
-			if n == 0 {
-				service.Annotations = map[string]string{"rollcall.dev/health-check": "{}"}
-			}
-			must(b, server.Apply(service))
-		}
+	servers := make([]*kube.Server, *quietClusters)
+	for c := range servers {
+		servers[c] = shape.simulate(b)
 	}
-
-	addLeases(slices.Collect(maps.Values(servers)))
+	shape.keepAlive(b, servers)
 
 	s, url := newStream(b)
-	page := binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", kubeconfig(b, servers), "--all-contexts",
+	page := binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", serveSecurely(b, servers), "--all-contexts",
 		"--cloud", "gce", "--gce-endpoint", cloudAPI.URL+gce.Path, "--gce-project", "shop", "--gce-qps", "200", "--allow-write", "healthchecks",
+		"--pprof-listen", *quietProfiles,
 	).WaitFor(`"url":"(\S+?)"`)[1]
 	eventually.NoError(b, func() error {
-		if n := len(cloud.Checks()); n < clusters {
+		if n := len(cloud.Checks()); n < len(servers) {
 			return fmt.Errorf("%d checks exist", n)
 		}
 		return nil
 	})
 	writes := len(cloud.Writes())
-	idle(b, s, page, clusters, *quietFor)
+	idle(b, s, page, len(servers), *quietFor)
 	b.ReportMetric(float64(len(cloud.Writes())-writes), "cloud-writes")
+
+	stale, err := binary.Items[events.Node](b, "nodes", "--nats-url", url, "--cluster", clusterName(0))
+	must(b, err)
+	stale = slices.DeleteFunc(stale, func(n events.Node) bool { return n.Lease == events.LeaseFresh })
+	if len(stale) != shape.dead {
+		b.Fatalf("%d Leases are not fresh, want %d", len(stale), shape.dead)
+	}
 }
 
 // BenchmarkQuietWorkers is the same fleet with only the workers, and no cloud.
@@ -87,55 +94,90 @@ func BenchmarkQuietWorkers(b *testing.B) {
 	idle(b, s, p.WaitFor(`"url":"(\S+?)"`)[1], clusters, *quietFor)
 }
 
-// nodeLease has the fields that an API server sends for a kubelet's Lease.
-const nodeLease = `{"kind":"Lease","apiVersion":"coordination.k8s.io/v1","metadata":{"name":%[1]q,"namespace":"kube-node-lease",
-"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":%[1]q,"uid":"%[2]s"}],
-"managedFields":[{"manager":"kubelet","operation":"Update","apiVersion":"coordination.k8s.io/v1","time":%[3]q,"fieldsType":"FieldsV1",
-"fieldsV1":{"f:metadata":{"f:ownerReferences":{".":{},"k:{\"uid\":\"%[2]s\"}":{}}},"f:spec":{"f:holderIdentity":{},"f:leaseDurationSeconds":{},"f:renewTime":{}}}}]},
-"spec":{"holderIdentity":%[1]q,"leaseDurationSeconds":40,"renewTime":%[4]q}}`
+func nodeName(n int) string { return fmt.Sprint("node-", n) }
 
-// renewLeases has each node renew its Lease every 10 s, evenly spread, until the
-// benchmark ends. The benchmark fails if the simulators cannot keep that pace.
-func renewLeases(b *testing.B, servers []*kube.Server) {
-	nodes, owner := len(servers)*nodesPerCluster, uuid.NewString()
-	renew := func(n int) error {
-		name, now := fmt.Sprint("node-", n/len(servers)%nodesPerCluster), time.Now().UTC()
-		return servers[n%len(servers)].Apply(fmt.Sprintf(nodeLease, name, owner, now.Format(time.RFC3339), now.Format(metav1.RFC3339Micro)))
-	}
-	for n := range nodes {
-		must(b, renew(n))
-	}
-	streamtest.Go(b, func(ctx context.Context) error {
-		began, gap := time.Now(), 10*time.Second/time.Duration(nodes)
-		for n := 0; ; n++ {
-			early := time.Until(began.Add(time.Duration(n) * gap))
-			if early < -20*time.Second {
-				return errors.New("the simulators have fallen behind with their renewals")
-			}
-			if !retry.Sleep(ctx, early) {
-				return nil
-			}
-			if err := renew(n); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// simulate starts an API server with some Nodes.
-func simulate(b *testing.B, nodes int) *kube.Server {
+// simulate starts one cluster's API server.
+func (shape quietCluster) simulate(b *testing.B) *kube.Server {
 	server, err := kube.Start()
 	must(b, err)
 	b.Cleanup(server.Close)
-	for n := range nodes {
-		must(b, server.Apply(kube.Node(fmt.Sprint("node-", n), fmt.Sprintf("127.1.%d.%d", n/250, n%250+1))))
+	for n := range shape.nodes {
+		renewed := time.Now()
+		if n < shape.dead {
+			renewed = renewed.Add(-time.Hour)
+		}
+		must(b, server.Apply(kube.Node(nodeName(n), fmt.Sprintf("127.1.%d.%d", n/250, n%250+1)), kube.KubeletLease(nodeName(n), renewed)))
+	}
+	for n := range servicesPerCluster {
+		service := kube.Service("shop", fmt.Sprint("s", n))
+		if n == 0 {
+			service.Annotations = map[string]string{"rollcall.dev/health-check": "{}"}
+		}
+		must(b, server.Apply(service))
+	}
+	for _, leader := range controlplane.Leaders() {
+		lease := kube.Lease(leader.Lease, time.Now(), 15)
+		lease["metadata"] = map[string]string{"namespace": "kube-system", "name": leader.Lease}
+		must(b, server.Apply(lease))
 	}
 	return server
 }
 
-func kubeconfig(b *testing.B, servers map[string]*kube.Server) string {
+// keepAlive does what kubelets and leaders do, until the benchmark ends.
+func (shape quietCluster) keepAlive(b *testing.B, servers []*kube.Server) {
+	living := shape.nodes - shape.dead
+	every := func(period time.Duration, each int, do func(server *kube.Server, n int) error) {
+		inTurn(b, period, len(servers)*each, func(i int) error { return do(servers[i%len(servers)], i/len(servers)) })
+	}
+	every(10*time.Second, living, func(server *kube.Server, n int) error {
+		return server.Renew("kube-node-lease/" + nodeName(shape.dead+n))
+	})
+	leaders := controlplane.Leaders()
+	every(2*time.Second, len(leaders), func(server *kube.Server, n int) error { return server.Renew("kube-system/" + leaders[n].Lease) })
+	if shape.reports {
+		every(5*time.Minute, living, func(server *kube.Server, n int) error {
+			report := fmt.Sprintf(`{"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": %q}]}}`, time.Now().UTC().Format(time.RFC3339))
+			return server.Patch("nodes", nodeName(shape.dead+n), report)
+		})
+	}
+}
+
+// inTurn calls do with each number below count in every period, evenly spread. The
+// benchmark fails if it cannot keep that pace.
+func inTurn(b *testing.B, period time.Duration, count int, do func(int) error) {
+	streamtest.Go(b, func(ctx context.Context) error {
+		began, gap := time.Now(), period/time.Duration(count)
+		for i := 0; ctx.Err() == nil; i++ {
+			early := time.Until(began.Add(time.Duration(i) * gap))
+			if early < -20*time.Second {
+				return errors.New("the simulators have fallen behind")
+			}
+			if early > 0 {
+				retry.Sleep(ctx, early)
+			}
+			if err := do(i % count); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// serveSecurely serves the clusters over TLS and HTTP/2, as real ones are, and
+// returns the path of their kubeconfig.
+func serveSecurely(b *testing.B, servers []*kube.Server) string {
+	config := clientcmdapi.NewConfig()
+	for c, server := range servers {
+		front := httptest.NewUnstartedServer(server)
+		front.EnableHTTP2 = true
+		front.StartTLS()
+		b.Cleanup(front.Close)
+		authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
+		config.Clusters[clusterName(c)] = &clientcmdapi.Cluster{Server: front.URL, CertificateAuthorityData: authority}
+		config.Contexts[clusterName(c)] = &clientcmdapi.Context{Cluster: clusterName(c)}
+	}
 	path := filepath.Join(b.TempDir(), "kubeconfig")
-	must(b, kube.WriteKubeconfig(path, servers))
+	must(b, clientcmd.WriteToFile(*config, path))
 	return path
 }
 
@@ -148,9 +190,9 @@ func idle(b *testing.B, s *stream.Stream, page string, clusters int, length time
 		return metrics["process_cpu_seconds_total"]
 	}
 	for b.Loop() {
-		events, seconds := lastSequence(b, s), cpu()
+		written, seconds := lastSequence(b, s), cpu()
 		retry.Sleep(b.Context(), length)
 		b.ReportMetric(100*(cpu()-seconds)/length.Seconds(), "%-of-a-core")
-		b.ReportMetric(float64(lastSequence(b, s)-events), "stream-writes")
+		b.ReportMetric(float64(lastSequence(b, s)-written), "stream-writes")
 	}
 }

@@ -1,6 +1,7 @@
 package watching
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -43,14 +44,17 @@ func BenchmarkListing(b *testing.B) {
 		b.Fatal(err)
 	}
 	nodes := projection.Resources()[0]
-	informer := kube.Informer{Client: client, API: nodes.API, Trim: nodes.Trim}
+	nodes.Poll = true // so that it is listed, and not watched
 	stock := dynamic.NewForConfigOrDie(config).Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
 
 	var ours, theirs time.Duration
 	for b.Loop() {
 		ours += processorTime(b, func() error {
-			_, err := informer.List(b.Context())
-			return err
+			ctx, stop := context.WithCancel(b.Context())
+			defer stop()
+			sink := &firstListing{stop: stop}
+			kube.Informer{Client: client, API: nodes.API, Trim: nodes.Trim, Sink: sink}.Run(ctx)
+			return sink.err
 		})
 		theirs += processorTime(b, func() error {
 			_, err := stock.List(b.Context(), metav1.ListOptions{})
@@ -59,6 +63,20 @@ func BenchmarkListing(b *testing.B) {
 	}
 	b.ReportMetric(float64(ours.Microseconds())/float64(b.N*size), "watch-µs/node")
 	b.ReportMetric(float64(theirs.Microseconds())/float64(b.N*size), "dynamic-µs/node")
+}
+
+// firstListing is a sink that stops its informer at the first outcome.
+type firstListing struct {
+	stop func()
+	err  error
+}
+
+func (f *firstListing) Put(projection.Item)       {}
+func (f *firstListing) Replace([]projection.Item) { f.stop() }
+
+func (f *firstListing) Fail(err error) {
+	f.err = err
+	f.stop()
 }
 
 func processorTime(b *testing.B, do func() error) time.Duration {
