@@ -59,12 +59,8 @@ func (c *caches) refresh(ctx context.Context, q query) error {
 		began := time.Now()
 		limited, cancel := context.WithTimeout(ctx, max(listTimeout, c.resync))
 		defer cancel()
-		found, err := q.cloud.List(limited, q.Query)
-		l := newListing(q, found, err)
+		l := c.list(limited, q, cache.Last())
 		workers.Step(ctx, "listed %s: %d groups", q.scope, len(l.Groups))
-		if last := cache.Last(); last != nil && l.equal(last) {
-			l = last
-		}
 		return relist.Result[listing]{Listing: l, Began: began, Retry: l.err != nil}
 	})
 	if err != nil {
@@ -72,6 +68,26 @@ func (c *caches) refresh(ctx context.Context, q query) error {
 	}
 	last := cache.Last()
 	return cmp.Or(last.err, last.DetailErr)
+}
+
+// list returns what a scope holds, which is last itself if nothing has changed.
+//
+// What the cloud has read for another cluster can confirm the last listing, but never
+// replace it: an older target beside newer machines would look like a rollout.
+func (c *caches) list(ctx context.Context, q query, last *listing) *listing {
+	q.MaxAge = 0
+	if last != nil && last.err == nil && !last.isBehind(q) && !workers.Requested(ctx) {
+		q.MaxAge = c.resync / 2
+	}
+	found, err := q.cloud.List(ctx, q.Query)
+	l := newListing(q, found, err)
+	switch {
+	case last != nil && l.equal(last):
+		return last
+	case found.Reused:
+		return c.list(ctx, q, nil)
+	}
+	return l
 }
 
 // keep forgets every scope that no query is for.

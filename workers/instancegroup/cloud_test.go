@@ -402,3 +402,23 @@ func TestNobodyIsToldToDeleteAReadyNode(t *testing.T) {
 		r.instances("a UpToDate Current", "elsewhere Unknown NoInstance", "gk3-shop-1 Unknown NoSignal")
 	})
 }
+
+func TestAReusedListingOnlyConfirms(t *testing.T) {
+	scenario(t, true, func(r *rig) {
+		r.boot("v2", "a", "b")
+		r.Advance(2 * time.Minute)
+		older := *r.web
+		r.cloud.older, r.cloud.listings = &fakeCloud{groups: []*groups.Group{&older}}, 0
+		r.Advance(5 * time.Minute)
+		if r.cloud.listings != 0 || r.cloud.older.listings != 5 {
+			t.Errorf("five quiet resyncs made %d listings and reused %d", r.cloud.listings, r.cloud.older.listings)
+		}
+
+		older.Machines = older.Machines[:1]
+		r.Published()
+		r.Advance(time.Minute)
+		if written := r.Published(); r.cloud.listings != 1 || len(written) > 0 {
+			t.Errorf("an old listing without a machine led to %d listings, and wrote %v", r.cloud.listings, written)
+		}
+	})
+}

@@ -22,9 +22,16 @@ type fakeCloud struct {
 	others         []groups.Machine
 	err, detailErr error
 	listings       int
+	// older, if set, answers each query that allows an old answer.
+	older *fakeCloud
 }
 
-func (c *fakeCloud) List(context.Context, groups.Query) (groups.Listing, error) {
+func (c *fakeCloud) List(ctx context.Context, q groups.Query) (groups.Listing, error) {
+	if c.older != nil && q.MaxAge > 0 {
+		listing, err := c.older.List(ctx, q)
+		listing.Reused = true
+		return listing, err
+	}
 	c.listings++
 	listing := groups.Listing{Others: slices.Clone(c.others), DetailErr: c.detailErr}
 	for _, g := range c.groups {

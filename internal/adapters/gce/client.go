@@ -57,6 +57,7 @@ type Client struct {
 	// transport carries authenticated requests, and those for tokens. Only
 	// tests set it.
 	transport http.RoundTripper
+	groups    *Groups
 
 	mu   sync.Mutex
 	conn *conn
@@ -73,7 +74,9 @@ type conn struct {
 func New(config Config) *Client {
 	config.Endpoint = strings.TrimSuffix(cmp.Or(config.Endpoint, DefaultEndpoint), "/") + "/"
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-	return &Client{config: config}
+	c := &Client{config: config}
+	c.groups = &Groups{client: c}
+	return c
 }
 
 func (c *Client) connect() (*conn, error) {

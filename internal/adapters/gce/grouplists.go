@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/api/compute/v1"
+
+	"github.com/rollcall/rollcall/internal/ports/groups"
 )
 
 // What is read of each resource.
@@ -57,40 +59,56 @@ func (c *Client) managedInstances(ctx context.Context, project string, group *ma
 	return found, err
 }
 
-// vms returns a project's VMs by provider ID.
-func (c *Client) vms(ctx context.Context, project string) (map[string]*compute.Instance, error) {
-	found := map[string]*compute.Instance{}
+// vmsOf returns a project's VMs by provider ID.
+func (g *Groups) vmsOf(ctx context.Context, project string, r *recency) (map[string]*groups.Machine, error) {
+	return g.vms.get(ctx, project, r, func(map[string]*groups.Machine) (map[string]*groups.Machine, error) {
+		return g.client.vms(ctx, project)
+	})
+}
+
+func (c *Client) vms(ctx context.Context, project string) (map[string]*groups.Machine, error) {
+	found := map[string]*groups.Machine{}
 	err := listWhole(ctx, c, collection{project: project, name: "instances", fields: vmFields}, func(scope string, vm *compute.Instance) {
 		if vm.SelfLink == "" { // a VM that is dropped here would read as deleted
 			vm.SelfLink = "projects/" + project + "/" + scope + "/instances/" + vm.Name
 		}
-		found[providerID(vm.SelfLink)] = vm
+		m := fromVM(vm)
+		found[m.ProviderID] = &m
 	})
 	delete(found, "")
 	return found, err
 }
 
-// setLimits takes the groups' least and greatest sizes from their autoscalers.
-func (c *Client) setLimits(ctx context.Context, project string, groups []*managed) error {
-	scaled := map[string]*managed{}
-	for _, g := range groups {
-		if g.api.Status != nil && g.api.Status.Autoscaler != "" {
-			scaled[resourcePath(g.api.Status.Autoscaler)] = g
+// sizeLimits are the least and the greatest size that an autoscaler allows.
+type sizeLimits struct{ least, greatest int }
+
+// autoscalers returns the limits of a project's autoscalers, by path.
+func (c *Client) autoscalers(ctx context.Context, project string) (map[string]sizeLimits, error) {
+	found := map[string]sizeLimits{}
+	err := listWhole(ctx, c, collection{project: project, name: "autoscalers", fields: autoscalerFields}, func(_ string, a *compute.Autoscaler) {
+		if policy := a.AutoscalingPolicy; policy != nil {
+			found[resourcePath(a.SelfLink)] = sizeLimits{int(policy.MinNumReplicas), int(policy.MaxNumReplicas)}
 		}
-	}
+	})
+	return found, err
+}
+
+// setLimits takes the groups' least and greatest sizes from their autoscalers.
+func (g *Groups) setLimits(ctx context.Context, project string, r *recency, chosen []*managed) error {
+	scaled := slices.DeleteFunc(slices.Clone(chosen), func(m *managed) bool { return m.api.Status == nil || m.api.Status.Autoscaler == "" })
 	if len(scaled) == 0 {
 		return nil
 	}
-	err := listWhole(ctx, c, collection{project: project, name: "autoscalers",
-		fields: autoscalerFields}, func(_ string, a *compute.Autoscaler) {
-		at := resourcePath(a.SelfLink)
-		if g := scaled[at]; g != nil && a.AutoscalingPolicy != nil {
-			g.Min, g.Max = int(a.AutoscalingPolicy.MinNumReplicas), int(a.AutoscalingPolicy.MaxNumReplicas)
-			delete(scaled, at)
-		}
+	found, err := g.limits.get(ctx, project, r, func(map[string]sizeLimits) (map[string]sizeLimits, error) {
+		return g.client.autoscalers(ctx, project)
 	})
-	if len(scaled) == 0 {
-		return nil // whatever the list left out is not these groups'
+	var missed error // whatever else the list left out is not these groups'
+	for _, m := range scaled {
+		if limits, ok := found[resourcePath(m.api.Status.Autoscaler)]; ok {
+			m.Min, m.Max = limits.least, limits.greatest
+		} else {
+			missed = err
+		}
 	}
-	return err
+	return missed
 }

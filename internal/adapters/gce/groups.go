@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/compute/v1"
@@ -22,18 +22,37 @@ import (
 const groupsAtOnce = 8
 
 // Groups lists managed instance groups. It implements [groups.Cloud].
+//
+// GCE lists groups, VMs and autoscalers only for a whole project, so the clusters
+// of a project share those lists. Each reads the instances of its own groups.
 type Groups struct {
 	client *Client
 
-	mu sync.Mutex
-	// templates holds, by project and path, those that groups use. A template
-	// cannot change, and a GKE one is large, so each is read once.
-	templates map[string]map[string]template
+	outlines shared[outline]
+	vms      shared[map[string]*groups.Machine]
+	limits   shared[map[string]sizeLimits]
 }
 
-// Groups returns a lister of managed instance groups.
-func (c *Client) Groups() *Groups {
-	return &Groups{client: c, templates: map[string]map[string]template{}}
+// Groups returns the client's lister of managed instance groups.
+func (c *Client) Groups() *Groups { return c.groups }
+
+// outline is a project's groups, without their instances.
+type outline struct {
+	managers []*compute.InstanceGroupManager
+	// templates are those that the groups use, by path.
+	templates    map[string]template
+	templatesErr error
+}
+
+func (g *Groups) outline(ctx context.Context, project string, r *recency) (outline, error) {
+	return g.outlines.get(ctx, project, r, func(last outline) (o outline, err error) {
+		o.managers, err = g.client.managers(ctx, project)
+		if err != nil && len(o.managers) == 0 {
+			return outline{templates: last.templates}, err
+		}
+		o.templates, o.templatesErr = g.client.templatesOf(ctx, project, o.managers, last.templates)
+		return o, err
+	})
 }
 
 // managed is a managed group on its way to becoming a Group.
@@ -46,14 +65,14 @@ type managed struct {
 
 // List implements [groups.Cloud].
 func (g *Groups) List(ctx context.Context, q groups.Query) (groups.Listing, error) {
-	managers, groupsErr := g.client.managers(ctx, q.Scope)
-	if groupsErr != nil && len(managers) == 0 {
-		return groups.Listing{}, groupsErr
+	recent := &recency{asked: time.Now(), maxAge: q.MaxAge}
+	project, groupsErr := g.outline(ctx, q.Scope, recent)
+	if groupsErr != nil && len(project.managers) == 0 {
+		return groups.Listing{Reused: recent.reused}, groupsErr
 	}
-	templates, templatesErr := g.templatesOf(ctx, q.Scope, managers)
-	all := make([]*managed, len(managers))
-	for i, api := range managers {
-		all[i] = newManaged(api, templates)
+	all := make([]*managed, len(project.managers))
+	for i, api := range project.managers {
+		all[i] = newManaged(api, project.templates)
 	}
 
 	// GCE has no call that names a VM's group, short of fetching all its
@@ -65,30 +84,30 @@ func (g *Groups) List(ctx context.Context, q groups.Query) (groups.Listing, erro
 	}
 	g.readInstances(ctx, q, selected(q, all))
 
-	var vms map[string]*compute.Instance
+	var vms map[string]*groups.Machine
 	var vmsErr error
 	if len(q.Machines)+len(selected(q, all)) > 0 {
-		vms, vmsErr = g.client.vms(ctx, q.Scope)
+		vms, vmsErr = g.vmsOf(ctx, q.Scope, recent)
 	}
 	g.readInstances(ctx, q, suspects(q, all, vms))
 	chosen := selected(q, all)
 	g.readInstances(ctx, q, chosen)
-	limitsErr := g.client.setLimits(ctx, q.Scope, chosen)
+	limitsErr := g.setLimits(ctx, q.Scope, recent, chosen)
 
 	// Without its template a group is untagged, and is kept if it was the cluster's.
-	listing := groups.Listing{DetailErr: cmp.Or(templatesErr, limitsErr)}
+	listing := groups.Listing{DetailErr: cmp.Or(project.templatesErr, limitsErr), Reused: recent.reused}
 	for _, m := range chosen {
 		if errors.Is(m.Err, request.NotFound) {
 			continue // deleted since it was listed
 		}
 		for _, instance := range m.instances {
-			m.Machines = append(m.Machines, m.machine(instance, vms[providerID(instance.Instance)], templates))
+			m.Machines = append(m.Machines, m.machine(instance, vms[providerID(instance.Instance)], project.templates))
 		}
 		listing.Groups = append(listing.Groups, &m.Group)
 	}
 	for id := range q.Machines {
 		if vm := vms[id]; vm != nil {
-			listing.Others = append(listing.Others, fromVM(vm))
+			listing.Others = append(listing.Others, *vm)
 		}
 	}
 	var instancesErr error
@@ -155,7 +174,7 @@ func namesakes(all []*managed, machines map[string]bool) (likely, sure []*manage
 
 // suspects returns the groups that could hold a Node's VM which no group read
 // so far holds, as happens when its name was chosen by hand.
-func suspects(q groups.Query, all []*managed, vms map[string]*compute.Instance) []*managed {
+func suspects(q groups.Query, all []*managed, vms map[string]*groups.Machine) []*managed {
 	strays := maps.Clone(q.Machines)
 	ownerKnown := false
 	for _, m := range all {
@@ -167,7 +186,7 @@ func suspects(q groups.Query, all []*managed, vms map[string]*compute.Instance) 
 	zones := map[string]bool{}
 	for id := range strays {
 		if vm := vms[id]; vm != nil {
-			zones[path.Base(vm.Zone)] = true
+			zones[vm.Zone] = true
 		}
 	}
 	strayZones := slices.Collect(maps.Keys(zones))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/api/compute/v1"
@@ -248,4 +249,26 @@ func TestAutoscalerThatIsLeftOutIsReported(t *testing.T) {
 func TestMachineIsNotCurrentWhileItIsUpdatedInPlace(t *testing.T) {
 	web := managedGroup("web", "shop", sim.VM{Name: "web-a", Action: "REFRESHING"}, sim.VM{Name: "web-b", Action: "RESTARTING"})
 	newGroupRig(t, []sim.Group{web}, "web-a").expect("us-east1-b/web 2 2 2", "web-a Running Unknown Updating", "web-b Starting Unknown Updating")
+}
+
+func TestClustersShareTheListsOfTheirProject(t *testing.T) {
+	shop, blog := managedGroup("shop", "shop", sim.VM{Name: "shop-a"}), managedGroup("blog", "blog", sim.VM{Name: "blog-a"})
+	blog.Min, blog.Max = 1, 3
+	shop.Min, shop.Max = 1, 9
+	r := newGroupRig(t, []sim.Group{shop, blog}, "shop-a")
+	r.expect("us-east1-b/shop 1 1 9", "shop-a Running UpToDate Current shop-v2")
+
+	r.ResetCalls()
+	blog.Max = 5
+	r.PutGroup(blog)
+	r.query.Machines, r.query.MaxAge = map[string]bool{"gce://p/" + groupZone + "/blog-a": true}, time.Hour
+	listing := r.expect("us-east1-b/blog 1 1 3", "blog-a Running UpToDate Current blog-v2")
+	if calls := r.Calls(); !listing.Reused || len(calls) != 1 || calls[0].Verb != "listManagedInstances" {
+		t.Errorf("reused is %t after the calls %+v", listing.Reused, calls)
+	}
+
+	r.query.MaxAge = 0
+	if r.expect("us-east1-b/blog 1 1 5", "blog-a Running UpToDate Current blog-v2").Reused {
+		t.Error("a fresh listing is called reused")
+	}
 }

@@ -55,10 +55,10 @@ func vmID(id uint64) string {
 
 // machine joins an instance with its VM, which is nil if it does not exist or was
 // not read.
-func (g *managed) machine(instance *compute.ManagedInstance, vm *compute.Instance, templates map[string]template) groups.Machine {
+func (g *managed) machine(instance *compute.ManagedInstance, vm *groups.Machine, templates map[string]template) groups.Machine {
 	var m groups.Machine
 	if vm != nil {
-		m = fromVM(vm)
+		m = *vm
 	}
 	m.ProviderID, m.Name, m.UID = providerID(instance.Instance), instance.Name, cmp.Or(vmID(instance.Id), m.UID)
 	if parts := strings.Split(m.ProviderID, "/"); m.ProviderID != "" {

@@ -25,13 +25,11 @@ type template struct {
 	machineType string
 }
 
-// templatesOf returns the templates that the groups use, by path. It lists them
-// only if one is new.
-func (g *Groups) templatesOf(ctx context.Context, project string, groups []*compute.InstanceGroupManager) (map[string]template, error) {
-	g.mu.Lock()
-	known := g.templates[project]
-	g.mu.Unlock()
-
+// templatesOf returns the templates that the groups use, by path. A template cannot
+// change, and a GKE one is large, so they are listed only if one is not yet known.
+func (c *Client) templatesOf(
+	ctx context.Context, project string, groups []*compute.InstanceGroupManager, known map[string]template,
+) (map[string]template, error) {
 	used, missing := map[string]template{}, map[string]bool{}
 	for _, group := range groups {
 		for _, at := range wantedTemplates(group) {
@@ -42,15 +40,10 @@ func (g *Groups) templatesOf(ctx context.Context, project string, groups []*comp
 			}
 		}
 	}
-	var err error
-	if len(missing) > 0 {
-		err = g.client.fillTemplates(ctx, project, missing, used)
+	if len(missing) == 0 {
+		return used, nil
 	}
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.templates[project] = used
-	return used, err
+	return used, c.fillTemplates(ctx, project, missing, used)
 }
 
 func (c *Client) fillTemplates(ctx context.Context, project string, missing map[string]bool, into map[string]template) error {

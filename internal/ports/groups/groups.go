@@ -45,6 +45,9 @@ type Listing struct {
 	// OptionalErr says that a right which the listing can do without was denied.
 	// Only rollcall doctor reports it.
 	OptionalErr error
+	// Reused says that a part is older than the query, as [Query.MaxAge] allows. Such
+	// a part may contradict the rest.
+	Reused bool
 }
 
 // Group is a cloud's instance group.

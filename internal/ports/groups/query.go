@@ -2,6 +2,7 @@ package groups
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/events"
 )
@@ -18,6 +19,9 @@ type Query struct {
 	Owners []events.GroupOwner
 	// Groups holds location/name of the groups that were the cluster's before.
 	Groups map[string]bool
+	// MaxAge lets a cloud reuse what it has read of the whole scope, for any cluster,
+	// within this time. Zero means that all is read after the query is made.
+	MaxAge time.Duration
 }
 
 // Select returns the cluster's groups among all those of the scope: the ones

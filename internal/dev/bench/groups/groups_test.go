@@ -88,6 +88,50 @@ func BenchmarkListing(b *testing.B) {
 	}
 }
 
+// BenchmarkSharedProject counts the calls of one quiet resync of 20 clusters in one
+// project, each a group of 100 VMs. In the baseline each cluster has a client of its own.
+func BenchmarkSharedProject(b *testing.B) {
+	for b.Loop() {
+		b.ReportMetric(float64(resyncProject(b, true)), "calls")
+		b.ReportMetric(float64(resyncProject(b, false)), "baseline-calls")
+	}
+}
+
+func resyncProject(b *testing.B, share bool) (calls int) {
+	const clusters, resync = 20, 10 * time.Second
+	cloud := gce.New()
+	config := adapter.Config{Endpoint: "http://127.0.0.1" + gce.Path, HTTPClient: cloud.Client()}
+	client := adapter.New(config)
+	var fleet []*workertest.Harness
+	for c := range clusters {
+		if !share {
+			client = adapter.New(config)
+		}
+		source := groups.Source{Name: "gce", Cloud: client.Groups()}
+		h := workertest.New(b, instancegroup.New(func(string) instancegroup.Config {
+			return instancegroup.Config{Sources: []groups.Source{source}, Resync: resync}
+		}))
+		name := fmt.Sprint("cluster", c)
+		g := gce.Group{Project: "p", Location: zone, Name: name, Cluster: name, Templates: []string{name}}
+		for n := range groupSize {
+			g.VMs = append(g.VMs, gce.VM{Name: fmt.Sprint(name, "-", n)})
+			h.Put(g.VMs[n].Name, events.Node{ProviderID: providerID(g.VMs[n].Name)})
+		}
+		cloud.PutGroup(g)
+		h.Sync(events.KindNode)
+		fleet = append(fleet, h)
+	}
+	for _, h := range fleet {
+		h.Settle()
+	}
+	time.Sleep(resync)
+	cloud.ResetCalls()
+	for _, h := range fleet {
+		h.Settle()
+	}
+	return len(cloud.Calls())
+}
+
 // BenchmarkBurst has 1,000 new VMs join a cluster of 1,000, through the binary.
 // The first listing has not seen them.
 func BenchmarkBurst(b *testing.B) {
