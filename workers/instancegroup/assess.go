@@ -42,6 +42,9 @@ func assess(j *join, now time.Time) *assessment {
 	}
 	// Put would notice a result that is stored already, but only after encoding it.
 	for _, m := range j.dirty.machines {
+		if j.machines[m.name] != m {
+			continue // it has left since
+		}
 		result := a.instance(m)
 		if !reflect.DeepEqual(result, m.before) {
 			a.instances[m.name] = result
@@ -57,7 +60,9 @@ func assess(j *join, now time.Time) *assessment {
 		}
 	}
 	for _, name := range j.dirty.leftInstances {
-		a.instances[name] = nil
+		if j.machines[name] == nil { // or else another node has brought it back
+			a.instances[name] = nil
+		}
 	}
 	for _, name := range j.dirty.leftGroups {
 		a.groups[name] = nil

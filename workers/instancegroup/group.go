@@ -13,7 +13,7 @@ func (a *assessment) group(g *group) *events.Group {
 	before := cmp.Or(a.in.groups[g.name], &events.Group{})
 	t := count(g)
 	out := &events.Group{
-		Cloud: g.scope.cloud, Scope: g.scope.name, Owner: g.Owner, Pool: g.Pool, Wanted: g.Wanted,
+		Cloud: g.scope.cloud, Scope: g.scope.name, Owner: g.Owner, Pool: g.pool, Wanted: g.Wanted,
 		Min: g.Min, Target: g.Target, Max: g.Max,
 		UpToDate: t.upToDate, NeedUpdate: len(t.outdated), Nodes: t.nodes, Members: len(g.machines),
 	}

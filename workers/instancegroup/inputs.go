@@ -100,12 +100,22 @@ func (n *node) parse() {
 
 func (n *node) ready() bool { return n.Ready == events.StatusTrue }
 
+// mayBeIn reports whether the node's machine is sought in a scope.
+func (n *node) mayBeIn(s scope) bool {
+	return s.cloud == n.scope.cloud && (n.scope.name == "" || n.scope == s)
+}
+
 // node returns the node with this name, or nil.
 func (in *inputs) node(name string) *node {
-	if i, ok := slices.BinarySearchFunc(in.nodes, name, func(n *node, name string) int { return cmp.Compare(n.name, name) }); ok {
+	if i, ok := in.position(name); ok {
 		return in.nodes[i]
 	}
 	return nil
+}
+
+// position returns where a node is, or belongs, among the nodes.
+func (in *inputs) position(name string) (i int, found bool) {
+	return slices.BinarySearchFunc(in.nodes, name, func(n *node, name string) int { return cmp.Compare(n.name, name) })
 }
 
 // restoreNodes keeps nodes whose events are invalid tied to their machines.

@@ -5,8 +5,8 @@
 // listings with the Nodes, in a pure function, and publishes what changed. So
 // a slow cloud delays no node event, and a node event calls no cloud.
 //
-// The join is kept between passes. A change that moves
-// nothing in it costs only its own instance, and its group if that is affected.
+// The join is kept between passes. A Node that changes, comes or goes costs only
+// its own instance, and its group if that is affected.
 //
 // Config.Sources has an internal type, so outside this module the role runs
 // without a cloud, on the Nodes alone.

@@ -21,13 +21,16 @@ const poolLocation = "pool/"
 type join struct {
 	in       *inputs
 	listings []*listing
-	// queries are those that the inputs call for.
+	// queries are those that the inputs call for. They are nil once a Node has come or gone.
 	queries []query
 
 	groups   map[string]*group
 	machines map[string]*machine
-	// order holds the machines as they were added, which is repeatable.
-	order []*machine
+	// siblings holds a cloud group of each pool, under {pool}, and of each pool
+	// in each zone, under {pool, zone}.
+	siblings map[[2]string]*group
+	// origins counts the nodes of each origin.
+	origins map[origin]int
 
 	// dirty is what has yet to be assessed. The results of all else hold until
 	// wake, or if that is zero, for ever.
@@ -41,19 +44,32 @@ type dirty struct {
 	groups   []*group
 	// leftInstances and leftGroups name the stored results that must go.
 	leftInstances, leftGroups []string
+	// skewed are the groups whose nodes must be compared again.
+	skewed []*group
+	// behind are the scopes whose listings do not explain a Node that came or went.
+	behind []scope
 }
 
 type group struct {
 	groups.Group
 	name string
 	// scope is zero for a pool that is known only from its Nodes.
-	scope    scope
+	scope scope
+	// pool is Pool, or else that of its first machine which has one.
+	pool string
+	// machines are in the cloud's order, or in a pool by name.
 	machines []*machine
+	// typical is a node that all of the group's are like, to markSkew. It may be nil.
+	typical *node
 }
 
 // newJoin joins the inputs with the listings. Everything in it is dirty.
 func newJoin(in *inputs, listings []*listing) *join {
-	j := &join{in: in, listings: listings, groups: map[string]*group{}, machines: make(map[string]*machine, len(in.nodes))}
+	j := &join{
+		in: in, listings: listings,
+		groups: map[string]*group{}, machines: make(map[string]*machine, len(in.nodes)),
+		siblings: map[[2]string]*group{}, origins: map[origin]int{},
+	}
 	for _, l := range listings {
 		j.addListing(l)
 	}
@@ -78,12 +94,12 @@ func newJoin(in *inputs, listings []*listing) *join {
 			m.pending = &in.cluster.PendingMachines[i]
 		}
 	}
-	for _, m := range j.order {
+	for _, m := range j.machines {
 		slices.SortStableFunc(m.nodes, func(a, b *node) int { return b.Created.Compare(a.Created) })
 	}
 	j.place()
 	for _, g := range j.groups {
-		markSkew(g.machines)
+		g.markSkew()
 	}
 	j.markAllDirty()
 	return j
@@ -91,7 +107,7 @@ func newJoin(in *inputs, listings []*listing) *join {
 
 // markAllDirty includes the stored results that nothing in the join accounts for.
 func (j *join) markAllDirty() {
-	j.dirty = dirty{machines: j.order, groups: slices.Collect(maps.Values(j.groups))}
+	j.dirty = dirty{machines: slices.Collect(maps.Values(j.machines)), groups: slices.Collect(maps.Values(j.groups))}
 	for name := range j.in.instances {
 		if j.machines[name] == nil {
 			j.dirty.leftInstances = append(j.dirty.leftInstances, name)
@@ -111,7 +127,6 @@ func (j *join) add(name string) *machine {
 	if m == nil {
 		m = &machine{name: name, before: cmp.Or(j.in.instances[name], &events.Instance{})}
 		j.machines[name] = m
-		j.order = append(j.order, m)
 	}
 	return m
 }
@@ -196,16 +211,17 @@ func restoreMachine(name string, stored *events.Instance) groups.Machine {
 }
 
 func (j *join) addNode(n *node) {
-	m := j.add(cmp.Or(n.id.Key, "node/"+n.name))
+	m := j.add(n.machineName())
 	m.nodes = append(m.nodes, n)
 	m.poolConfig = j.in.cluster.MachineConfigs[n.Pool]
 	n.machine = m
+	j.origins[n.origin()]++
 	if m.vm != nil {
 		return
 	}
 	for _, l := range j.listings {
 		switch s := l.scope; {
-		case s.cloud != n.scope.cloud || n.scope.name != "" && n.scope != s:
+		case !n.mayBeIn(s):
 		case l.err != nil:
 			m.unread = l.err
 		case !l.sought[m.name]:
@@ -218,44 +234,58 @@ func (j *join) addNode(n *node) {
 
 // place finds a group for each machine that no cloud's group holds.
 func (j *join) place() {
-	// siblings holds a cloud group of each pool, under {pool}, and of each pool
-	// in each zone, under {pool, zone}.
-	siblings := map[[2]string]*group{}
 	for _, name := range slices.Sorted(maps.Keys(j.groups)) {
 		g := j.groups[name]
-		for _, m := range g.machines {
-			g.Pool = cmp.Or(g.Pool, m.pool())
-		}
-		if g.Pool != "" {
+		g.pool = g.findPool()
+		if g.pool != "" {
 			location, _, _ := strings.Cut(name, "/")
-			siblings[[2]string{g.Pool}], siblings[[2]string{g.Pool, location}] = g, g
+			j.siblings[[2]string{g.pool}], j.siblings[[2]string{g.pool, location}] = g, g
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(j.machines)) {
+		if m := j.machines[name]; m.group == nil {
+			j.placeMachine(m)
+		}
+	}
+}
 
-	for _, m := range j.order {
-		if m.group != nil {
-			continue
-		}
-		pool := m.pool()
-		// A Node that its group has lost, or not yet listed, is shown with that
-		// group rather than make a second one of the same pool.
-		if n := m.node(); n != nil && m.vm == nil {
-			if former := j.groups[m.before.Group]; former != nil && former.scope != (scope{}) {
-				m.group = former
-			} else {
-				m.group = cmp.Or(siblings[[2]string{pool, cmp.Or(n.id.Zone, n.Zone)}], siblings[[2]string{pool}])
-			}
-		}
-		if m.group == nil && pool != "" {
-			j.poolGroup(pool).add(m)
+func (g *group) findPool() string {
+	pool := g.Pool
+	for i := 0; pool == "" && i < len(g.machines); i++ {
+		pool = g.machines[i].pool()
+	}
+	return pool
+}
+
+func (j *join) placeMachine(m *machine) {
+	pool := m.pool()
+	// A Node that its group has lost, or not yet listed, is shown with that
+	// group rather than make a second one of the same pool.
+	if n := m.node(); n != nil && m.vm == nil {
+		if former := j.groups[m.before.Group]; former != nil && former.inCloud() {
+			m.group = former
+		} else {
+			m.group = cmp.Or(j.siblings[[2]string{pool, cmp.Or(n.id.Zone, n.Zone)}], j.siblings[[2]string{pool}])
 		}
 	}
+	if m.group == nil && pool != "" {
+		g := j.poolGroup(pool)
+		m.group, g.machines = g, slices.Insert(g.machines, g.position(m), m)
+	}
+}
+
+func (g *group) inCloud() bool { return g.scope != scope{} }
+
+// position returns where a machine is, or belongs, among those of a pool.
+func (g *group) position(m *machine) int {
+	i, _ := slices.BinarySearchFunc(g.machines, m, func(a, b *machine) int { return cmp.Compare(a.name, b.name) })
+	return i
 }
 
 func (j *join) poolGroup(pool string) *group {
 	name := text.FitName(poolLocation+pool, events.MaxNameBytes, "~")
 	if j.groups[name] == nil {
-		j.groups[name] = &group{name: name, Group: groups.Group{Pool: pool}}
+		j.groups[name] = &group{name: name, pool: pool}
 	}
 	return j.groups[name]
 }

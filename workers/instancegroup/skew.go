@@ -25,7 +25,15 @@ var skews = []struct {
 }
 
 // markSkew marks the machines that are behind a peer of the same architecture.
-func markSkew(machines []*machine) {
+func (g *group) markSkew() {
+	machines := g.machines
+	for _, m := range machines {
+		m.skew = groups.Judgement{}
+	}
+	g.typical = typicalNode(machines)
+	if g.typical != nil {
+		return
+	}
 	for _, skew := range skews {
 		leaders := map[string]*node{}
 		for _, m := range machines {
@@ -52,8 +60,19 @@ func markSkew(machines []*machine) {
 	}
 }
 
-// sameSkew reports whether two versions of a node, created at the same time,
-// are alike to markSkew.
+// typicalNode returns one of the machines' nodes if all are alike, and otherwise nil.
+func typicalNode(machines []*machine) (typical *node) {
+	for _, m := range machines {
+		n := m.node()
+		typical = cmp.Or(typical, n)
+		if n != nil && !sameSkew(n, typical) {
+			return nil
+		}
+	}
+	return typical
+}
+
+// sameSkew reports whether two nodes have the same architecture and properties.
 func sameSkew(a, b *node) bool {
 	for _, skew := range skews {
 		if skew.value(a) != skew.value(b) {

@@ -15,14 +15,16 @@ type changes map[workers.Key]bool
 
 // update reads the changed objects into a join, and marks what they make dirty.
 // It reports false, and leaves the join unusable, if one of them has changed in a way
-// that newJoin or the queries would notice. So whatever those read of an
+// that only newJoin can follow. So whatever that and the queries read of an
 // object must be compared here; TestUpdatedJoinGivesWhatAFreshOneDoes checks that.
 func (j *join) update(view workers.View, changed changes) bool {
+	// Results go first: where a new node is placed rests on them.
+	nodes := map[string]bool{}
 	for key := range changed {
 		ok := true
 		switch key.Kind {
 		case events.KindNode, events.KindProbe:
-			ok = j.updateNode(view, key.Name)
+			nodes[key.Name] = true
 		case events.KindInstance:
 			ok = j.updateInstance(workers.Get[events.Instance](view, key.Name))
 		case events.KindGroup:
@@ -36,17 +38,30 @@ func (j *join) update(view workers.View, changed changes) bool {
 			return false
 		}
 	}
+	for name := range nodes {
+		if !j.updateNode(view, name) {
+			return false
+		}
+	}
+	for _, g := range j.dirty.skewed {
+		j.remarkSkew(g)
+	}
 	return true
 }
 
 func (j *join) updateNode(view workers.View, name string) bool {
 	n, object := j.in.node(name), workers.Get[events.Node](view, name)
-	if n == nil || !object.Exists() {
-		return n == nil && !object.Exists()
+	if !object.Exists() {
+		return n == nil || j.leave(n)
 	}
 	now := readNode(view, object)
-	if n.invalid || now.invalid || !samePlace(n, now) {
+	switch {
+	case n == nil:
+		return j.enter(now)
+	case n.invalid || now.invalid:
 		return false
+	case !samePlace(n, now):
+		return j.leave(n) && j.enter(now)
 	}
 	if n.ready() != now.ready() && slices.ContainsFunc(j.listings, func(l *listing) bool { return l.foundNone }) {
 		return false

@@ -43,11 +43,21 @@ func (a audited) Reconcile(ctx context.Context, key workers.Key) error {
 	want := assess(fresh, time.Now())
 	same(a.t, applied(fresh.in.instances, want.instances), byName[events.Instance](a.env.View))
 	same(a.t, applied(fresh.in.groups, want.groups), byName[events.Group](a.env.View))
-	same(a.t, asked(fresh.queries), asked(a.join.queries))
+	same(a.t, scopesOf(fresh), scopesOf(a.join))
+	if a.join.queries != nil {
+		same(a.t, asked(fresh.queries), asked(a.join.queries))
+	}
 	if !want.wake.IsZero() && (a.join.wake.IsZero() || a.join.wake.After(want.wake)) {
 		a.t.Fatalf("it wakes at %v, and a fresh worker at %v", a.join.wake, want.wake)
 	}
 	return nil
+}
+
+func scopesOf(j *join) (scopes []string) {
+	for _, l := range j.listings {
+		scopes = append(scopes, l.scope.String())
+	}
+	return scopes
 }
 
 func same(t *testing.T, fresh, updated any) {
@@ -204,4 +214,33 @@ func TestSmallChangesAndQuietResyncsDoNotReadTheCluster(t *testing.T) {
 		r.Advance(time.Millisecond)
 		r.findings("web Outdated info", "late NeverJoined warning")
 	})
+}
+
+func TestNodesComeAndGoWithoutAReadOfTheCluster(t *testing.T) {
+	for _, withCloud := range []bool{true, false} {
+		scenario(t, withCloud, func(r *rig) {
+			r.boot("v2", "a", "b")
+			r.web.Machines = append(r.web.Machines, vm("listed", "v2"))
+			r.Advance(2*time.Minute + time.Second)
+			r.node("b", cordoned) // the pass after a new group is a whole one
+			r.Settle()
+			var count int
+			r.Worker.(*worker).env.View = lists{r.View, &count}
+			r.cloud.listings = 0
+
+			r.node("listed")
+			r.node("unlisted", withID(""))
+			r.Settle()
+			r.node("unlisted")
+			r.Delete(events.KindNode, "a")
+			r.Settle()
+			if count != 0 || r.instance(gce("listed")).Node != "listed" || r.instance(gce("unlisted")).Node != "unlisted" {
+				t.Errorf("with a cloud (%t), the changes made %d lists of the view, or one was missed", withCloud, count)
+			}
+			r.Advance(20 * time.Second)
+			if withCloud && r.cloud.listings != 1 {
+				t.Errorf("the changes brought %d listings forward", r.cloud.listings)
+			}
+		})
+	}
 }

@@ -101,13 +101,16 @@ func (w *worker) list(ctx context.Context) error {
 // queries returns what there is to list now. While nothing changes, it is what the join was built for.
 func (w *worker) queries() []query {
 	if w.assessing.TryLock() { // a slow stream should not delay a listing
-		j := w.join
+		var queries []query
+		if w.join != nil {
+			queries = w.join.queries
+		}
 		w.mu.Lock()
 		quiet := len(w.changed) == 0
 		w.mu.Unlock()
 		w.assessing.Unlock()
-		if j != nil && quiet {
-			return j.queries
+		if queries != nil && quiet {
+			return queries
 		}
 	}
 	return w.read().queries()
@@ -136,6 +139,12 @@ func (w *worker) assess(ctx context.Context) error {
 	}
 	if j == nil {
 		return nil // a new owner would otherwise call everything unknown for a moment
+	}
+
+	for _, s := range j.dirty.behind {
+		cache := w.caches.of(s)
+		cache.Hurry()
+		w.wake(listKey, cache.Due())
 	}
 
 	out := assess(j, time.Now())
