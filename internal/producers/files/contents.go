@@ -89,7 +89,7 @@ func NewContents() *Contents {
 	for _, t := range c.state.Tables() {
 		r := reader{API: t.API, trim: t.Trim, put: t.Put, list: func() {
 			t.MarkListed()
-			c.describes = c.describes || t.Into == events.KindCluster
+			c.describes = c.describes || t.DescribesCluster()
 		}}
 		if t.Primary {
 			r.eventKind = t.Into

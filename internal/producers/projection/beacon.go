@@ -25,7 +25,7 @@ func Beacons(namespace string) []*Resource {
 			node.Beacon = &current
 		}
 	})
-	onNodes.inCluster = func(cluster *events.Cluster, unlisted error) {
+	onNodes.inCluster = func(cluster *events.Cluster, _ []string, unlisted error) {
 		cluster.Beacons = &events.Beacons{Namespace: namespace}
 		if unlisted != nil {
 			cluster.Beacons.Unlisted = unlisted.Error()

@@ -94,34 +94,35 @@ type budgetObject struct {
 // rollouts returns the resources that tell which machines are outdated, and
 // what may keep them from being replaced.
 func rollouts() []*Resource {
-	return slices.Concat(
+	return []*Resource{
 		machines(API{Group: "karpenter.sh", Versions: []string{"v1", "v1beta1"}, Kind: events.MachineKarpenter, Resource: "nodeclaims"}, nodeClaim),
 		machines(machineAPI, machine),
-		[]*Resource{budgets(), machineConfigPools()},
-	)
+		budgets(),
+		machineConfigPools(),
+	}
 }
 
 // machines folds each object into its node, or the cluster while it has none.
-func machines[O any](api API, project func(*O) (node string, m events.Machine)) []*Resource {
-	joined := partOf(api, project, func(node *events.Node, l listing[events.Machine]) {
+func machines[O any](api API, project func(*O) (node string, m events.Machine)) *Resource {
+	trim := func(o *O) (string, events.Machine) {
+		node, m := project(o)
+		if node == "" && !m.Deleting {
+			return toCluster, m
+		}
+		return node, m
+	}
+	r := partOf(api, trim, func(node *events.Node, l listing[events.Machine]) {
 		for _, m := range l.Items {
 			JoinMachine(node, m)
 		}
 	})
-	pending := partOf(api,
-		func(o *O) (string, events.Machine) {
-			if node, m := project(o); node == "" && !m.Deleting {
-				return events.Self, m
-			}
-			return "", events.Machine{}
-		},
-		func(c *events.Cluster, l listing[events.Machine]) {
-			// The oldest are the ones that may be stuck.
-			all := slices.Concat(c.PendingMachines, l.Items)
-			slices.SortStableFunc(all, func(a, b events.Machine) int { return a.Created.Compare(b.Created) })
-			c.PendingMachines = all[:min(len(all), maxPendingMachines)]
-		})
-	return []*Resource{joined, pending}
+	r.inCluster = func(c *events.Cluster, values []string, unlisted error) {
+		// The oldest are the ones that may be stuck.
+		all := slices.Concat(c.PendingMachines, decode[events.Machine](values, unlisted).Items)
+		slices.SortStableFunc(all, func(a, b events.Machine) int { return a.Created.Compare(b.Created) })
+		c.PendingMachines = all[:min(len(all), maxPendingMachines)]
+	}
+	return r
 }
 
 // JoinMachine adds a Machine or NodeClaim to the node that it names, if both are
@@ -133,8 +134,8 @@ func JoinMachine(node *events.Node, m events.Machine) {
 }
 
 // Machines returns the resource of Cluster API's Machines. Its items are
-// [events.Machine] values, each under the name of its Node.
-func Machines() *Resource { return machines(machineAPI, machine)[0] }
+// [events.Machine] values, each under the name of its Node if it has one.
+func Machines() *Resource { return machines(machineAPI, machine) }
 
 func nodeClaim(o *nodeClaimObject) (string, events.Machine) {
 	m := events.Machine{

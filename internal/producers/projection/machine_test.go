@@ -90,3 +90,39 @@ func TestMachineConfigPoolsFoldIntoTheCluster(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAMachineMovesFromTheClusterToItsNode(t *testing.T) {
+	changed := map[string]bool{}
+	state := NewState(rollouts(), func(kind events.Kind, name string) { changed[string(kind)+" "+name] = true })
+	claims := state.Tables()[0]
+	for _, step := range []struct {
+		node    string
+		pending int
+		changed map[string]bool
+	}{
+		{"", 1, map[string]bool{"cluster self": true}},
+		{"self", 0, map[string]bool{"cluster self": true, "node self": true}},
+	} {
+		clear(changed)
+		_, item, err := claims.Trim(fmt.Appendf(nil, `{"metadata": {"name": "m"}, "status": {"nodeName": %q}}`, step.node))
+		if err != nil {
+			t.Fatal(err)
+		}
+		claims.Put(item)
+		payload, _ := state.Payload(events.KindCluster, events.Self)
+		if pending := payload.(*events.Cluster).PendingMachines; len(pending) != step.pending || !cmp.Equal(changed, step.changed) {
+			t.Errorf("with the node %q, %v are pending and %v changed", step.node, pending, changed)
+		}
+	}
+}
+
+func TestNothingIsReadTwice(t *testing.T) {
+	read := map[string]bool{}
+	for _, r := range Resources() {
+		request := fmt.Sprint(r.API, " ", r.Namespace, "/", r.Name, " ", r.LabelSelector)
+		if read[request] {
+			t.Errorf("%s is read twice", request)
+		}
+		read[request] = true
+	}
+}

@@ -131,9 +131,17 @@ type Resource struct {
 	// table needs no index.
 	keyIsTarget bool
 	fold        func(into events.Payload, values []string, unlisted error)
-	// inCluster, if set, says in the cluster's payload whether the resource was listed.
-	inCluster func(cluster *events.Cluster, unlisted error)
+	// inCluster, if set, also folds the resource into the cluster's payload. It is
+	// given the items whose target is toCluster.
+	inCluster func(cluster *events.Cluster, values []string, unlisted error)
 }
+
+// toCluster is the target of an item that belongs to the cluster's payload, although
+// its resource is part of another kind. No Kubernetes object can have this name.
+const toCluster = "/"
+
+// DescribesCluster reports whether the resource adds to the cluster's payload.
+func (r *Resource) DescribesCluster() bool { return r.Into == events.KindCluster || r.inCluster != nil }
 
 // listing is the trimmed objects that concern one event.
 type listing[T any] struct {
@@ -142,6 +150,16 @@ type listing[T any] struct {
 	// Err is nil if Items are all there are. Otherwise it is [ErrAbsent],
 	// [ErrDenied] or [ErrUnread].
 	Err error
+}
+
+func decode[T any](values []string, unlisted error) listing[T] {
+	l := listing[T]{Items: make([]T, len(values)), Err: unlisted}
+	for i, value := range values {
+		if json.Unmarshal([]byte(value), &l.Items[i]) != nil {
+			return listing[T]{Err: ErrUnread}
+		}
+	}
+	return l
 }
 
 // partOf returns a resource that adds to payloads of type P: events.Node,
@@ -156,14 +174,7 @@ func partOf[P events.Payload, O, T any](api API, trim func(*O) (target string, k
 		Into: zero.EventKind(),
 		Trim: Trimmer(trim),
 		fold: func(into events.Payload, values []string, unlisted error) {
-			l := listing[T]{Items: make([]T, len(values)), Err: unlisted}
-			for i, value := range values {
-				if json.Unmarshal([]byte(value), &l.Items[i]) != nil {
-					l = listing[T]{Err: ErrUnread}
-					break
-				}
-			}
-			fold(any(into).(*P), l)
+			fold(any(into).(*P), decode[T](values, unlisted))
 		},
 	}
 }

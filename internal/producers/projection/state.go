@@ -78,7 +78,7 @@ func (s *State) Payload(kind events.Kind, name string) (payload events.Payload, 
 			t.fold(payload, t.values(name), t.unlisted)
 		}
 		if cluster, ok := payload.(*events.Cluster); ok && t.inCluster != nil {
-			t.inCluster(cluster, t.unlisted)
+			t.inCluster(cluster, t.values(toCluster), t.unlisted)
 		}
 	}
 	return payload, true

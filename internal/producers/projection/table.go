@@ -73,14 +73,22 @@ func (t *Table) put(item Item) {
 		t.move(item.Key, old.Target, item.Target)
 	}
 	if old.Target != item.Target && old.Target != "" {
-		t.state.changed(t.Into, old.Target)
+		t.changed(old.Target)
 	}
 	if item.Target == "" {
 		t.items.Delete(item.Key)
 		return
 	}
 	t.items.Set(item.Key, item.Value)
-	t.state.changed(t.Into, item.Target)
+	t.changed(item.Target)
+}
+
+func (t *Table) changed(target string) {
+	if target == toCluster {
+		t.state.changed(events.KindCluster, events.Self)
+	} else {
+		t.state.changed(t.Into, target)
+	}
 }
 
 // move files a key under another target. Either target may be empty.
