@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -55,6 +56,16 @@ func (c *Client) Close() {
 		_ = c.conn.Close() // fails only if already closed
 		c.conn, c.runtime = nil, nil
 	}
+}
+
+// AwaitClose returns when the runtime closes the connection, as it does by ending,
+// or when ctx ends. Without a connection it waits for ctx.
+func (c *Client) AwaitClose(ctx context.Context) {
+	if c.conn == nil {
+		<-ctx.Done()
+		return
+	}
+	c.conn.WaitForStateChange(ctx, connectivity.Ready)
 }
 
 // Version returns the runtime and its version, as containerd://1.7.2.

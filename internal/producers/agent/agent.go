@@ -28,8 +28,8 @@ import (
 // Source is the source of an agent's events.
 const Source = "rollcall/agent"
 
-// Defaults. A runtime that fails is reported within DefaultInterval plus
-// DefaultTimeout.
+// Defaults. A runtime that ends is reported after half of DefaultTimeout, and one
+// that freezes up to DefaultInterval later.
 const (
 	DefaultInterval = 2 * time.Second
 	DefaultTimeout  = 5 * time.Second
@@ -40,6 +40,8 @@ const (
 type Runtime interface {
 	Version(context.Context) (string, error)
 	List(context.Context) (cri.Listing, error)
+	// AwaitClose returns when the runtime closes its connection, or the context ends.
+	AwaitClose(context.Context)
 }
 
 // Pods is what the API server says of the node's pods. No call blocks.
@@ -63,8 +65,8 @@ type Options struct {
 	Pods Pods
 	// Interval is the pause between listings. Zero means 2 s.
 	Interval time.Duration
-	// Timeout is how long the runtime has to give a listing, retries included,
-	// before it is down or hung. Zero means 5 s, which outlasts a restart.
+	// Timeout is how long a listing may take. A runtime that does not even give its
+	// version has half as long, retries included. Zero means 5 s.
 	Timeout time.Duration
 	// Audit is about how often the agent checks that the stream still holds its
 	// summary. Zero means 15 s.
@@ -119,7 +121,7 @@ func (a *Agent) Run(ctx context.Context, s *stream.Stream) error {
 }
 
 func (a *Agent) poll(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		listing, err := a.list(ctx)
 		if ctx.Err() != nil {
 			return
@@ -127,10 +129,16 @@ func (a *Agent) poll(ctx context.Context) {
 		if !errors.Is(err, errSuspended) {
 			a.set(ctx, a.summarize(time.Now(), listing, err))
 		}
-		if !retry.Sleep(ctx, a.opts.Interval) {
-			return
-		}
+		a.pause(ctx)
 	}
+}
+
+// pause waits for the next listing, which is due at once if the runtime hangs up.
+func (a *Agent) pause(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, a.opts.Interval)
+	defer cancel()
+	a.opts.Runtime.AwaitClose(ctx)
+	retry.Sleep(ctx, a.opts.Interval/20) // in case it hangs up after every answer
 }
 
 // errSuspended says that this process did not run while it waited, so that the
@@ -139,32 +147,42 @@ var errSuspended = errors.New("the agent was suspended")
 
 // list tries until the runtime gives a listing or its time is up.
 func (a *Agent) list(ctx context.Context) (cri.Listing, error) {
-	deadline := time.Now().Add(a.opts.Timeout)
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+	patience := a.opts.Timeout / 2
+	deadline := time.Now().Add(patience)
+	patient, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	delays := retry.Forever(a.opts.Timeout/20, a.opts.Timeout/5)
+	delays := retry.Forever(patience/20, patience/5)
 	for {
-		listing, err := a.opts.Runtime.List(ctx)
+		// A busy runtime is slow to list, but only a frozen one is slow to give its version.
+		version, err := a.opts.Runtime.Version(patient)
+		due := deadline
 		if err == nil {
-			if a.version == "" {
-				a.version, _ = a.opts.Runtime.Version(ctx) // asked again after the next listing
+			due = time.Now().Add(a.opts.Timeout)
+			var listing cri.Listing
+			listing, err = a.listBy(ctx, due)
+			if err == nil {
+				a.version, a.reached = version, true
+				return listing, nil
 			}
-			a.reached = true
-			return listing, nil
 		}
-		a.version = "" // it may come back upgraded
 		// A last try with next to no time left would call a dead runtime hung.
 		delay := delays.NextBackOff()
-		if time.Until(deadline) < delay+a.opts.Timeout/10 {
-			<-ctx.Done()
+		if time.Until(deadline) < delay+patience/5 {
+			<-patient.Done()
 		}
-		if !retry.Sleep(ctx, delay) {
-			if time.Since(deadline) > DefaultInterval {
+		if !retry.Sleep(patient, delay) {
+			if time.Since(due) > DefaultInterval {
 				err = errSuspended
 			}
 			return cri.Listing{}, err
 		}
 	}
+}
+
+func (a *Agent) listBy(ctx context.Context, deadline time.Time) (cri.Listing, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return a.opts.Runtime.List(ctx)
 }
 
 // set makes a summary the latest, and logs what is new in it.

@@ -103,6 +103,26 @@ func TestFailuresArePublishedAndAnswered(t *testing.T) {
 	}
 }
 
+func TestAClosedConnectionIsNoticedBetweenListings(t *testing.T) {
+	r := start(t, time.Minute)
+	client := cri.NewClient(r.socket)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), eventually.Timeout)
+	defer cancel()
+	_, err := client.Version(ctx)
+	must(t, err)
+
+	brief, stop := context.WithTimeout(ctx, 10*time.Millisecond)
+	defer stop()
+	client.AwaitClose(brief)
+	if brief.Err() == nil {
+		t.Error("an open connection was taken for closed")
+	}
+	r.runtime.Stop()
+	client.AwaitClose(ctx)
+	must(t, ctx.Err())
+}
+
 func TestQuietAndDiscreet(t *testing.T) {
 	pod := simcri.Pod("shop", "cart", "web")
 	pod.Labels = map[string]string{"a": "hunter2"}

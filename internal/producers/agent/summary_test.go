@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/adapters/cri"
+	"github.com/rollcall/rollcall/internal/retry"
 )
 
 // api is an API server whose watch and fresh reads can disagree.
@@ -171,47 +172,94 @@ func TestASummaryAlwaysFitsAnEvent(t *testing.T) {
 	}
 }
 
-type runtimeFunc func(context.Context) error
+// faultyRuntime has a fault for a while.
+type faultyRuntime struct {
+	from, until time.Time
+	fault       func(context.Context) error
+	// listsOnly spares the call for the version, and hangsUp closes the connection as the fault begins.
+	listsOnly, hangsUp bool
+}
 
-func (runtimeFunc) Version(context.Context) (string, error)         { return "test://1", nil }
-func (f runtimeFunc) List(ctx context.Context) (cri.Listing, error) { return cri.Listing{}, f(ctx) }
+func (r faultyRuntime) call(ctx context.Context) error {
+	if now := time.Now(); now.Before(r.from) || !now.Before(r.until) {
+		return nil
+	}
+	return r.fault(ctx)
+}
+
+func (r faultyRuntime) Version(ctx context.Context) (string, error) {
+	if r.listsOnly {
+		return "test://1", nil
+	}
+	return "test://1", r.call(ctx)
+}
+
+func (r faultyRuntime) List(ctx context.Context) (cri.Listing, error) {
+	return cri.Listing{}, r.call(ctx)
+}
+
+func (r faultyRuntime) AwaitClose(ctx context.Context) {
+	if left := time.Until(r.from); r.hangsUp && left > 0 {
+		retry.Sleep(ctx, left)
+	} else {
+		<-ctx.Done()
+	}
+}
 
 func TestHowSoonARuntimeIsBlamed(t *testing.T) {
-	fail := func(err error) runtimeFunc { return func(context.Context) error { return err } }
-	const never, ever = time.Duration(0), time.Hour
+	const ever = time.Hour
+	fail := func(err error) func(context.Context) error { return func(context.Context) error { return err } }
+	take := func(length time.Duration) func(context.Context) error {
+		return func(ctx context.Context) error {
+			if !retry.Sleep(ctx, length) {
+				return cri.ErrHung
+			}
+			return nil
+		}
+	}
+	suspend := func(context.Context) error { time.Sleep(time.Minute); return cri.ErrHung }
+	// Each fault begins just after a listing, which is when it takes longest to find.
 	for _, test := range []struct {
-		name        string
-		from, until time.Duration
-		fault       runtimeFunc
-		want        events.RuntimeState
+		name          string
+		runtime       faultyRuntime
+		lasts, within time.Duration
+		want          events.RuntimeState
 	}{
-		{"killed", time.Millisecond, ever, fail(cri.ErrDown), events.RuntimeDown},
-		{"stopped", time.Millisecond, ever, fail(cri.ErrNoSocket), events.RuntimeDown},
-		{"frozen", time.Millisecond, ever, func(ctx context.Context) error { <-ctx.Done(); return cri.ErrHung }, events.RuntimeHung},
-		{"restarted in 3 s", 1999 * time.Millisecond, 5 * time.Second, fail(cri.ErrDown), events.RuntimeUp},
-		{"a wrong path", never, ever, fail(cri.ErrNoSocket), events.RuntimeUnknown},
-		{"no permission", time.Millisecond, ever, fail(errors.New("denied")), events.RuntimeUnknown},
-		{"the agent itself was frozen", time.Millisecond, 5 * time.Second, func(context.Context) error { time.Sleep(time.Minute); return cri.ErrHung }, events.RuntimeUp},
+		{"killed", faultyRuntime{fault: fail(cri.ErrDown), hangsUp: true}, ever, 2700 * time.Millisecond, events.RuntimeDown},
+		{"stopped", faultyRuntime{fault: fail(cri.ErrNoSocket), hangsUp: true}, ever, 2700 * time.Millisecond, events.RuntimeDown},
+		{"frozen", faultyRuntime{fault: take(ever)}, ever, 4500 * time.Millisecond, events.RuntimeHung},
+		{"its lists hang", faultyRuntime{fault: take(ever), listsOnly: true}, ever, 7 * time.Second, events.RuntimeHung},
+		{"its lists are slow", faultyRuntime{fault: take(4900 * time.Millisecond), listsOnly: true}, ever, 0, events.RuntimeUp},
+		{"restarted in a second", faultyRuntime{fault: fail(cri.ErrDown), hangsUp: true}, time.Second, 0, events.RuntimeUp},
+		{"no permission", faultyRuntime{fault: fail(errors.New("denied"))}, ever, 4500 * time.Millisecond, events.RuntimeUnknown},
+		{"the agent was frozen", faultyRuntime{fault: suspend}, 5 * time.Second, 0, events.RuntimeUp},
+		{"the agent was frozen in a list", faultyRuntime{fault: suspend, listsOnly: true}, 5 * time.Second, 0, events.RuntimeUp},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			began := time.Now()
-			a := New(Options{Runtime: runtimeFunc(func(ctx context.Context) error {
-				if age := time.Since(began); age >= test.from && age < test.until {
-					return test.fault(ctx)
-				}
-				return nil
-			})})
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			go a.poll(ctx)
-			time.Sleep(DefaultInterval + DefaultTimeout)
-			for range 100 {
+			runtime := test.runtime
+			runtime.from = time.Now().Add(time.Millisecond)
+			runtime.until = runtime.from.Add(test.lasts)
+			a := New(Options{Runtime: runtime})
+			go a.poll(t.Context())
+			time.Sleep(test.within)
+			for range 1000 {
 				synctest.Wait()
 				if s := a.latest.Load(); s.State != test.want || (s.State == events.RuntimeUnknown) != (reasons(s) == reasonUnreadable) {
-					t.Fatalf("%s: after %s got %+v, want %s", test.name, time.Since(began), s, test.want)
+					t.Fatalf("%s: after %s got %+v, want %s", test.name, time.Since(runtime.from), s, test.want)
 				}
-				time.Sleep(time.Second)
+				time.Sleep(100 * time.Millisecond)
 			}
 		})
 	}
+}
+
+func TestASocketThatWasNeverThereIsNotBlamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := New(Options{Runtime: faultyRuntime{until: time.Now().Add(time.Hour), fault: func(context.Context) error { return cri.ErrNoSocket }}})
+		go a.poll(t.Context())
+		time.Sleep(time.Minute)
+		if s := a.latest.Load(); s.State != events.RuntimeUnknown || reasons(s) != reasonUnreadable {
+			t.Errorf("got %+v", s)
+		}
+	})
 }

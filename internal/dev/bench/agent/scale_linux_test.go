@@ -106,6 +106,7 @@ type emptyRuntime struct{}
 
 func (emptyRuntime) Version(context.Context) (string, error)   { return "simulated://1", nil }
 func (emptyRuntime) List(context.Context) (cri.Listing, error) { return cri.Listing{}, nil }
+func (emptyRuntime) AwaitClose(ctx context.Context)            { <-ctx.Done() }
 
 // BenchmarkFleet runs 5,000 agents with default timers in this process, each on
 // a connection of its own, against the embedded server of a built rollcall.

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/dev/e2e/lab"
+	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 )
 
@@ -209,6 +210,13 @@ func (c *realCluster) revive(host, component string) {
 	c.t.Helper()
 	c.must(c.lab.Host(host).Start(component))
 	_ = c.lab.Host(host).Signal(component, syscall.SIGCONT) // one that has just ended by itself needs no thaw
+}
+
+// startAgent returns once a node's agent has reached its runtime.
+func (c *realCluster) startAgent(node string) {
+	c.t.Helper()
+	agent := c.onData("agent", "--kubeconfig", c.kubeconfig, "--node-name", node, "--cri-endpoint", c.lab.Host(node).CRISocket())
+	proc.Start(c.t, agent).WaitFor("runtime is up")
 }
 
 // restart keeps a component down for a while.

@@ -138,6 +138,17 @@ var routineEvents = []drill{
 		c.awaitHealthy()
 		c.saw("KubeletDown")
 	}},
+	{name: "containerd restarts in 10 s on three nodes in turn, under the agent", want: noPage, onLab: func(c *realCluster) {
+		c.start()
+		for _, node := range zoneA {
+			c.startAgent(node)
+		}
+		for _, node := range zoneA {
+			c.restart(node, containerd, 10*time.Second)
+		}
+		c.awaitHealthy()
+		c.saw("RuntimeDown")
+	}},
 	{name: "kube-proxy is rolled out to three nodes", want: noPage, quick: true, onLab: func(c *realCluster) {
 		c.start()
 		for _, node := range zoneA {
