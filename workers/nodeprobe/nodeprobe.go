@@ -62,6 +62,7 @@ func New(configure func(cluster string) Config) workers.Role {
 
 var (
 	proberKey     = workers.Key{Kind: events.KindProber, Name: events.Self}
+	shortageKey   = workers.Key{Kind: "shortage", Name: events.Self}
 	conditionsKey = workers.Key{Kind: "conditions", Name: events.Self}
 )
 
@@ -137,6 +138,8 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 		return w.reconcileNode(ctx, key.Name)
 	case key == proberKey:
 		return w.reconcileProber(ctx)
+	case key == shortageKey:
+		w.checkShortage()
 	case key == conditionsKey && w.Nodes != nil:
 		return w.reconcileConditions(ctx)
 	}

@@ -85,9 +85,21 @@ func (w *worker) reconcileProber(ctx context.Context) error {
 	if err := w.Results.Put(ctx, events.Self, prober); err != nil {
 		return fmt.Errorf("publishing the prober's state: %w", err)
 	}
-	w.Queue.AddAfter(proberKey, time.Minute) // a shortage comes with no event
+	w.Queue.AddAfter(shortageKey, time.Minute)
 	retry.Sleep(ctx, time.Duration(len(all))*restPerNode)
 	return nil
+}
+
+// checkShortage looks for a shortage, which comes and goes with no event. The whole
+// cluster is read again only while something is amiss with the prober.
+func (w *worker) checkShortage() {
+	last := workers.Get[events.Prober](w.View, events.Self).Value
+	isShortage := func(f events.Finding) bool { return f.Reason == reasonLowFileLimit }
+	if last == nil || last.Blind || slices.ContainsFunc(last.Findings, isShortage) || w.Network.Shortage() != "" {
+		w.Queue.Add(proberKey)
+	} else {
+		w.Queue.AddAfter(shortageKey, time.Minute)
+	}
 }
 
 // sharedCauses are the reasons that say more of the prober's set-up than of any
