@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/rollcall/rollcall/internal/codec/protofield"
 )
 
 // Field numbers of the CRI's messages.
@@ -66,13 +68,13 @@ func skim[Entry proto.Message, Known any](
 	reply []byte, known map[string]Known, stateField protowire.Number, bare func(id string, state int32) Entry,
 ) ([]Entry, error) {
 	var entries []Entry
-	err := eachField(reply, func(number protowire.Number, _ uint64, encoded []byte) error {
+	err := protofield.Each(reply, func(number protowire.Number, _ uint64, encoded []byte) error {
 		if number != fieldItems || encoded == nil {
 			return nil
 		}
 		var id []byte
 		var state uint64
-		err := eachField(encoded, func(number protowire.Number, varint uint64, bytes []byte) error {
+		err := protofield.Each(encoded, func(number protowire.Number, varint uint64, bytes []byte) error {
 			switch {
 			case number == fieldID && bytes != nil:
 				id = bytes
@@ -89,29 +91,4 @@ func skim[Entry proto.Message, Known any](
 		return proto.Unmarshal(encoded, entry)
 	})
 	return entries, err
-}
-
-// eachField visits a message's fields that hold a varint or bytes.
-func eachField(message []byte, visit func(number protowire.Number, varint uint64, bytes []byte) error) error {
-	for len(message) > 0 {
-		number, wireType, length := protowire.ConsumeField(message)
-		if length < 0 {
-			return protowire.ParseError(length)
-		}
-		_, _, tagLength := protowire.ConsumeTag(message)
-		var err error
-		switch value := message[tagLength:length]; wireType {
-		case protowire.VarintType:
-			varint, _ := protowire.ConsumeVarint(value)
-			err = visit(number, varint, nil)
-		case protowire.BytesType:
-			bytes, _ := protowire.ConsumeBytes(value)
-			err = visit(number, 0, bytes)
-		}
-		if err != nil {
-			return err
-		}
-		message = message[length:]
-	}
-	return nil
 }

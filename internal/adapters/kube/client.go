@@ -78,16 +78,11 @@ func (c *Client) Do(ctx context.Context, method, path, contentType string, body 
 	if contentType != "" {
 		header.Set("Content-Type", contentType)
 	}
-	return c.fetch(ctx, method, path, header, body)
-}
-
-// fetch reads a reply to its end, which lets the connection be used again.
-func (c *Client) fetch(ctx context.Context, method, path string, header http.Header, body []byte) ([]byte, error) {
 	reply, err := c.open(ctx, method, path, header, body)
 	if err != nil {
 		return nil, err
 	}
-	defer reply.Close()
+	defer reply.Close() // once it is read to its end, the connection can be used again
 	return io.ReadAll(http.MaxBytesReader(nil, reply, maxReply))
 }
 

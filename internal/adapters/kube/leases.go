@@ -6,49 +6,138 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"sync"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/internal/codec/fastjson"
+	"github.com/rollcall/rollcall/internal/codec/protofield"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 )
+
+// LeaseList is one listing of Leases.
+type LeaseList struct {
+	ResourceVersion string
+	Items           []Lease
+}
+
+// Lease is what tells whether a Lease holds.
+type Lease struct {
+	Name string
+	// Renewed is by its holder's clock. Zero means never.
+	Renewed time.Time
+	// Written is when its one manager last wrote it, by the API server's clock. It is
+	// zero if there are several, since the latest write then need not be a renewal.
+	Written time.Time
+	// Duration is zero if the Lease does not say.
+	Duration time.Duration
+}
+
+// replyBuffers are reused, so that listings leave little garbage.
+var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Leases lists Leases as they are now. They are most of what is read of a quiet
+// cluster, so they are asked for in protobuf, and in one page: before Kubernetes
+// 1.34, only a first page is served without asking etcd.
+func (c *Client) Leases(ctx context.Context, api projection.API) (LeaseList, error) {
+	reply := replyBuffers.Get().(*bytes.Buffer)
+	defer replyBuffers.Put(reply)
+	accept := http.Header{"Accept": {runtime.ContentTypeProtobuf + ", application/json"}}
+	if err := c.fetchPatiently(ctx, collection(api, "v1"), accept, reply); err != nil {
+		return LeaseList{}, err
+	}
+	list, err := decodeLeases(reply.Bytes())
+	if err != nil {
+		return LeaseList{}, fmt.Errorf("reading %s: %w", api, err)
+	}
+	return list, nil
+}
 
 // protobufMagic begins a reply in protobuf.
 // https://kubernetes.io/docs/reference/using-api/api-concepts/#protobuf-encoding
 const protobufMagic = "k8s\x00"
 
-// Leases lists Leases as they are now. They are most of what is read of a quiet
-// cluster, so they are asked for in protobuf, and in one page: before Kubernetes
-// 1.34, only a first page is served without asking etcd.
-func (c *Client) Leases(ctx context.Context, api projection.API) (*coordinationv1.LeaseList, error) {
-	accept := http.Header{"Accept": {runtime.ContentTypeProtobuf + ", application/json"}}
-	reply, err := c.fetchPatiently(ctx, collection(api, "v1"), accept)
-	if err != nil {
-		return nil, err
+func decodeLeases(reply []byte) (list LeaseList, err error) {
+	if envelope, ok := bytes.CutPrefix(reply, []byte(protobufMagic)); ok {
+		list, err = leasesFromProtobuf(envelope)
+	} else {
+		list, err = leasesFromJSON(reply)
 	}
-	list, err := decodeLeases(reply)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", api, err)
+	if err == nil && list.Items == nil && list.ResourceVersion == "" {
+		err = errors.New("the reply is not a list")
+	}
+	return list, err
+}
+
+func leasesFromJSON(reply []byte) (LeaseList, error) {
+	var whole coordinationv1.LeaseList
+	if err := fastjson.Unmarshal(reply, &whole); err != nil {
+		return LeaseList{}, err
+	}
+	list := LeaseList{ResourceVersion: whole.ResourceVersion}
+	if whole.Items != nil {
+		list.Items = make([]Lease, len(whole.Items))
+	}
+	for i, item := range whole.Items {
+		lease := Lease{Name: item.Name, Duration: time.Duration(ptr.Deref(item.Spec.LeaseDurationSeconds, 0)) * time.Second}
+		if item.Spec.RenewTime != nil {
+			lease.Renewed = item.Spec.RenewTime.Time
+		}
+		if len(item.ManagedFields) == 1 && item.ManagedFields[0].Time != nil {
+			lease.Written = item.ManagedFields[0].Time.Time
+		}
+		list.Items[i] = lease
 	}
 	return list, nil
 }
 
-func decodeLeases(reply []byte) (*coordinationv1.LeaseList, error) {
-	var list coordinationv1.LeaseList
-	if message, ok := bytes.CutPrefix(reply, []byte(protobufMagic)); ok {
-		var envelope runtime.Unknown
-		if err := envelope.Unmarshal(message); err != nil {
-			return nil, err
+// Field numbers, from the generated.proto files of k8s.io/api and k8s.io/apimachinery.
+const (
+	envelopeRaw         = 2
+	listMetadata        = 1
+	listItems           = 2
+	listResourceVersion = 2
+	leaseMetadata       = 1
+	leaseSpec           = 2
+	metadataName        = 1
+	metadataManagers    = 17
+	managerTime         = 4
+	specSeconds         = 2
+	specRenewTime       = 4
+	timeSeconds         = 1
+	timeNanos           = 2
+)
+
+// leasesFromProtobuf skips the nine tenths of each Lease that say nothing of its
+// renewal. Decoding them makes most of the garbage of a fleet at rest.
+func leasesFromProtobuf(envelope []byte) (LeaseList, error) {
+	var r protofield.Reader
+	message := r.Bytes(envelope, envelopeRaw)
+	list := LeaseList{ResourceVersion: string(r.Bytes(r.Bytes(message, listMetadata), listResourceVersion))}
+	items := r.Repeated(message, listItems)
+	list.Items = slices.Grow(list.Items, len(items))
+	for _, item := range items {
+		metadata, spec := r.Bytes(item, leaseMetadata), r.Bytes(item, leaseSpec)
+		lease := Lease{
+			Name:     string(r.Bytes(metadata, metadataName)),
+			Renewed:  readTime(&r, r.Bytes(spec, specRenewTime)),
+			Duration: time.Duration(int32(r.Varint(spec, specSeconds))) * time.Second,
 		}
-		if err := list.Unmarshal(envelope.Raw); err != nil {
-			return nil, err
+		if managers := r.Repeated(metadata, metadataManagers); len(managers) == 1 {
+			lease.Written = readTime(&r, r.Bytes(managers[0], managerTime))
 		}
-	} else if err := fastjson.Unmarshal(reply, &list); err != nil {
-		return nil, err
+		list.Items = append(list.Items, lease)
 	}
-	if list.Items == nil && list.ResourceVersion == "" {
-		return nil, errors.New("the reply is not a list")
+	return list, r.Err()
+}
+
+func readTime(r *protofield.Reader, message []byte) time.Time {
+	if len(message) == 0 {
+		return time.Time{}
 	}
-	return &list, nil
+	return time.Unix(int64(r.Varint(message, timeSeconds)), int64(r.Varint(message, timeNanos)))
 }

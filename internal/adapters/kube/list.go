@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -99,23 +100,31 @@ func (i Informer) pages(ctx context.Context, collection string) (items []project
 }
 
 func (i Informer) read(ctx context.Context, path, metadataKind string, into any) error {
-	reply, err := i.Client.fetchPatiently(ctx, path, i.accept(metadataKind))
-	if err != nil {
+	var reply bytes.Buffer
+	if err := i.Client.fetchPatiently(ctx, path, i.accept(metadataKind), &reply); err != nil {
 		return err
 	}
-	if err := fastjson.Unmarshal(reply, into); err != nil {
+	if err := fastjson.Unmarshal(reply.Bytes(), into); err != nil {
 		return fmt.Errorf("reading %s: %w", i.API, err)
 	}
 	return nil
 }
 
-// fetchPatiently gives the server as long as it gives itself, and waits out throttling.
-func (c *Client) fetchPatiently(ctx context.Context, path string, header http.Header) ([]byte, error) {
-	return WhileThrottled(ctx, func() ([]byte, error) {
+// fetchPatiently replaces what reply holds. It gives the server as long as that gives
+// itself, and waits out throttling.
+func (c *Client) fetchPatiently(ctx context.Context, path string, header http.Header, reply *bytes.Buffer) error {
+	_, err := WhileThrottled(ctx, func() (int64, error) {
 		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 		defer cancel()
-		return c.fetch(ctx, http.MethodGet, path, header, nil)
+		body, err := c.open(ctx, http.MethodGet, path, header, nil)
+		if err != nil {
+			return 0, err
+		}
+		defer body.Close()
+		reply.Reset()
+		return reply.ReadFrom(http.MaxBytesReader(nil, body, maxReply))
 	})
+	return err
 }
 
 func (i Informer) trim(raw []byte) (projection.Meta, projection.Item, error) {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/utils/ptr"
-
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 )
 
@@ -31,17 +29,16 @@ func (r renewal) fresh() bool { return !r.expires.IsZero() }
 // observe takes in a listing, and reports whether any Lease has come, gone or
 // changed its state. A Lease is stale only if the listing was asked for after it
 // expired, so a slow API server makes none look so.
-func (c *leaseClock) observe(listing []coordinationv1.Lease, asked time.Time) (changed bool) {
+func (c *leaseClock) observe(listing []kube.Lease, asked time.Time) (changed bool) {
 	leases := make(map[string]renewal, len(listing))
 	now, serverNow := time.Now(), c.serverNow()
-	for i := range listing {
-		lease := &listing[i]
-		if lease.Spec.RenewTime == nil {
+	for _, lease := range listing {
+		if lease.Renewed.IsZero() {
 			continue
 		}
 		old, seen := c.leases[lease.Name]
 		r := old
-		if renewed := lease.Spec.RenewTime.UnixMicro(); !seen || renewed != old.renewed {
+		if renewed := lease.Renewed.UnixMicro(); !seen || renewed != old.renewed {
 			r = renewal{renewed: renewed, expires: now.Add(c.timeLeft(lease, serverNow, seen))}
 		}
 		if !r.expires.After(asked) {
@@ -56,9 +53,9 @@ func (c *leaseClock) observe(listing []coordinationv1.Lease, asked time.Time) (c
 }
 
 // timeLeft returns how much longer a renewal holds. seen says that an earlier one was seen.
-func (c *leaseClock) timeLeft(lease *coordinationv1.Lease, serverNow time.Time, seen bool) time.Duration {
-	duration := time.Duration(cmp.Or(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0), 40)) * time.Second
-	left := duration - max(0, serverNow.Sub(renewedAt(lease)))
+func (c *leaseClock) timeLeft(lease kube.Lease, serverNow time.Time, seen bool) time.Duration {
+	duration := cmp.Or(lease.Duration, 40*time.Second)
+	left := duration - max(0, serverNow.Sub(cmp.Or(lease.Written, lease.Renewed)))
 	switch {
 	case seen:
 		// The age may be by a wrong clock, so leave time for the next renewal.
@@ -69,15 +66,6 @@ func (c *leaseClock) timeLeft(lease *coordinationv1.Lease, serverNow time.Time, 
 		return duration / 2
 	}
 	return left
-}
-
-// renewedAt is by the API server's clock where that is known, and else by the kubelet's.
-func renewedAt(lease *coordinationv1.Lease) time.Time {
-	// With several managers, the latest write need not be a renewal.
-	if managers := lease.ManagedFields; len(managers) == 1 && !managers[0].Time.IsZero() {
-		return managers[0].Time.Time
-	}
-	return lease.Spec.RenewTime.Time
 }
 
 // firstExpiry returns when the first Lease expires unless it is renewed, or limit if that is sooner.

@@ -13,9 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 	"github.com/rollcall/rollcall/internal/retry"
 )
@@ -65,19 +63,19 @@ func (k *kubelets) nodeNames() (names []string) {
 }
 
 // listLeases answers with the Leases as they were when it was asked.
-func (k *kubelets) listLeases(ctx context.Context) (*coordinationv1.LeaseList, error) {
+func (k *kubelets) listLeases(ctx context.Context) (kube.LeaseList, error) {
 	now := time.Since(k.began)
 	if k.failsAt != 0 && k.failsAt < now && now < k.failsAt+time.Minute {
-		return nil, errors.New("busy")
+		return kube.LeaseList{}, errors.New("busy")
 	}
 	k.listings++
-	list := &coordinationv1.LeaseList{Items: make([]coordinationv1.Lease, k.nodes)}
+	list := kube.LeaseList{Items: make([]kube.Lease, k.nodes)}
 	for n, name := range k.nodeNames() {
 		at := k.began.Add(k.renewed(n))
 		if k.renewed(n) > 0 { // on first sight, a wrong time cannot be told from an old one
 			at = at.Add(k.skew)
 		}
-		list.Items[n].Name, list.Items[n].Spec.RenewTime = name, new(metav1.NewMicroTime(at))
+		list.Items[n] = kube.Lease{Name: name, Renewed: at}
 	}
 	if now > 0 {
 		retry.Sleep(ctx, k.listing)
@@ -140,7 +138,7 @@ func TestLivingNodesNeverGoStale(t *testing.T) {
 		"slow listings":  {&kubelets{nodes: 10, listing: 3 * time.Second}, quietListings},
 		"crawling lists": {&kubelets{nodes: 10, listing: 50 * time.Second}, quietListings},
 		"clocks ahead":   {&kubelets{nodes: 10, skew: time.Hour}, quietListings},
-		"clocks behind":  {&kubelets{nodes: 10, skew: -time.Hour}, 2 * quietListings},
+		"clocks behind":  {&kubelets{nodes: 10, skew: -time.Hour}, 46}, // three in each 40 s,
 		"failing lists":  {&kubelets{nodes: 10, failsAt: time.Minute}, quietListings},
 		"a missed round": {&kubelets{nodes: 10, dead: 1, dies: 55 * time.Second, returns: 80 * time.Second}, quietListings + 1},
 	} {
@@ -188,13 +186,13 @@ func TestSlowListingsHideNoExpiry(t *testing.T) {
 
 func TestAReturnShowsWithoutAWatch(t *testing.T) {
 	for want, meanwhile := range map[string]func(*leaseFollower){
-		`0 "fresh" at 5m25s`: nil,
-		`0 "fresh" at 5m11s`: func(f *leaseFollower) {
-			time.Sleep(5*time.Minute + 11*time.Second)
+		`0 "fresh" at 5m40s`: nil,
+		`0 "fresh" at 5m21s`: func(f *leaseFollower) {
+			time.Sleep(5*time.Minute + 21*time.Second)
 			f.nodeChanged("0")
 		},
 	} {
-		k := &kubelets{nodes: 10, dead: 1, dies: time.Minute, returns: 5*time.Minute + 10*time.Second, unwatchable: true, meanwhile: meanwhile}
+		k := &kubelets{nodes: 10, dead: 1, dies: time.Minute, returns: 5*time.Minute + 20*time.Second, unwatchable: true, meanwhile: meanwhile}
 		k.follow(t)
 		if !slices.Contains(k.changes, want) {
 			t.Errorf("the changes are %q, want %q", k.changes, want)

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/projection"
@@ -17,9 +15,9 @@ import (
 )
 
 const (
-	// leaseListInterval is the time between two listings of Leases that are all on
-	// time. A kubelet renews its Lease of 40 s every 10 s, which leaves more than this.
-	leaseListInterval = 25 * time.Second
+	// leaseListInterval is the longest time between two listings. It is about what is
+	// left of the oldest Lease on time: a kubelet renews its 40 s every 10 s.
+	leaseListInterval = 30 * time.Second
 	// expiryGap is the least time between two listings for Leases that may have
 	// expired, so that a zone's outage does not cost one for each node.
 	expiryGap = time.Second
@@ -33,7 +31,7 @@ const (
 
 // leaseSource is a cluster, as far as following its node Leases goes.
 type leaseSource interface {
-	listLeases(context.Context) (*coordinationv1.LeaseList, error)
+	listLeases(context.Context) (kube.LeaseList, error)
 	// watchLease signals each change to a node's Lease after a listing, until the watch fails.
 	watchLease(ctx context.Context, node, resourceVersion string, changed chan struct{})
 	nodeNames() []string
@@ -160,7 +158,7 @@ type clusterLeases struct {
 	table *projection.Table
 }
 
-func (c clusterLeases) listLeases(ctx context.Context) (*coordinationv1.LeaseList, error) {
+func (c clusterLeases) listLeases(ctx context.Context) (kube.LeaseList, error) {
 	return c.client.Leases(ctx, c.table.API)
 }
 

@@ -193,6 +193,11 @@ func idle(b *testing.B, s *stream.Stream, page string, clusters int, length time
 		written, seconds := lastSequence(b, s), cpu()
 		retry.Sleep(b.Context(), length)
 		b.ReportMetric(100*(cpu()-seconds)/length.Seconds(), "%-of-a-core")
-		b.ReportMetric(float64(lastSequence(b, s)-written), "stream-writes")
+		writes := lastSequence(b, s) - written
+		b.ReportMetric(float64(writes), "stream-writes")
+		if writes > 0 {
+			all := streamtest.History(b, s, stream.Query{Cluster: clusterName(0)})
+			b.Logf("the last write for one cluster: %s", all[len(all)-1].Body)
+		}
 	}
 }
