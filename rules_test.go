@@ -18,7 +18,7 @@ type rule struct {
 
 func rules() []rule {
 	const (
-		decisions = `workers/(balancer|capability|healthcheck|instancegroup|nodeprobe|triage)`
+		decisions = `workers/(balancer|capability|healthcheck|instancegroup|network|nodeprobe|triage)`
 		nats      = `github.com/nats-io/.*`
 		clouds    = `(google.golang.org/api|github.com/aws|github.com/Azure)/.*`
 		foreign   = `[^/]+\.[^/]+/.*`

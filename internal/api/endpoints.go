@@ -38,6 +38,10 @@ func (s *server) endpoints() []endpoint {
 				{name: "limit", typ: "integer", description: "How many to return: 20 unless given, and at most 100."},
 			},
 		},
+		{
+			pattern: "reachmatrix", summary: "The paths between one cluster's nodes, summed up by zone and by pool.",
+			params: []param{cluster, at}, reply: report.ReachMatrix{}, get: s.reachMatrix,
+		},
 		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
 		{
 			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,

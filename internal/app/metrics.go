@@ -10,7 +10,7 @@ type fleetGauges struct {
 	app   *App
 	owned func() []string
 
-	findings, nodes, syncAge *prometheus.Desc
+	findings, nodes, reach, paths, syncAge *prometheus.Desc
 }
 
 func newFleetGauges(a *App, owned func() []string) *fleetGauges {
@@ -20,6 +20,10 @@ func newFleetGauges(a *App, owned func() []string) *fleetGauges {
 			[]string{"cluster", "reason", "severity"}, nil),
 		nodes: prometheus.NewDesc("rollcall_nodes", "Nodes, by verdict.",
 			[]string{"cluster", "verdict"}, nil),
+		reach: prometheus.NewDesc("rollcall_network_nodes", "Nodes of a cluster with beacons, by the outcome of their reach.",
+			[]string{"cluster", "outcome"}, nil),
+		paths: prometheus.NewDesc("rollcall_network_paths", "Paths that the beacons try between nodes, by outcome.",
+			[]string{"cluster", "outcome"}, nil),
 		syncAge: prometheus.NewDesc("rollcall_sync_age_seconds", "Time since the cluster's objects were last known to be current.",
 			[]string{"cluster"}, nil),
 	}
@@ -29,6 +33,8 @@ func newFleetGauges(a *App, owned func() []string) *fleetGauges {
 func (f *fleetGauges) Describe(ch chan<- *prometheus.Desc) {
 	ch <- f.findings
 	ch <- f.nodes
+	ch <- f.reach
+	ch <- f.paths
 	ch <- f.syncAge
 }
 
@@ -55,6 +61,10 @@ func (f *fleetGauges) Collect(ch chan<- prometheus.Metric) {
 		}
 		for verdict, count := range gauges.Nodes {
 			send(f.nodes, float64(count), cluster, string(verdict))
+		}
+		for outcome, count := range gauges.Reach {
+			send(f.reach, float64(count), cluster, string(outcome))
+			send(f.paths, float64(gauges.Paths[outcome]), cluster, string(outcome))
 		}
 		if !gauges.Synced.IsZero() {
 			send(f.syncAge, max(0, state.Now.Sub(gauges.Synced).Seconds()), cluster)

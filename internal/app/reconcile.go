@@ -38,8 +38,8 @@ func ownerOf(kind events.Kind) string {
 		events.KindNode:    "nodeprobe",
 		events.KindCluster: "capability", events.KindCapabilities: "capability",
 		events.KindService: "healthcheck", events.KindCheckSpec: "healthcheck", events.KindHealthCheck: "healthcheck",
-		events.KindBalancer: "balancer",
-		events.KindGroup:    "instancegroup", events.KindInstance: "instancegroup",
+		events.KindBalancer: "balancer", events.KindReach: "network",
+		events.KindGroup: "instancegroup", events.KindInstance: "instancegroup",
 	}[kind]
 }
 

@@ -14,6 +14,7 @@ func roles() []role {
 	return []role{
 		{name: "watch", build: (*App).watch},
 		{name: "nodeprobe", build: (*App).nodeProbe, computes: true},
+		{name: "network", build: (*App).network},
 		{name: "capability", build: (*App).capability, computes: true},
 		{name: "healthcheck", build: (*App).healthCheck, computes: true},
 		{name: "balancer", build: (*App).balancer, computes: true},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/text"
 )
@@ -137,6 +138,9 @@ func nextFor(cluster string, f events.Finding) string {
 		return command(cluster, "get", "nodes", "--pool", f.Name)
 	case findings.ReasonClusterOutage, findings.ReasonNodesFailing, findings.ReasonNodesCutOff:
 		return command(cluster, "get", "nodes", "-o", "wide")
+	}
+	if beacons.FollowsFromFailures(f.Reason) {
+		return command(cluster, "get", "reach", "-o", "wide")
 	}
 	switch f.Kind {
 	case "pool":

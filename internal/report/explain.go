@@ -95,6 +95,7 @@ var explainers = map[string]explainer{
 	"capability":  (*scope).explainCapabilities,
 	"healthcheck": (*scope).explainHealthCheck,
 	"finding":     (*scope).explainFinding,
+	"reach":       (*scope).explainReach,
 }
 
 // Explain joins all that is known of the one item that goes by a name. It needs

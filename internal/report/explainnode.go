@@ -24,6 +24,7 @@ func (c *scope) explainNode(_ context.Context, e *Explanation) {
 	}
 	c.explainVerdict(e, n)
 	c.explainKubernetes(e, n)
+	c.explainNetwork(e, n.Name)
 	c.explainRuntime(e, n)
 	c.explainMachine(e, n)
 	c.explainEndpoints(e, n)

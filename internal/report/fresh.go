@@ -16,6 +16,7 @@ import (
 // Roles whose results are reported.
 const (
 	roleNodeProbe     = "nodeprobe"
+	roleNetwork       = "network"
 	roleCapability    = "capability"
 	roleHealthCheck   = "healthcheck"
 	roleBalancer      = "balancer"

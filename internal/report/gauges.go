@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -16,6 +17,9 @@ type Gauges struct {
 	Nodes map[events.Verdict]int
 	// Findings leaves out those that are silenced or merged into another.
 	Findings map[FindingClass]int
+	// Reach counts the nodes, and Paths the paths between them, by every outcome.
+	// Both are nil where the network is not checked.
+	Reach, Paths map[events.Outcome]int
 	// Synced is when the cluster's objects were last known to be current, or zero.
 	Synced time.Time
 }
@@ -45,7 +49,23 @@ func (s *State) Gauges(cluster string) Gauges {
 	for _, record := range c.List(events.KindNode) {
 		g.Nodes[c.node(workers.Decode[events.Node](record)).Verdict]++
 	}
+	g.Reach, g.Paths = countOutcomes(c.reaches(""))
 	return g
+}
+
+func countOutcomes(reaches []Reach) (nodes, paths map[events.Outcome]int) {
+	if len(reaches) == 0 {
+		return nil, nil
+	}
+	nodes = map[events.Outcome]int{events.OutcomePass: 0, events.OutcomeFail: 0, events.OutcomeUnknown: 0}
+	paths = maps.Clone(nodes)
+	for _, r := range reaches {
+		nodes[r.Outcome]++
+		for _, path := range r.Paths {
+			paths[path.Outcome]++
+		}
+	}
+	return nodes, paths
 }
 
 // synced is decided by the watch that is furthest behind. Only a cluster with

@@ -32,7 +32,7 @@ type Kind struct {
 // Kinds returns the built-in kinds.
 func Kinds() []Kind {
 	return []Kind{
-		clusterKind(), nodeKind(), serviceKind(), groupKind(), instanceKind(), capabilitiesKind(),
+		clusterKind(), nodeKind(), reachKind(), serviceKind(), groupKind(), instanceKind(), capabilitiesKind(),
 		healthCheckKind(), balancerKind(), findingKind(), incidentKind(), failureKind(), workerKind(), silenceKind(),
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/pool/roster"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/workers"
@@ -25,6 +26,7 @@ type roleNeed struct {
 var roleNeeds = []roleNeed{
 	{roster.RoleWatch, events.SeverityCritical, "changes in Kubernetes go unseen", false},
 	{roleNodeProbe, events.SeverityCritical, "nodes are not probed", true},
+	{roleNetwork, events.SeverityWarning, "the network is not checked", false},
 	{roleCapability, events.SeverityWarning, "capabilities are unknown", false},
 	{roleHealthCheck, events.SeverityWarning, "health checks are neither audited nor repaired", false},
 	{roleBalancer, events.SeverityWarning, "load balancers are not checked", false},
@@ -139,6 +141,9 @@ func (c *scope) needs(d roleNeed, p pool) bool {
 		return slices.ContainsFunc(workers.List[events.Sync](c), func(s workers.Object[events.Sync]) bool {
 			return s.Value != nil && s.Value.State == events.SyncWatched
 		})
+	}
+	if d.role == roleNetwork {
+		return !beacons.SwitchedOff(c)
 	}
 	kinds := c.Kinds()
 	if !slices.ContainsFunc(kinds, isInput) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/nodes"
 )
 
 // probeFindings returns the findings that rest on the verdict. A failing node has
@@ -25,7 +26,7 @@ func (pol *policy) probeFindings(e evidence, p *events.Probe, work plannedWork, 
 		all = append(all, nodeWarning(p.Reason, p.Message, time.Time{}))
 	case p.Reason == reasonProxyTerminating && now.Sub(p.Since) >= pol.MaintenanceGrace:
 		all = append(all, nodeWarning(p.Reason, p.Message+" That should have ended by now.", p.Since))
-	case p.Reason == reasonDraining && !leaving(e.node):
+	case p.Reason == reasonDraining && !nodes.Leaving(e.node):
 		message := "kube-proxy tells load balancers to send the node no traffic, but the Node shows no removal. " +
 			"It does that when it finds no Node of its own name: compare its --hostname-override with the Node's."
 		all = append(all, nodeWarning(reasonProxyIneligible, message, time.Time{}))

@@ -28,6 +28,8 @@ type evidence struct {
 	nodeChanged time.Time
 	// last is the verdict so far on the same Node, if any. It may be of an earlier boot.
 	last *events.Probe
+	// reach is what the network role says of the node. It may be zero.
+	reach events.ProbePart
 	// lease is empty unless the watch can be believed.
 	lease events.LeaseState
 	// sameAddress is another node with the same address, if there is one.
@@ -49,7 +51,8 @@ func (pol *policy) judge(e evidence, now time.Time) events.Probe {
 		Kubelet: e.kubelet, Runtime: e.runtime, Certificate: e.certificate, Clock: e.clock, Since: now,
 	}
 	p.Proxy, p.KubeProxy = judgeProxy(e)
-	verdict, cause := pol.decide(e, p.KubeProxy)
+	p.Network = judgeNetwork(e, now)
+	verdict, cause := pol.decide(e, p.KubeProxy, p.Network)
 	p.Verdict, p.Reason, p.Message = verdict, cause.Reason, cause.Message
 	if e.target.owns(e.last) && e.last.Verdict == p.Verdict && !e.last.Since.IsZero() {
 		p.Since = e.last.Since
@@ -88,7 +91,7 @@ func (pol *policy) waitsOnTime(node *events.Node, p *events.Probe) bool {
 		return node != nil
 	}
 	return p.Failures >= flapThreshold || p.Planned.By != "" || len(p.Markers) > 0 || p.Reason == reasonProxyTerminating ||
-		len(pol.badConditions(node, nodes.WeightWarning)) > 0
+		p.Reason == reasonReturning || len(pol.badConditions(node, nodes.WeightWarning)) > 0
 }
 
 // judgeProxy returns whether the node serves kube-proxy's port, and what counts of
@@ -122,7 +125,7 @@ func judgeProxy(e evidence) (events.ProxyState, events.ProbePart) {
 }
 
 // decide returns the verdict and its cause. The deepest fault comes first.
-func (pol *policy) decide(e evidence, proxy events.ProbePart) (events.Verdict, events.ProbePart) {
+func (pol *policy) decide(e evidence, proxy, network events.ProbePart) (events.Verdict, events.ProbePart) {
 	kubelet := e.kubelet
 	kubelet.Message += leaseSays[kubelet.Reason][e.lease]
 	fatal := pol.badConditions(e.node, nodes.WeightFatal)
@@ -137,6 +140,8 @@ func (pol *policy) decide(e evidence, proxy events.ProbePart) (events.Verdict, e
 		return events.VerdictUnhealthy, whyNotReady(e.node, kubelet, proxy)
 	case len(fatal) > 0:
 		return events.VerdictUnhealthy, fail(reasonFatalCondition, "The node reports "+describeConditions(fatal)+".")
+	case network.Outcome == events.OutcomeFail && proxy.Outcome != events.OutcomeFail:
+		return events.VerdictUnhealthy, network
 	case kubelet.Outcome != events.OutcomePass:
 		return events.VerdictUnknown, kubelet
 	case proxy.Outcome == events.OutcomeFail:
@@ -145,9 +150,11 @@ func (pol *policy) decide(e evidence, proxy events.ProbePart) (events.Verdict, e
 		return events.VerdictUnknown, proxy
 	case e.runtime.Outcome == events.OutcomeUnknown && e.runtimeReportedBroken:
 		return events.VerdictUnknown, e.runtime
+	case network.Reason == reasonReturning:
+		return events.VerdictUnknown, network
 	case proxy.Reason == reasonDraining, proxy.Reason == reasonProxyTerminating:
 		return events.VerdictDraining, proxy
-	case leaving(e.node):
+	case nodes.Leaving(e.node):
 		return events.VerdictDraining, pass(reasonDraining, "The node answers, and is being removed.")
 	case e.lease == events.LeaseStale:
 		return events.VerdictHealthy, pass(reasonCutOff,

@@ -29,7 +29,7 @@ type sign struct {
 }
 
 const (
-	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
+	autoscalerTaint = nodes.AutoscalerTaint
 	machineConfig   = "machineconfiguration.openshift.io/"
 
 	// byCordon is the planned work of a node that has a cordon and no better marker.

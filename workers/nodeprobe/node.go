@@ -83,7 +83,7 @@ func (w *worker) gather(object workers.Object[events.Node], t target, found part
 	name, node := object.Name, cmp.Or(object.Value, invalidNode)
 	e := evidence{
 		parts: found, target: t, node: node, nodeChanged: object.Time, last: w.lastVerdict(name, t),
-		sameAddress: w.index.sameAddress(name), proxyServed: w.index.proxyServed(peersOf(node)),
+		sameAddress: w.index.sameAddress(name), proxyServed: w.index.proxyServed(peersOf(node)), reach: w.readReach(name, node),
 	}
 	if runtime := workers.Get[events.Runtime](w.View, name).Value; runtime != nil {
 		e.runtimeReportedBroken = runtime.State == events.RuntimeDown || runtime.State == events.RuntimeHung

@@ -1,5 +1,6 @@
 // Package nodeprobe probes each node's kubelet and kube-proxy, asks its agent
-// about the container runtime, and publishes a verdict.
+// about the container runtime, and publishes a verdict. That takes in what the
+// network role says of the node (network.go).
 //
 // Each node has a key (node.go). It probes the node's parts (monitor.go), repeats
 // any probe whose result is new (debounce.go), and passes the results to a pure
@@ -46,7 +47,7 @@ type Config struct {
 func New(configure func(cluster string) Config) workers.Role {
 	return workers.Role{
 		Name:       "nodeprobe",
-		Reads:      []events.Kind{events.KindNode, events.KindRuntime, events.KindSync},
+		Reads:      []events.Kind{events.KindNode, events.KindRuntime, events.KindReach, events.KindCluster, events.KindSync},
 		Writes:     []events.Kind{events.KindProbe, events.KindProber},
 		Partitions: 16,
 		// A hanging node holds its key for seconds, and must delay no other.
@@ -86,6 +87,11 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 	var names []string
 	switch change.Kind {
 	case events.KindRuntime:
+		return []workers.Key{nodeKey(change.Name)}
+	case events.KindReach:
+		if !reachFails(change.Old) && !reachFails(change.New) {
+			return nil
+		}
 		return []workers.Key{nodeKey(change.Name)}
 	case events.KindNode:
 		target, _ := targetOf(workers.Decode[events.Node](change.New).Value, w.Network)

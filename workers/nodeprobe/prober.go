@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/nodes"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -154,7 +155,7 @@ func massFailure(all []nodeVerdict) (cluster bool, zones []string) {
 	var total count
 	byZone := map[string]count{}
 	for _, v := range all {
-		if leaving(v.node) || v.excused() {
+		if nodes.Leaving(v.node) || v.excused() {
 			continue
 		}
 		failing := 0

@@ -40,6 +40,7 @@ const (
 	reasonClockAhead  = "ClockAhead"
 	reasonClockBehind = "ClockBehind"
 
+	reasonReturning      = "NodeReturning"
 	reasonNotReady       = "NodeNotReady"
 	reasonDraining       = "NodeDraining"
 	reasonCutOff         = nodes.ReasonCutOff

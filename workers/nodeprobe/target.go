@@ -91,10 +91,6 @@ func oldKubeProxy(node *events.Node) bool {
 	return err != nil || minor < 28
 }
 
-// leaving reports whether the node is being removed, by the rule that kube-proxy
-// follows. A cordon is not enough.
-func leaving(node *events.Node) bool { return node.Deleting || hasTaint(node, autoscalerTaint) }
-
 func hasTaint(node *events.Node, key string) bool {
 	return slices.ContainsFunc(node.Taints, func(t events.Taint) bool { return t.Key == key })
 }

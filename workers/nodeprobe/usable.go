@@ -29,8 +29,8 @@ type obstacle struct {
 const causeCordon = "cordoned"
 
 func (pol *policy) obstacleOf(v nodeVerdict) obstacle {
-	// A node without kube-proxy still runs pods.
-	if v.probe.Verdict.Failing() && !proxyFault(v.probe.Reason) {
+	// A node without kube-proxy, or without traffic, still runs pods.
+	if v.probe.Verdict.Failing() && !proxyFault(v.probe.Reason) && !onlyNetwork(v.probe) {
 		cause := v.probe.Reason
 		if fatal := pol.badConditions(v.node, nodes.WeightFatal); cause == reasonFatalCondition && len(fatal) > 0 {
 			cause = excerpt(fatal[0].Type)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/pool/grace"
+	"github.com/rollcall/rollcall/internal/ports/nodes"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -28,22 +29,29 @@ const (
 type conditionKind struct {
 	conditionType string
 	part          func(*events.Probe) events.ProbePart
-	reasons       []string
+	// reasons are the failures that count. Nil means all.
+	reasons []string
 }
 
 func kubeletPart(p *events.Probe) events.ProbePart { return p.Kubelet }
 func proxyPart(p *events.Probe) events.ProbePart   { return p.KubeProxy }
 func runtimePart(p *events.Probe) events.ProbePart { return p.Runtime }
+func networkPart(p *events.Probe) events.ProbePart { return p.Network }
 
 var conditionKinds = []conditionKind{
 	{events.ConditionKubeletUnreachable, kubeletPart, []string{reasonKubeletDown, reasonUnreachable}},
 	{events.ConditionKubeletCheckFailed, kubeletPart, []string{reasonCheckFailed}},
 	{events.ConditionKubeProxyFailing, proxyPart, []string{reasonProxyDown, reasonProxyHung, reasonProxyStale}},
 	{events.ConditionRuntimeFailing, runtimePart, []string{reasonRuntimeDown, reasonRuntimeHung}},
+	{events.ConditionNetworkFailing, networkPart, nil},
 }
 
 func (k conditionKind) failing(p *events.Probe) bool {
-	return p != nil && slices.Contains(k.reasons, k.part(p).Reason)
+	if p == nil {
+		return false
+	}
+	part := k.part(p)
+	return slices.Contains(k.reasons, part.Reason) || k.reasons == nil && part.Outcome == events.OutcomeFail
 }
 
 // fault is one condition of one machine.
@@ -166,7 +174,7 @@ func (w *worker) holds(all []nodeVerdict) func(nodeVerdict) events.ProbePart {
 		switch {
 		case wholeCluster || slices.Contains(zones, v.node.Zone):
 			return unknown(reasonMassFailure, "More than a third of the cluster or zone fails, so the cause is unlikely to be this node.")
-		case leaving(v.node):
+		case nodes.Leaving(v.node):
 			return unknown(reasonDraining, "The node is being removed.")
 		case v.excused():
 			return unknown(reasonPlannedWork, "Planned work covers the node.")

@@ -17,6 +17,8 @@ type Beacons struct {
 	Namespace string
 	// Token is a secret.
 	Token string
+	// Simulated answers in place of real beacons. Only the demo sets it.
+	Simulated beacons.Asker
 }
 
 // Register implements [Group].

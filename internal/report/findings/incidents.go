@@ -135,9 +135,9 @@ func (g *gathering) assignOther(f *events.OpenFinding) {
 			key = keyControlPlane
 		}
 		published := g.newestOpen(key)
-		if d := g.causedByNode(f); d != nil && published == nil {
+		if d := cmp.Or(g.stillWithNode(f), g.causedByNode(f)); d != nil && published == nil {
 			d.add(f)
-			if f.Reason == nodes.ReasonNoUsableNode {
+			if f.Reason == nodes.ReasonNoUsableNode || followsFromFailures(f) && f.Severity == events.SeverityCritical {
 				d.lead = f // it matters more than the node that brought it about
 			}
 			return
@@ -176,10 +176,10 @@ func (g *gathering) listing(key, node string) *workers.Object[events.Incident] {
 
 // causedByNode returns the incident of the failing node that has just brought
 // about a finding on its cluster or pool, or nil. That is the last node that
-// could run pods, or one of the control plane.
+// could run pods, one of the control plane, or one that the network depends on.
 func (g *gathering) causedByNode(f *events.OpenFinding) *draft {
 	aboutControlPlane := f.Severity == events.SeverityCritical && (f.Kind == events.KindCluster || f == g.lost)
-	if !aboutControlPlane && f.Reason != nodes.ReasonNoUsableNode && f.Reason != nodes.ReasonPoolUnusable {
+	if !aboutControlPlane && !followsFromFailures(f) && f.Reason != nodes.ReasonNoUsableNode && f.Reason != nodes.ReasonPoolUnusable {
 		return nil
 	}
 	for _, failure := range slices.Backward(g.failures()) {
@@ -197,7 +197,7 @@ func (g *gathering) causedByNode(f *events.OpenFinding) *draft {
 			if f.Name == failure.pool {
 				return d
 			}
-		case f.Reason == nodes.ReasonNoUsableNode, isControlPlane:
+		case f.Reason == nodes.ReasonNoUsableNode, isControlPlane, followsFromFailures(f):
 			return d
 		}
 	}

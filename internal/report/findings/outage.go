@@ -278,6 +278,12 @@ func (g *gathering) clusterEffects(o *outage) (lasting, passing []*events.OpenFi
 		switch {
 		case f.Reason == nodes.ReasonConditionsHeld, f.Reason == nodes.ReasonPoolUnusable && pools[f.Name]:
 			passing = append(passing, f)
+		case followsFromFailures(f) && f.Since.Sub(began).Abs() <= 2*leadTime:
+			if f.Severity == events.SeverityCritical {
+				lasting = append(lasting, f)
+			} else {
+				passing = append(passing, f)
+			}
 		case f.Severity != events.SeverityCritical:
 			if o.wholeCluster() && (f == g.blind || f.Reason == ReasonWatchBroken && isNew) {
 				passing = append(passing, f)

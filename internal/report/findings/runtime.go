@@ -2,12 +2,16 @@ package findings
 
 import (
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/workers"
 )
 
-// abandoned reports whether a record is the last word of an agent that is gone.
-// Nothing else would ever end its findings.
+// abandoned reports whether a record is the last word of an agent that is gone,
+// or on beacons that are. Nothing else would ever end its findings.
 func abandoned(view workers.View, record *events.Record) bool {
+	if record.Kind == events.KindMesh {
+		return beacons.SwitchedOff(view)
+	}
 	if record.Kind != events.KindRuntime {
 		return false
 	}

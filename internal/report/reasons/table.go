@@ -113,6 +113,46 @@ var firstSteps = map[string]string{
 
 	"ConditionsHeld": "Find the shared cause; replace no nodes.",
 
+	"PodNetworkDown": "Look at the CNI's pod on the node, and at its bridge, routes and tunnel: `ip link`, `ip route`.",
+
+	"HostNetworkDown": "Look at the node's firewall, its security group and its routes to the other nodes.",
+
+	"CannotReceive": "Look for a rule that drops incoming or forwarded traffic: `nft list ruleset`, or the node's security group.",
+
+	"CannotSend": "Look at the node's rules for outgoing traffic and NAT, and whether its conntrack table is full.",
+
+	"ServiceRulesBroken": "Restart kube-proxy on the node, and find what flushed its rules, such as a reload of the firewall.",
+
+	"NodeDNSFailing": "Look at the node's DNS cache, if it has one, and for a rule that drops UDP port 53.",
+
+	"LargePacketsDropped": "Compare the MTU of its interfaces and its tunnel with another node's: `ip link`.",
+
+	"BeaconCannotStart": "`kubectl describe pod` on the beacon shows the CNI's error. Check that the node has addresses left.",
+
+	"HostUnreachable": "Look for a new rule in the node's firewall or security group.",
+
+	"ZoneLinkDown": "Look at the routes and firewall rules between those zones' subnets, and at the cloud's status page.",
+
+	"PoolLinkDown": "Compare the pools' security groups. If they are kept apart on purpose, silence the finding.",
+
+	"PathsFailing": "`rollcall explain node NAME` shows each path. Look for what the pairs share, such as a subnet or a rack.",
+
+	"PathDropsLargePackets": "Lower the pods' MTU in the CNI's settings to what the way carries, less the tunnel's header.",
+
+	"ServicesDown": "Look at kube-proxy's DaemonSet, or at what replaces it, for a recent change.",
+
+	"ClusterDNSDown": "`kubectl -n kube-system get pods -l k8s-app=kube-dns -o wide`, and read their logs.",
+
+	"ClusterDNSLossy": "Look for one DNS pod that is Ready and does not answer, or whose node is at fault.",
+
+	"APIServiceFailing": "`kubectl get endpointslice kubernetes`, and look at the firewall before those addresses.",
+
+	"BeaconsUnreachable": "The message has the first error. Run the role on the pod network, with the beacons' token, and let it reach port 8481.",
+
+	"BeaconsIsolated": "Look for a NetworkPolicy in their namespace. If there is none, pods reach no other node: check the overlay's port in the firewall.",
+
+	"BeaconsNotRunning": "`kubectl get pods -A -l rollcall.dev/beacon=true`, and `rollcall doctor`.",
+
 	"CheckMissing": "A controller's: change any annotation on the Service, which makes it sync. Ours: `rollcall plan`.",
 
 	"CheckDrifted": "`rollcall plan` shows the diff; `--allow-write` mends it.",

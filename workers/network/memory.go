@@ -1,0 +1,178 @@
+package network
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
+	"github.com/rollcall/rollcall/internal/ports/nodes"
+	"github.com/rollcall/rollcall/workers"
+)
+
+const (
+	// nodeGrace is how long a node that has just started may take to get its routes.
+	nodeGrace = 2 * time.Minute
+	// beaconGrace is how long a new beacon's address may take to be let through.
+	beaconGrace = 20 * time.Second
+	// addressWait is how long a beacon may wait for an address on a node that has its image.
+	addressWait = 30 * time.Second
+	// pullWait is the same on any other node. A kubelet reports a pod's address only
+	// after it has pulled the image.
+	pullWait = 5 * time.Minute
+	// placeKept is how long a node keeps its peers and observers while it has no
+	// beacon, so that a rollout changes nobody's list.
+	placeKept = 2 * time.Minute
+)
+
+// memory is what the worker keeps of one boot of one node between rounds.
+type memory struct {
+	uid, bootID string
+	// address and image are those of the last beacon that ran, and lastRan is when.
+	address netip.AddrPort
+	image   string
+	lastRan time.Time
+	// graceEnds is when the node's failures begin to count. Its first clean round zeroes it.
+	graceEnds time.Time
+	// undecided holds since when nothing certain is known of the path to a peer.
+	undecided map[string]time.Time
+
+	standing
+}
+
+// newMemory takes up where the published result, which may be nil, left off.
+func newMemory(n *events.Node, published *events.Reach, now time.Time) *memory {
+	m := &memory{uid: n.UID, bootID: n.BootID}
+	if published != nil && published.Describes(n) {
+		m.settled = conclusion{outcome: published.Outcome, layer: published.Layer, reason: published.Reason, message: published.Message}
+		m.since = published.Since
+	}
+	switch {
+	case published != nil && !published.Describes(n):
+		m.excuse(now, nodeGrace)
+	case published == nil || published.Outcome == events.OutcomeUnknown:
+		m.excuse(notAfter(readySince(n), now), nodeGrace)
+	}
+	if n.Beacon != nil {
+		m.excuse(notAfter(n.Beacon.Created, now), beaconGrace)
+	}
+	return m
+}
+
+// excuse makes the node's grace last at least so long from a moment.
+func (m *memory) excuse(from time.Time, grace time.Duration) {
+	m.graceEnds = later(m.graceEnds, from.Add(grace))
+}
+
+// readNodes returns the valid nodes, sorted by name, and forgets all others.
+func (w *worker) readNodes(where *events.Beacons, now time.Time) []*node {
+	objects := workers.List[events.Node](w.View)
+	all, memories := make([]*node, 0, len(objects)), make(map[string]*memory, len(objects))
+	for _, object := range objects {
+		n, m := object.Value, w.memories[object.Name]
+		if n == nil {
+			continue
+		}
+		if m == nil || m.uid != n.UID || m.bootID != n.BootID {
+			m = newMemory(n, workers.Get[events.Reach](w.View, object.Name).Value, now)
+		}
+		memories[object.Name] = m
+		all = append(all, m.observe(object.Name, n, where.Unlisted == "", now))
+	}
+	w.memories = memories
+	return all
+}
+
+// observe notes how a Node stands now, and returns what a round needs to know of it.
+func (m *memory) observe(name string, object *events.Node, listed bool, now time.Time) *node {
+	n := &node{place: place{name, [...]string{byZone: object.Zone, byPool: object.Pool}}, cordoned: object.Unschedulable}
+	n.address, n.absent = findBeacon(object, listed)
+	switch {
+	case n.absent == nodeNotReady:
+		m.excuse(now, nodeGrace)
+	case !n.expected(), m.address.IsValid() && m.address != n.address:
+		m.excuse(now, beaconGrace)
+	}
+	if n.expected() {
+		n.ready, n.host = object.Beacon.Ready, hostAddress(object, n.address.Addr())
+		m.address, m.image, m.lastRan = n.address, object.Beacon.Image, now
+	}
+	n.member = n.expected() || n.absent.noEvidence && now.Sub(m.lastRan) < placeKept
+	n.stuck = n.absent == beaconStarting && m.waitedTooLong(object, now)
+	n.starting = now.Before(m.graceEnds)
+	return n
+}
+
+// findBeacon returns the address of a node's beacon, or why it is not to be asked.
+func findBeacon(n *events.Node, listed bool) (netip.AddrPort, conclusion) {
+	var none netip.AddrPort
+	switch {
+	case n.NoProbe:
+		return none, nodeFromFile
+	case nodes.Leaving(n):
+		return none, nodeLeaving
+	case n.Ready != events.StatusTrue:
+		return none, nodeNotReady
+	case !listed:
+		return none, beaconsUnlisted
+	case n.Beacon == nil:
+		return none, noBeacon
+	}
+	// A pod that keeps crashing keeps its address, and a broken network may be what fails its probes.
+	waiting := n.Beacon.Waiting != "" && n.Beacon.Waiting != "CrashLoopBackOff"
+	if waiting && n.Beacon.Waiting != containerCreating {
+		return none, untested("BeaconNotRunning", "The node's beacon does not run: "+excerpt(n.Beacon.Waiting)+".")
+	}
+	address, err := netip.ParseAddr(n.Beacon.IP)
+	if err != nil || n.Beacon.Deleting || waiting {
+		return none, beaconStarting
+	}
+	return netip.AddrPortFrom(address.Unmap(), beacons.Port), conclusion{}
+}
+
+const containerCreating = "ContainerCreating"
+
+// waitedTooLong reports whether the kubelet has taken up the beacon, and should
+// have given it an address by now.
+func (m *memory) waitedTooLong(n *events.Node, now time.Time) bool {
+	if n.Beacon.Waiting != containerCreating || n.Beacon.IP != "" || n.Beacon.Deleting {
+		return false
+	}
+	waited := now.Sub(later(n.Beacon.Created, readySince(n)))
+	hasImage := !m.lastRan.IsZero() && m.image == n.Beacon.Image
+	return waited >= pullWait || m.settled == beaconCannotStart || hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
+}
+
+// hostAddress returns the node's own address in the family of its pods', or zero.
+func hostAddress(n *events.Node, pod netip.Addr) netip.AddrPort {
+	for _, a := range n.Addresses {
+		if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == "InternalIP" && address.Unmap().Is4() == pod.Is4() {
+			return netip.AddrPortFrom(address.Unmap(), beacons.HostPort)
+		}
+	}
+	return netip.AddrPort{}
+}
+
+// readySince returns when the node last became Ready, or else was created.
+func readySince(n *events.Node) time.Time {
+	if i := slices.IndexFunc(n.Conditions, func(c events.Condition) bool { return c.Type == "Ready" }); i >= 0 {
+		return later(n.Created, n.Conditions[i].Since)
+	}
+	return n.Created
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// notAfter limits a time that is by another machine's clock.
+func notAfter(t, limit time.Time) time.Time {
+	if t.After(limit) {
+		return limit
+	}
+	return t
+}
