@@ -18,7 +18,7 @@ import (
 // The chart's table and the code's tables of what is read must agree, so that
 // a right is neither missing nor left behind.
 func TestWatchHasExactlyTheRightsThatItUses(t *testing.T) {
-	apis := []projection.API{{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}}
+	apis := []projection.API{{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}, {Resource: "pods", Poll: true}}
 	for _, resource := range projection.Resources() {
 		apis = append(apis, resource.API)
 	}
@@ -42,7 +42,7 @@ func TestWatchHasExactlyTheRightsThatItUses(t *testing.T) {
 	}
 	slices.Sort(used)
 
-	granted := grants(t, "watch", "definitions", "capabilities", "machines", "workloads", "rancher")
+	granted := grants(t, "watch", "definitions", "capabilities", "machines", "workloads", "impact", "rancher")
 	if diff := cmp.Diff(slices.Compact(used), slices.Compact(granted)); diff != "" { // two sets may need one right
 		t.Errorf("chart/files/rights.yaml needs mending (-missing +unused):\n%s", diff)
 	}

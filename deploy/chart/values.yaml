@@ -67,6 +67,9 @@ rbac:
   # Pods in kube-system and every DaemonSet, for the node port range and for
   # k3s's load balancer. Their specs may hold secrets in plain environment values.
   workloads: false
+  # Pods in every namespace, listed only when a node fails, to say who was hit. Only
+  # names and counts are kept, but the right also shows plain environment values.
+  impact: false
 
 # Any other setting, as in the file that --config reads.
 config: {}

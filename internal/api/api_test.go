@@ -373,6 +373,7 @@ func TestOpenAPIIsTrue(t *testing.T) {
 			t.Errorf("the fixture has no %s, so their schema goes untested", kind.Plural)
 		}
 	}
+	delete(doc.Paths, prefix+"postmortem") // it needs an incident's id, and has a test of its own
 	for route, item := range doc.Paths {
 		path := strings.NewReplacer(prefix, "", "{kind}", "node", "{name}", "b").Replace(route)
 		response := f.do(http.MethodGet, path)

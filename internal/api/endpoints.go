@@ -60,12 +60,14 @@ func (s *server) endpoints() []endpoint {
 		{pattern: "openapi.json", summary: "This document.", reply: map[string]any{}, get: func(*request) (any, error) { return document(s.endpoints()), nil }},
 	}
 
+	all = append(all, s.incidentEndpoints(cluster)...)
+
 	anyFilter := slices.Clone(listing)
 	for _, k := range report.Kinds() {
 		common := slices.Clone(listing)
 		if k.Closes() {
 			common = append(common,
-				param{name: "since", description: "Only those that were open at or after this moment: " + momentForms + "."},
+				param{name: "since", description: "Only those that were open at or after this moment, 7d unless given: " + momentForms + "."},
 				param{name: "open", typ: "boolean", description: "Only those that are open."})
 		}
 		params := slices.Clone(common)
@@ -78,7 +80,7 @@ func (s *server) endpoints() []endpoint {
 			params = append(params, p)
 		}
 		all = append(all, endpoint{
-			pattern: k.Plural, summary: "List " + k.Plural + ".", params: params, reply: listOf{k.Zero()},
+			pattern: k.Plural, summary: "List " + k.Plural + ".", params: params, reply: listOf{k.Zero()}, history: k.Closes(),
 			get: func(q *request) (any, error) { return s.list(q, k, common) },
 		})
 	}
@@ -133,7 +135,7 @@ func (s *server) list(q *request, kind report.Kind, common []param) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	listing, err := state.Select(kind, query)
+	listing, err := state.Recall(q.Context(), kind, query).Select(kind, query)
 	listing.Notes = slices.Concat(state.Caveats, listing.Notes)
 	return listing, err
 }
@@ -146,6 +148,7 @@ func (s *server) item(q *request, kind report.Kind) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	state = state.Recall(q.Context(), kind, report.Query{Clusters: q.clusters, Name: q.PathValue("name")})
 	return state.One(kind, q.PathValue("name"), q.clusters...)
 }
 

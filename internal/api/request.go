@@ -176,6 +176,7 @@ func (s *server) state(q *request) (*report.State, error) {
 	state := s.Present()
 	if !s.Mirror.Live() {
 		state.Caveats = []string{"rollcall has lost track of its stream: this is the last that it knew."}
+		state.Archive = nil // it would only make the request wait
 	}
 	return state, nil
 }

@@ -117,6 +117,7 @@ func rights(cfg *config.Config) []doctor.Right {
 	}
 	crds := projection.API{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 	all = append(all, doctor.ReadRight(crds, false, "a new CRD is noticed only after a minute"))
+	all = append(all, doctor.Right{Verbs: []string{"list"}, Resource: "pods", Without: "who was hit by a node's failure is unknown"})
 
 	need := func(wanted bool, verb, resource, namespace, without string) {
 		if wanted {

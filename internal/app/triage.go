@@ -2,9 +2,11 @@ package app
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/producers/watch"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -19,8 +21,12 @@ func (a *App) triage(ctx context.Context) (component, error) {
 	c, err := a.pool(triage.New(triage.Config{
 		Settle:    triageSettle,
 		Wait:      func(cluster string) time.Duration { return a.Config.For(cluster).Notify.After },
-		Retention: a.Config.Stream.Retention,
-		Pipeline:  func(cluster string) []events.Finding { return a.State().Pipeline(cluster) },
+		Retention: min(a.Config.Stream.Retention, a.Config.Stream.IncidentRetention, time.Hour), // the archive has them from then on
+		Workloads: a.workloads,
+		History: func(ctx context.Context, ref events.Ref) ([]*events.Record, error) {
+			return a.State().History(ctx, ref)
+		},
+		Pipeline: func(cluster string) []events.Finding { return a.State().Pipeline(cluster) },
 
 		ClusterConfig: a.clusterConfig(),
 	}))
@@ -29,4 +35,12 @@ func (a *App) triage(ctx context.Context) (component, error) {
 	}
 	a.Metrics.MustRegister(newFleetGauges(a, c.clusters))
 	return c, nil
+}
+
+// workloads asks a cluster's watcher what runs on some nodes.
+func (a *App) workloads(ctx context.Context, cluster string, nodes, failing []string) ([]events.Workload, error) {
+	if a.Mirror.View().Cluster(cluster).Get(events.KindSync, watch.Source) == nil {
+		return nil, errors.New("rollcall does not watch this cluster's API server")
+	}
+	return watch.AskWorkloads(ctx, a.Stream, cluster, nodes, failing)
 }

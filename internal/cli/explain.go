@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/report/postmortem"
 	"github.com/rollcall/rollcall/internal/report/source"
 )
 
@@ -25,10 +27,11 @@ holds up its repair. Items of other kinds are shown field by field.`,
 		Example: `  rollcall explain node web-3
   rollcall explain service shop/web          # or its load balancer's address
   rollcall explain group workers --cluster prod
-  rollcall explain cluster prod --at 03:10`,
+  rollcall explain cluster prod --at 03:10
+  rollcall explain incident ID -o markdown   # the first draft of a post-mortem`,
 		ValidArgsFunction: c.completeKindAndName(func() []string { return []string{"node", "service", "group", "cluster", "incident"} }),
 	}
-	output := outputFlag(cmd)
+	output := outputFlag(cmd, formatMarkdown)
 	from := c.sourceFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -42,6 +45,9 @@ holds up its repair. Items of other kinds are shown field by field.`,
 		}
 		if name == "" && kind.Event != events.KindCluster {
 			return fmt.Errorf("name the %s to explain; rollcall get %s lists them", kind.Singular, args[0])
+		}
+		if output.value == formatMarkdown && kind.Event != events.KindIncident {
+			return errors.New("-o markdown drafts a post-mortem, so it goes only with explain incident")
 		}
 		src, err := c.openFor(ctx, from, kind)
 		if err != nil {
@@ -58,6 +64,9 @@ holds up its repair. Items of other kinds are shown field by field.`,
 		p := c.printer()
 		switch {
 		case printEncoded(p, output.value, explanation):
+		case output.value == formatMarkdown:
+			_, err := io.WriteString(c.stdout, postmortem.Draft(explanation))
+			return err
 		case output.value == formatName:
 			p.Linef("%s", explanation.Name)
 		default:
@@ -98,7 +107,7 @@ func locate(ctx context.Context, src *source.Source, kind report.Kind, name stri
 	if err != nil {
 		return "", err
 	}
-	item, err := state.One(kind, name, clusters...)
+	item, err := state.Recall(ctx, kind, report.Query{Clusters: clusters, Name: name}).One(kind, name, clusters...)
 	if err != nil {
 		return "", err
 	}

@@ -54,6 +54,7 @@ func notFound(ctx context.Context, src *source.Source, kind report.Kind, name st
 	if _, err := state.Select(kind, report.Query{Limit: 1}); err != nil {
 		return err
 	}
+	state = state.Recall(ctx, kind, report.Query{Clusters: clusters})
 	return no("%v", state.NotFound(kind, name, clusters...))
 }
 

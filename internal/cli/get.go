@@ -40,7 +40,7 @@ Kinds:
 Any other kind of event can be listed too, such as an outside worker's.
 rollcall get KIND --help shows only the flags of that kind.`,
 		Example: `  rollcall get findings
-  rollcall get incidents --since 7d
+  rollcall get incidents --since 30d
   rollcall get nodes --verdict healthy --pool gpu -o name    # the healthy nodes of a pool
   rollcall get node web-3 --verdict healthy                  # exit code 0 or 1
   rollcall get hc --state Drifted,Missing -o wide
@@ -56,7 +56,7 @@ rollcall get KIND --help shows only the flags of that kind.`,
 	flags.StringVarP(&g.query.Selector, "selector", "l", "", "only nodes, instances or clusters whose labels match this `selector`")
 	where := filterFlags(cmd)
 	flags.BoolVar(&g.query.All, "all", false, "add findings that a common cause stands for, and silences that have ended")
-	flags.Var((*moment)(&g.query.Since), "since", "only incidents that were open at or after this `time`, such as 7d")
+	flags.Var((*moment)(&g.query.Since), "since", "only incidents that were open at or after this `time`, such as 90d (default: 7d)")
 	flags.BoolVar(&g.query.Open, "open", false, "only incidents that are open")
 	g.failOn = failOnFlag(cmd)
 	g.from = c.sourceFlags(cmd)
@@ -145,6 +145,7 @@ func (g *getter) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	state = state.Recall(ctx, g.kind, g.query)
 	listing, err := state.Select(g.kind, g.query)
 	if errors.Is(err, report.ErrNoKind) && g.query.Name != "" {
 		return notFound(ctx, src, g.kind, g.query.Name, g.query.Clusters)

@@ -23,7 +23,9 @@ type watched struct {
 func (g *getter) watch(ctx context.Context, src *source.Source) error {
 	p := g.printer()
 	var before []watched
+	recalled := src.Present(nil).Recall(ctx, g.kind, g.query).Recalled
 	return src.Watch(ctx, source.NeedFor(g.kind, "", g.query.Clusters), func(state *report.State) (bool, error) {
+		state.Recalled = recalled
 		listing, err := state.Select(g.kind, g.query)
 		if errors.Is(err, report.ErrNoKind) && before != nil {
 			listing, err = report.Listing{}, nil // its last object is gone

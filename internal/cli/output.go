@@ -12,16 +12,18 @@ import (
 
 // Output formats.
 const (
-	formatTable = "table"
-	formatWide  = "wide"
-	formatJSON  = "json"
-	formatYAML  = "yaml"
-	formatName  = "name"
+	formatTable    = "table"
+	formatWide     = "wide"
+	formatJSON     = "json"
+	formatYAML     = "yaml"
+	formatName     = "name"
+	formatCSV      = "csv"
+	formatMarkdown = "markdown"
 )
 
-// outputFlag gives a command -o.
-func outputFlag(cmd *cobra.Command) *choice {
-	formats := []string{formatTable, formatWide, formatJSON, formatYAML, formatName}
+// outputFlag gives a command -o, with the usual formats and perhaps more.
+func outputFlag(cmd *cobra.Command, more ...string) *choice {
+	formats := append([]string{formatTable, formatWide, formatJSON, formatYAML, formatName}, more...)
 	return (&choice{report.Filter{Name: "format", Values: formats}, formatTable}).declare(cmd, "output", "o", "how to print")
 }
 

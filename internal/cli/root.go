@@ -112,7 +112,7 @@ Exit codes: 0 is success, 1 is a "no", and 2 is an error.`,
 	)
 	root.AddCommand(
 		c.demo(), c.run(), c.agent(), c.beacon(), c.publish(), c.delete(),
-		c.status(), c.get(), c.explain(), c.events(), c.wait(), c.plan(), c.require(), c.diff(), c.containers(),
+		c.status(), c.get(), c.explain(), c.events(), c.availability(), c.wait(), c.plan(), c.require(), c.diff(), c.containers(),
 		c.reconcile(), c.replay(), c.pause(), c.resume(), c.silence(), c.notify(), c.backup(), c.restore(), c.doctor(), c.cleanup(),
 		c.options(), c.version(),
 	)

@@ -63,6 +63,7 @@ func alertOf(n notice, firing bool, now time.Time) alert {
 		Annotations: map[string]string{
 			"summary": n.summary(), "description": text.Excerpt(n.Finding.Message, maxDescription), "first_step": n.firstStep(),
 			"incident": n.Finding.Incident, "pool": text.Excerpt(n.Pool, maxName), "zone": text.Excerpt(n.Zone, maxName),
+			"impact": text.Excerpt(n.Impact, maxDescription),
 		},
 		StartsAt: n.since(), EndsAt: now.Add(alertLife), GeneratorURL: n.link,
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/internal/text"
 	"github.com/rollcall/rollcall/workers"
@@ -29,8 +30,10 @@ func describe(event events.Event, v *view.View) notice {
 	case *events.OpenFinding:
 		n.Finding = *data
 		n.Pool, n.Zone = locate(data, cluster)
+		n.Impact = impactOf(data, cluster)
 	case *events.Incident:
 		n.Key, n.Pool, n.Zone = data.Key, data.Pool, data.Zone
+		n.Impact = findings.WhoWasHit(data.Impact)
 		n.Finding = events.OpenFinding{
 			Finding: events.Finding{
 				Kind: data.Kind, Name: data.Object, Reason: data.Reason, Severity: data.Severity, Message: data.Summary, Since: data.Opened,
@@ -58,6 +61,18 @@ func locate(f *events.OpenFinding, cluster view.Cluster) (pool, zone string) {
 		return incident.Pool, incident.Zone
 	}
 	return "", ""
+}
+
+// impactOf says who was hit by the failure of a finding's node, or else by its incident.
+func impactOf(f *events.OpenFinding, cluster view.Cluster) string {
+	incident := workers.Get[events.Incident](cluster, f.Incident).Value
+	switch {
+	case incident == nil:
+		return ""
+	case f.Kind == events.KindNode:
+		return findings.WhoWasHit(findings.ImpactOn(incident.Impact, f.Name))
+	}
+	return findings.WhoWasHit(incident.Impact)
 }
 
 // interest is what the settings say of one notice and one destination.

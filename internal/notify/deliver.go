@@ -5,6 +5,10 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/stream/archive"
 )
 
 // deliver returns nil once the notice is dealt with: taken, refused for good, or parked.
@@ -26,6 +30,7 @@ func (s *sender) deliver(ctx context.Context, n notice, suspect bool) error {
 		default:
 			zerolog.Ctx(ctx).Info().Stringer(string(n.ref().Kind), n.ref()).Str("transition", string(n.Transition)).Msg("delivered a notice")
 			s.clearRefusal(ctx, n.ref())
+			s.archive(ctx, n)
 		}
 	}
 	if err := s.ledger.record(ctx, n); err != nil {
@@ -35,6 +40,28 @@ func (s *sender) deliver(ctx context.Context, n notice, suspect bool) error {
 		s.inherited[n.ref()] = n
 	}
 	return nil
+}
+
+// archive notes, for an incident's post-mortem, that the destination has taken a notice.
+// It leaves out routine, of which an autoscaler makes much, and mere changes of wording.
+func (s *sender) archive(ctx context.Context, n notice) {
+	reworded := n.Transition == updated && n.before.Finding.Severity == n.Finding.Severity
+	if n.Finding.Incident == "" || n.Finding.Severity == events.SeverityInfo || reworded {
+		return
+	}
+	// A destination that hears of each finding gets many notices for one incident.
+	news := [2]string{n.Finding.Incident, string(n.Transition)}
+	if news == s.lastArchived {
+		return
+	}
+	s.lastArchived = news
+	// The archive must not hold up the next page.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	told := report.Delivery{Time: time.Now().UTC(), Destination: s.destination.String(), Transition: string(n.Transition)}
+	if err := (archive.Archive{Stream: s.mirror.Stream()}).Tell(ctx, n.Cluster, n.Finding.Incident, told); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot archive that a notice was delivered")
+	}
 }
 
 // post tries the requests of one notice, unless it is too soon. It returns nil, a

@@ -43,6 +43,8 @@ type notice struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Pool   string            `json:"pool,omitempty"`
 	Zone   string            `json:"zone,omitempty"`
+	// Impact says who was hit, if that is known.
+	Impact string `json:"impact,omitempty"`
 	// Key is the incident's [events.Incident.Key].
 	Key string `json:"key,omitempty"`
 	// AlertID is the id under which the destination first heard of the incident.

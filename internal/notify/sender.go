@@ -57,6 +57,9 @@ type sender struct {
 	// delayedAck is the ack subject of the event that waits for notBefore, if any.
 	delayedAck string
 
+	// lastArchived is the incident and the transition that were last noted as delivered.
+	lastArchived [2]string
+
 	retries chan retryRequest
 	// askers wait for the next attempt, and outcome is the last one's.
 	askers  []*nats.Msg

@@ -62,6 +62,7 @@ type webhookData struct {
 	Labels        map[string]string `json:"labels,omitempty"`
 	Pool          string            `json:"pool,omitempty"`
 	Zone          string            `json:"zone,omitempty"`
+	Impact        string            `json:"impact,omitempty"`
 	FirstStep     string            `json:"firstStep,omitempty"`
 	Link          string            `json:"link,omitempty"`
 	LastedSeconds *float64          `json:"lastedSeconds,omitempty"`
@@ -74,7 +75,8 @@ func cloudEventOf(n notice) cloudEvent {
 		event.Data = n.Finding
 	}
 	data := webhookData{
-		OpenFinding: n.Finding, Labels: n.Labels, Pool: n.Pool, Zone: n.Zone, FirstStep: n.firstStep(), Link: n.link, Test: n.test,
+		OpenFinding: n.Finding, Labels: n.Labels, Pool: n.Pool, Zone: n.Zone, Impact: n.Impact,
+		FirstStep: n.firstStep(), Link: n.link, Test: n.test,
 	}
 	if n.Transition == resolved {
 		data.LastedSeconds = new(n.lasted().Seconds())

@@ -65,6 +65,7 @@ func (n notice) facts() []fact {
 	default:
 		facts = []fact{
 			{"What", n.Finding.Message},
+			{"Who was hit", n.Impact},
 			{"Since", n.since().UTC().Format("2006-01-02 15:04:05 MST")},
 			{"First step", n.firstStep()},
 		}

@@ -9,6 +9,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/report/findings"
+	"github.com/rollcall/rollcall/internal/report/reasons"
+	"github.com/rollcall/rollcall/internal/report/timeline"
 	"github.com/rollcall/rollcall/internal/text"
 )
 
@@ -26,6 +28,7 @@ func (c *scope) conclude(e *Explanation) {
 		f := e.Findings[0]
 		cause = f.Reason + ": " + text.Sentence(f.Message) + c.precursor(e, f)
 		next = []string{f.Next()}
+		e.FirstStep = cmp.Or(e.FirstStep, reasons.FirstStep(f.Reason))
 	}
 	// An explainer that found nothing wrong has not seen the findings, nor all sections.
 	e.Cause = strings.Replace(cmp.Or(e.Cause, nothingWrong), nothingWrong, cause, 1) + e.outlook
@@ -37,7 +40,7 @@ func (c *scope) conclude(e *Explanation) {
 		self, recent = command("", "explain", "cluster", c.Name), command(c.Name, "events", "--since", "1h")
 	}
 	if incident, ok := e.Item.(Incident); ok {
-		recent = command(c.Name, "events", "--since", incident.Opened.Add(-precursorWindow).Format(time.RFC3339))
+		recent = command(c.Name, "events", "--since", incident.Opened.Add(-timeline.PrecursorWindow).Format(time.RFC3339))
 	}
 	all := slices.Concat(e.Next, next, []string{recent})
 	e.Next = nil

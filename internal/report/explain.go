@@ -35,6 +35,8 @@ type Explanation struct {
 	Notes []string `json:"notes,omitempty"`
 	// Cause is the likely cause of what is wrong, or says that nothing is.
 	Cause string `json:"cause"`
+	// FirstStep is the manual's advice on that cause, with commands in backticks.
+	FirstStep string `json:"firstStep,omitempty"`
 	// Next are commands to run next, the most useful first, quoted for a shell.
 	Next []string `json:"next"`
 
@@ -101,6 +103,7 @@ var explainers = map[string]explainer{
 // Explain joins all that is known of the one item that goes by a name. It needs
 // every object of that item's cluster in the view.
 func (s *State) Explain(ctx context.Context, kind Kind, name string, clusters ...string) (*Explanation, error) {
+	s = s.Recall(ctx, kind, Query{Clusters: clusters, Name: name})
 	item, err := s.One(kind, name, clusters...)
 	if err != nil {
 		return nil, err

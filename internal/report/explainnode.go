@@ -23,6 +23,7 @@ func (c *scope) explainNode(_ context.Context, e *Explanation) {
 		e.also = func(f Finding) bool { return f.Reason == n.Reason && f.Name == events.Self }
 	}
 	c.explainVerdict(e, n)
+	c.explainNodeImpact(e, n)
 	c.explainKubernetes(e, n)
 	c.explainNetwork(e, n.Name)
 	c.explainRuntime(e, n)

@@ -28,6 +28,9 @@ func (s *State) One(kind Kind, name string, clusters ...string) (Item, error) {
 	}
 	switch len(l.Items) {
 	case 0:
+		if s.Recalled.failure != "" {
+			return nil, errors.New(s.Recalled.failure)
+		}
 		return nil, s.NotFound(kind, name, clusters...)
 	case 1:
 		return l.Items[0], nil

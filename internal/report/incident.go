@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -19,6 +18,8 @@ type Incident struct {
 	// Planned and Nodes stand here so that they always show.
 	Planned bool     `json:"planned"`
 	Nodes   []string `json:"nodes"`
+	// Told are the notices that were delivered, oldest first. Only an explanation has them.
+	Told []Delivery `json:"told,omitempty"`
 
 	lasted time.Duration
 }
@@ -53,8 +54,8 @@ func incidentKind() Kind {
 	}
 }
 
-// incidents returns those that triage has published, and those that it has yet
-// to, so that every finding's incident can be looked up.
+// incidents returns those that triage has published, those that were recalled, and
+// those that triage has yet to publish, so that every finding's can be looked up.
 func (c *scope) incidents(string) []Incident {
 	var all []Incident
 	add := func(meta Meta, i events.Incident) {
@@ -71,9 +72,15 @@ func (c *scope) incidents(string) []Incident {
 		}
 		add(meta, valueOf(object))
 	}
+	archived := c.Recalled.incidents[c.Name]
+	for _, id := range slices.Sorted(maps.Keys(archived)) {
+		if c.Get(events.KindIncident, id) == nil && !(c.Past && archived[id].Closed.After(c.Now)) {
+			add(Meta{Cluster: c.Name, Name: id}, *archived[id])
+		}
+	}
 	assessed := c.assess().Incidents
 	for _, id := range slices.Sorted(maps.Keys(assessed)) {
-		if incident := assessed[id]; c.Get(events.KindIncident, id) == nil {
+		if incident := assessed[id]; c.Get(events.KindIncident, id) == nil && (archived[id] == nil || c.Past) {
 			incident.Confirmed = false // only triage knows the cluster's wait
 			add(Meta{Cluster: c.Name, Name: id}, incident)
 		}
@@ -122,70 +129,4 @@ func worseIncident(a, b Incident) int {
 		return i.Severity.Rank()
 	}
 	return cmp.Or(urgency(b)-urgency(a), b.Opened.Compare(a.Opened))
-}
-
-// explainedNodes is how many of an incident's nodes its explanation lists.
-const explainedNodes = 20
-
-func (c *scope) explainIncident(_ context.Context, e *Explanation) {
-	i := e.Item.(Incident)
-	s := e.section("Incident")
-	s.field("Severity", toned(i.Severity))
-	s.field("State", i.stateCell())
-	s.field("Reason", textCell(i.Reason))
-	s.field("Opened", age(i.Opened))
-	s.field("Recovered", age(i.Recovered))
-	s.field("Lasted", i.lastedCell())
-	s.field("Merged into", textCell(i.MergedInto))
-	s.field("Pool", textCell(i.Pool))
-	s.field("Zone", textCell(i.Zone))
-	if !i.Open() && !i.Confirmed && i.MergedInto == "" {
-		s.notef("It ended before --notify-after had passed.")
-	}
-
-	if len(i.Shared) > 0 {
-		shared := e.section("What its nodes share, and the healthy ones lack")
-		for _, trait := range i.Shared {
-			shared.field(text.Capitalize(trait.Name), textCell(trait.Value))
-		}
-	}
-	if len(i.Nodes) > 0 {
-		c.explainIncidentNodes(e, i)
-	}
-
-	e.also = func(f Finding) bool { return f.Incident == i.Name && f.MergedInto == "" }
-	if !i.Open() || !i.Recovered.IsZero() {
-		e.Cause = "It is over. " + i.Reason + ": " + i.Summary
-	}
-	if i.MergedInto != "" {
-		e.Cause = "It became part of incident " + i.MergedInto + "."
-		e.Next = []string{command(c.Name, "explain", "incident", i.MergedInto)}
-	}
-}
-
-// explainIncidentNodes lists an incident's nodes as they are now, the failing ones first.
-func (c *scope) explainIncidentNodes(e *Explanation, i Incident) {
-	var failing, others []string
-	for _, name := range i.Nodes {
-		if probe := workers.Get[events.Probe](c, name).Value; probe != nil && probe.Verdict.Failing() {
-			failing = append(failing, name)
-		} else {
-			others = append(others, name)
-		}
-	}
-	shown := append(failing, others...)[:min(len(i.Nodes), explainedNodes)]
-
-	s := e.section("Its nodes now")
-	s.Table = newTable("NODE", "VERDICT", "REASON")
-	for _, name := range shown {
-		found := c.nodes(name)
-		if len(found) == 0 {
-			s.Table.add(textCell(name), Cell{Text: "gone", Tone: ToneMuted}, Cell{})
-			continue
-		}
-		s.Table.add(textCell(name), toned(found[0].Verdict), textCell(found[0].Reason))
-	}
-	if more := len(i.Nodes) + i.MoreNodes - len(shown); more > 0 {
-		s.notef("And %d more.", more)
-	}
 }

@@ -107,6 +107,9 @@ func (sp spec[T]) list(s *State, k Kind, q Query) (Listing, error) {
 		}
 	}
 	l.Notes = s.staleNotes(k, staleOf(items))
+	if s.Recalled.failure != "" {
+		l.Notes = append(l.Notes, s.Recalled.failure)
+	}
 	if unknown > 0 {
 		l.Notes = append(l.Notes, fmt.Sprintf("Left out %s whose %s is unknown.", text.Count(unknown, k.Singular), sp.unknowable(q)))
 	}
@@ -123,7 +126,7 @@ func (sp spec[T]) list(s *State, k Kind, q Query) (Listing, error) {
 func (s *State) clusters(chosen []string, p place) []string {
 	names := slices.Clone(chosen)
 	if len(chosen) == 0 && p != inFleet {
-		names = s.View.Clusters()
+		names = slices.AppendSeq(slices.Clone(s.View.Clusters()), maps.Keys(s.Recalled.incidents))
 	}
 	if p == inBoth || len(chosen) == 0 && p == inFleet {
 		names = append(names, events.Fleet)

@@ -31,6 +31,10 @@ type State struct {
 	// Caveats say, in sentences, what a view of the past may lack.
 	Caveats []string
 
+	// Archive is nil if there is none. Recalled is what [State.Recall] has read of it.
+	Archive  Archive
+	Recalled Recalled
+
 	// History returns every stored version of some objects, in any order. Nil
 	// means that there is no history.
 	History func(ctx context.Context, refs ...events.Ref) ([]*events.Record, error)

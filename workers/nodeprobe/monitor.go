@@ -26,7 +26,7 @@ const (
 )
 
 // monitor holds one target's connections, and the current result of each part.
-// Only the node's own key uses it, except for answeredAt and close.
+// Only the node's own key uses it, except for answeredAt, closedAt and close.
 type monitor struct {
 	*worker
 	name   string
@@ -43,6 +43,10 @@ type monitor struct {
 	kubeletAt, proxyAt string
 	// answeredAt is when the kubelet's port last answered, in Unix nanoseconds.
 	answeredAt atomic.Int64
+	// probedAt is when the last probe ended, and closedAt when a connection was last
+	// closed under the monitor, in Unix nanoseconds.
+	probedAt time.Time
+	closedAt atomic.Int64
 
 	agent struct {
 		record             *events.Record
@@ -67,6 +71,7 @@ func (w *worker) newMonitor(name string, t target, last *events.Probe) *monitor 
 	// hangs up after every answer.
 	earlyProbes := rate.NewLimiter(rate.Every(w.Interval), 2)
 	closed := func() {
+		m.closedAt.Store(time.Now().UnixNano())
 		if earlyProbes.Allow() {
 			w.Queue.Add(nodeKey(name))
 		}

@@ -39,12 +39,17 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 		workers.Step(ctx, "Probing %s over new connections.", t.address)
 		m.close()
 	}
+	before := m.parts
 	found := m.probe(ctx, node.Value)
+	onset := m.onset(start, before)
 	if err := ctx.Err(); err != nil {
 		m.close() // Run may have been here already
 		return err
 	}
 	w.Queue.AddAfter(nodeKey(name), w.untilNextProbe(first, start))
+	if m.probesOften(start) {
+		w.Queue.AddAfter(nodeKey(name), w.Interval/3)
+	}
 
 	// The node may have changed meanwhile, and then its key is queued again.
 	if latest := workers.Get[events.Node](w.View, name); latest.Value != node.Value {
@@ -60,7 +65,7 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 	if e == m.judged && !w.policy.waitsOnTime(e.node, e.last) && !workers.Requested(ctx) {
 		return nil // as nearly always; judging and encoding would add a fifth to the cost
 	}
-	if _, err := w.publish(ctx, name, e); err != nil {
+	if _, err := w.publish(ctx, name, e, onset); err != nil {
 		return err
 	}
 	m.judged = e
@@ -71,7 +76,7 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 func (w *worker) judgeUnprobed(ctx context.Context, node workers.Object[events.Node], t target, refusal events.ProbePart) error {
 	w.forget(node.Name)
 	workers.Step(ctx, "%s", refusal.Message)
-	probe, err := w.publish(ctx, node.Name, w.gather(node, t, parts{kubelet: refusal}))
+	probe, err := w.publish(ctx, node.Name, w.gather(node, t, parts{kubelet: refusal}), time.Time{})
 	if w.policy.waitsOnTime(node.Value, probe) {
 		w.Queue.AddAfter(nodeKey(node.Name), w.Interval)
 	}
@@ -108,8 +113,15 @@ func (w *worker) lastVerdict(name string, t target) *events.Probe {
 	return nil
 }
 
-func (w *worker) publish(ctx context.Context, name string, e evidence) (*events.Probe, error) {
+func (w *worker) publish(ctx context.Context, name string, e evidence, onset time.Time) (*events.Probe, error) {
 	probe := w.policy.judge(e, time.Now())
+	switch {
+	case e.last == nil:
+	case e.last.Verdict == probe.Verdict:
+		probe.Onset = e.last.Onset
+	case e.last.Verdict.Failing() || probe.Verdict.Failing():
+		probe.Onset = onset
+	}
 	// Put would notice too, but encoding is a good part of what a probe costs.
 	if !reflect.DeepEqual(e.last, &probe) {
 		if err := w.Results.Put(ctx, name, probe); err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// maxClosed is how many closed incidents a cluster keeps, whatever their age.
+// maxClosed is how many closed incidents a cluster keeps in its state, whatever their age.
 const maxClosed = 1000
 
 // openIncidents publishes the incidents that go on. A new one waits until one of

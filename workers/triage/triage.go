@@ -36,8 +36,16 @@ type Config struct {
 	// confirmed. An incident also stays open that long after it has recovered.
 	// Nil means no wait.
 	Wait func(cluster string) time.Duration
-	// Retention is how long a closed incident is kept. Zero means a week.
+	// Retention is how long a closed incident stays in the stream's state, and so
+	// in every view. Zero means a week.
 	Retention time.Duration
+	// Workloads returns those that have pods on some of a cluster's nodes. A pod on
+	// one of the failing nodes must not count as ready. Nil leaves the impact of
+	// incidents unknown.
+	Workloads func(ctx context.Context, cluster string, nodes, failing []string) ([]events.Workload, error)
+	// History returns the stored versions of an object, oldest first. Nil leaves
+	// incidents without precursors.
+	History func(ctx context.Context, ref events.Ref) ([]*events.Record, error)
 	// ClusterConfig returns the labels and maintenance windows to publish for a
 	// cluster. Nil leaves those in the stream as they are.
 	ClusterConfig func(cluster string) events.ClusterConfig
@@ -50,7 +58,7 @@ func New(config Config) workers.Role {
 		Writes: []events.Kind{events.KindFinding, events.KindIncident, events.KindClusterConfig},
 		Fleet:  true,
 		New: func(env workers.Env) workers.Worker {
-			return &worker{Env: env, config: config, started: time.Now(), index: findings.NewIndex()}
+			return &worker{Env: env, config: config, started: time.Now(), index: findings.NewIndex(), inquire: make(chan struct{}, 1)}
 		},
 	}
 }
@@ -64,6 +72,8 @@ type worker struct {
 	started time.Time
 	// waiting has, for each finding that is held back, when it is due.
 	waiting map[string]time.Time
+	// inquire signals that the inquiries have changed.
+	inquire chan struct{}
 
 	mu    sync.Mutex
 	index *findings.Index
@@ -71,6 +81,8 @@ type worker struct {
 	seen []events.Finding
 	// pause is how long a change waits for others to share its pass.
 	pause time.Duration
+	// inquiries are by the id of their incident. The map is replaced, never changed.
+	inquiries map[string]*inquiry
 }
 
 // alwaysMatters are the kinds that can change an assessment without carrying a finding.
@@ -105,6 +117,15 @@ func (w *worker) Keys(change workers.Change) []workers.Key {
 
 // Run implements [workers.Runner].
 func (w *worker) Run(ctx context.Context) {
+	var polling sync.WaitGroup
+	defer polling.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop() // after a panic, too
+	polling.Go(func() { w.pollPipeline(ctx) })
+	w.runInquiries(ctx)
+}
+
+func (w *worker) pollPipeline(ctx context.Context) {
 	if w.config.Pipeline == nil {
 		return
 	}
@@ -154,6 +175,7 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 	}
 	now := time.Now()
 	assessment := w.assess(now)
+	w.addInquiries(assessment)
 	w.wakeAt(assessment.Next)
 	ready := w.ready(assessment.Findings, now)
 	return errors.Join(

@@ -36,6 +36,10 @@ workloads:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {namespace: kube-system, apiGroups: [""], resources: [pods], verbs: [list, watch]}
 
+# To say who was hit when a node fails.
+impact:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+
 rancher:
   - {apiGroups: [management.cattle.io], resources: [clusters, nodes, kontainerdrivers], verbs: [list, watch]}
   - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list, watch]}

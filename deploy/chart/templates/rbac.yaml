@@ -15,6 +15,7 @@
       "capabilities" $v.rbac.capabilities
       "machines" $v.rbac.machines
       "workloads" $v.rbac.workloads
+      "impact" $v.rbac.impact
       "rancher" $v.rancher
       "argocd" $discover.argocd
       "capi" $discover.capi

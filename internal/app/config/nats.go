@@ -75,6 +75,8 @@ type Stream struct {
 	MaxBytes   Bytes
 	SyncAlways bool
 	Retention  time.Duration
+	// IncidentRetention is how long the archive keeps things.
+	IncidentRetention time.Duration
 }
 
 // Register implements [Group].
@@ -83,6 +85,8 @@ func (s *Stream) Register(flags *pflag.FlagSet) {
 	flags.Var(&s.MaxBytes, "stream-max-bytes", "limit of the stream, such as 4Gi (default: 1Gi, or what it has)")
 	flags.BoolVar(&s.SyncAlways, "fsync-always", false, "have the embedded server sync each write to disk, not once a second")
 	flags.DurationVar(&s.Retention, "retention", 7*24*time.Hour, "how long history is kept")
+	// That is a year, and enough to compare a month with the same one a year before.
+	flags.DurationVar(&s.IncidentRetention, "incident-retention", 400*24*time.Hour, "how long closed incidents and the record of availability are kept")
 }
 
 // Validate checks the ranges.
@@ -92,6 +96,8 @@ func (s *Stream) Validate() error {
 		return errors.New("--stream-replicas must be from 1 to 5")
 	case s.Retention < time.Second:
 		return errors.New("--retention must be at least 1s")
+	case s.IncidentRetention < time.Second:
+		return errors.New("--incident-retention must be at least 1s")
 	}
 	return nil
 }

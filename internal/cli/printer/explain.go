@@ -57,6 +57,9 @@ func (p *Printer) Explanation(e *report.Explanation) {
 		p.Section(&report.Section{Title: "Not known", Notes: e.Notes})
 	}
 	p.Section(&report.Section{Title: "Likely cause", Notes: []string{e.Cause}})
+	if e.FirstStep != "" {
+		p.Section(&report.Section{Title: "First step", Notes: []string{e.FirstStep}})
+	}
 	p.heading("Next")
 	for _, line := range e.Next {
 		p.Linef("%s%s", indent, p.Command(line))

@@ -203,7 +203,7 @@ func (p *Producer) serveWhileListed(ctx context.Context, c *cluster, share *leas
 	if p.opts.BeaconNamespace != nil {
 		w.beaconNamespace = p.opts.BeaconNamespace(c.Name)
 	}
-	w.stream = Leased{p.mirror, share}
+	w.stream, w.conn = Leased{p.mirror, share}, p.mirror.Stream().Conn()
 	w.live = publish.NewLive(w.stream, c.Name, Source, func(current bool) {
 		share.SetFresh(current)
 		c.current.Store(current)

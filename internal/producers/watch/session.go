@@ -65,6 +65,7 @@ func (w *watcher) session(ctx context.Context) (watched bool, err error) {
 	}
 	running.Go(func() { s.plane.run(ctx, s.controlPlaneChecked) })
 	running.Go(func() { s.end(s.ping(ctx)) })
+	running.Go(func() { answerWorkloads(ctx, s.conn, s.Name, s.client) })
 	watched = s.publish(ctx, sinks)
 	return watched, context.Cause(ctx)
 }

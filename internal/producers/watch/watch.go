@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
@@ -55,6 +56,7 @@ type watcher struct {
 	names  *names
 	stream publish.Mirror
 	live   *publish.Live
+	conn   *nats.Conn
 	quiet  bool
 	// beaconNamespace is empty if the cluster has no beacons.
 	beaconNamespace string

@@ -226,7 +226,7 @@ func (g *gathering) draftOf(key string, published *workers.Object[events.Inciden
 func (g *gathering) newID(key string, opened time.Time) string {
 	for attempt := 0; ; attempt++ {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d\x00%d", g.Cluster, key, opened.UnixMilli(), attempt))
-		id := fmt.Sprintf("%s-%x", opened.UTC().Format("20060102-150405"), sum[:3])
+		id := fmt.Sprintf("%s-%x", opened.UTC().Format(idLayout), sum[:3])
 		taken := g.drafts[id] != nil && g.drafts[id].key != key
 		if !taken && g.View.Get(events.KindIncident, id) == nil {
 			return id

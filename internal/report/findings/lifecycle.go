@@ -67,6 +67,7 @@ func (g *gathering) ongoing(d *draft) events.Incident {
 		first := slices.MinFunc(worst, func(a, b *events.OpenFinding) int { return a.SilencedUntil.Compare(b.SilencedUntil) })
 		i.SilencedBy, i.SilencedUntil = first.SilencedBy, first.SilencedUntil
 	}
+	g.chronicle(&i, d)
 	return i
 }
 
@@ -118,7 +119,7 @@ func (g *gathering) setNodes(i *events.Incident, d *draft) {
 // ending returns an open incident that has no findings left. Either another has
 // taken them over, or it closes once it has stayed well for as long as the wait.
 func (g *gathering) ending(i events.Incident) events.Incident {
-	i.Wait = events.Wait{}
+	i.Wait, i.Spells = events.Wait{}, g.spells(i.Key, i.Spells, nil)
 	if wider := g.takenOverBy(i); wider != "" && i.Recovered.IsZero() {
 		i.MergedInto, i.Closed = wider, g.Now.UTC()
 		return i
@@ -132,6 +133,7 @@ func (g *gathering) ending(i events.Incident) events.Incident {
 	}
 	if g.isDue(events.Wait{From: i.Recovered}) {
 		i.Closed = i.Recovered
+		nameByCause(&i)
 	}
 	return i
 }

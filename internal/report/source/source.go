@@ -44,7 +44,7 @@ func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &report.State{View: past.View, Now: s.At, Past: true, Caveats: caveats(past), History: s.history}, nil
+		return &report.State{View: past.View, Now: s.At, Past: true, Caveats: caveats(past), History: s.history, Archive: s.archive()}, nil
 	}
 
 	state := s.Present(new(view.View))
@@ -71,7 +71,7 @@ func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 
 // Present returns the state of a view that follows the source's stream.
 func (s *Source) Present(v *view.View) *report.State {
-	return &report.State{View: v, Now: time.Now(), History: s.history, Ask: s.ask}
+	return &report.State{View: v, Now: time.Now(), History: s.history, Ask: s.ask, Archive: s.archive()}
 }
 
 // Moves reports whether the source can change: it is neither the past nor a run

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -39,17 +40,27 @@ func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err e
 	if err := out.Encode(line{Format: stream.Format, Taken: time.Now().UTC()}); err != nil {
 		return 0, err
 	}
+	lines := 0
+	write := func(subject string, body []byte) error {
+		lines++
+		if !utf8.Valid(body) {
+			return out.Encode(line{Subject: subject, Bytes: body})
+		}
+		return out.Encode(line{Subject: subject, Body: string(body)})
+	}
+	// The archive comes first, so that whatever it lacks is among the events.
+	err = s.ReadArchive(ctx, stream.ArchivePrefix+">", time.Time{}, func(msg stream.Message) error { return write(msg.Subject, msg.Body) })
+	if err != nil {
+		return 0, err
+	}
 	err = s.History(ctx, stream.Query{}, func(record *events.Record) error {
 		count++
-		if !utf8.Valid(record.Body) {
-			return out.Encode(line{Subject: record.Subject(), Bytes: record.Body})
-		}
-		return out.Encode(line{Subject: record.Subject(), Body: string(record.Body)})
+		return write(record.Subject(), record.Body)
 	})
 	if err != nil {
 		return 0, err
 	}
-	return count, errors.Join(out.Encode(line{Count: &count}), zipped.Close())
+	return count, errors.Join(out.Encode(line{Count: &lines}), zipped.Close())
 }
 
 // read hands over each message of a backup. It fails, perhaps only at the end,
@@ -81,13 +92,18 @@ func read(r io.Reader, handle func(subject string, body []byte) error) (taken ti
 			}
 			return header.Taken, nil
 		}
-		if _, err := events.ParseSubject(next.Subject); err != nil {
+		if _, err := events.ParseSubject(next.Subject); err != nil && !isArchived(next.Subject) {
 			return taken, damaged(err)
 		}
 		if err := handle(next.Subject, append(next.Bytes, next.Body...)); err != nil {
 			return taken, err
 		}
 	}
+}
+
+// isArchived reports whether a subject is one of the archive's.
+func isArchived(subject string) bool {
+	return strings.HasPrefix(subject, stream.ArchivePrefix) && !strings.ContainsAny(subject, "*> \t\r\n")
 }
 
 func damaged(err error) error { return fmt.Errorf("it is truncated or damaged: %w", err) }

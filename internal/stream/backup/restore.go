@@ -18,8 +18,8 @@ type Checked struct {
 	Taken  time.Time
 	Events int
 
-	file  io.ReadSeeker
-	bytes int64
+	file                io.ReadSeeker
+	bytes, archiveBytes int64
 	// pauses is the history of the pause that a restore sets.
 	pauses []*nats.Msg
 }
@@ -33,6 +33,10 @@ func pauseAll() events.Ref {
 func Check(file io.ReadSeeker) (c *Checked, err error) {
 	c = &Checked{file: file}
 	c.Taken, err = read(file, func(subject string, body []byte) error {
+		if isArchived(subject) {
+			c.archiveBytes += stream.StoredBytes(subject, body)
+			return nil
+		}
 		c.Events++
 		c.bytes += stream.StoredBytes(subject, body)
 		if subject == pauseAll().Subject() {
@@ -48,6 +52,11 @@ func Check(file io.ReadSeeker) (c *Checked, err error) {
 func (c *Checked) Restore(ctx context.Context, s *stream.Stream) error {
 	if err := c.admit(ctx, s); err != nil {
 		return err
+	}
+	if c.archiveBytes > 0 {
+		if err := s.EnsureArchiveFor(ctx, c.archiveBytes); err != nil {
+			return err
+		}
 	}
 	if err := s.Append(ctx, c.pauses...); err != nil {
 		return err

@@ -32,6 +32,8 @@ type Janitor struct {
 	Mirror *stream.Mirror
 	// Retention is how long history is kept while there is room.
 	Retention time.Duration
+	// BeforeSweep, if set, saves what must outlast history.
+	BeforeSweep func(context.Context)
 }
 
 // Run sweeps now and then, and whenever the stream fills up, until ctx ends.
@@ -58,6 +60,9 @@ func (j Janitor) Run(ctx context.Context) {
 
 // Sweep removes what is due now.
 func (j Janitor) Sweep(ctx context.Context) error {
+	if j.BeforeSweep != nil {
+		j.BeforeSweep(ctx)
+	}
 	s := j.Mirror.Stream()
 	usage, err := s.Usage(ctx)
 	if err != nil {

@@ -1,0 +1,21 @@
+package availability
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Gap is a time in which a cluster's nodes were not observed, in Unix milliseconds.
+type Gap struct{ From, Until int64 }
+
+// Merge returns the time that some gaps cover, as sorted gaps that do not overlap.
+func Merge(gaps []Gap) (merged []Gap) {
+	for _, gap := range slices.SortedFunc(slices.Values(gaps), func(a, b Gap) int { return cmp.Compare(a.From, b.From) }) {
+		if last := len(merged) - 1; last >= 0 && gap.From <= merged[last].Until {
+			merged[last].Until = max(merged[last].Until, gap.Until)
+		} else if gap.From < gap.Until {
+			merged = append(merged, gap)
+		}
+	}
+	return merged
+}

@@ -1,0 +1,150 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// Archive is the name of the stream that outlasts history. No view holds it.
+	// Package archive knows what is in it.
+	Archive = "ROLLCALL_ARCHIVE"
+	// ArchivePrefix begins each of its subjects.
+	ArchivePrefix = "rollcall.archive."
+	// ArchiveDepth is how many messages it keeps of one subject.
+	ArchiveDepth = 1000
+
+	minArchiveBytes = 16 << 20
+)
+
+// EnsureArchive creates the archive's stream, or lets it grow with the events'.
+// It is stored as they are, and has half as much room.
+func (s *Stream) EnsureArchive(ctx context.Context) error { return s.EnsureArchiveFor(ctx, 0) }
+
+// EnsureArchiveFor is [Stream.EnsureArchive], with room for a backup of this size.
+func (s *Stream) EnsureArchiveFor(ctx context.Context, bytes int64) error {
+	like, err := s.Info(ctx, Events)
+	if err != nil {
+		return err
+	}
+	room := max(like.Config.MaxBytes/2, minArchiveBytes)
+	if like.Config.MaxBytes <= 0 {
+		room = DefaultMaxBytes
+	}
+	room = max(room, bytes+bytes/4)
+	own, err := s.Info(ctx, Archive)
+	if errors.Is(err, ErrNoStream) {
+		err = s.create(ctx, jetstream.StreamConfig{
+			Name: Archive, Description: "rollcall: closed incidents, and when each node was up",
+			Subjects: []string{ArchivePrefix + ">"}, MaxMsgsPerSubject: ArchiveDepth, MaxBytes: room,
+			Discard: jetstream.DiscardNew, AllowRollup: true, AllowDirect: true,
+			Storage: like.Config.Storage, Replicas: like.Config.Replicas, Metadata: map[string]string{formatKey: like.Config.Metadata[formatKey]},
+		})
+	} else if err == nil {
+		grown := own.Config
+		grown.Replicas = max(grown.Replicas, like.Config.Replicas)
+		if grown.MaxBytes > 0 {
+			grown.MaxBytes = max(grown.MaxBytes, room)
+		}
+		if grown.MaxBytes != own.Config.MaxBytes || grown.Replicas != own.Config.Replicas {
+			err = s.Call(ctx, api("STREAM.UPDATE", Archive), func(ctx context.Context) error {
+				_, err := s.js.UpdateStream(ctx, grown)
+				return err
+			})
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("setting up stream %s: %w", Archive, err)
+	}
+	return nil
+}
+
+// ReadArchive hands over, oldest first, the archive's messages that match a filter
+// and were stored at since or later. An archive that was never written has none.
+func (s *Stream) ReadArchive(ctx context.Context, filter string, since time.Time, handle func(Message) error) error {
+	first, err := s.firstArchivedSince(ctx, filter, since)
+	var c *consumer
+	if err == nil {
+		c, err = s.open(ctx, Archive, filter, first)
+	}
+	if errors.Is(err, ErrNoStream) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop(nil)
+	running.Go(func() {
+		if err := c.drain(ctx, c.stream.State.LastSeq); err != nil {
+			stop(err)
+		}
+		stop(errEnd)
+	})
+	if err := c.run(ctx, handle); !errors.Is(err, errEnd) {
+		return err
+	}
+	return nil
+}
+
+// firstArchivedSince returns the sequence at which a consumer that starts at a moment begins.
+func (s *Stream) firstArchivedSince(ctx context.Context, filter string, since time.Time) (sequence uint64, err error) {
+	if since.Unix() <= 0 {
+		return 1, nil
+	}
+	err = s.Call(ctx, api("CONSUMER.CREATE", Archive), func(ctx context.Context) error {
+		c, err := s.js.CreateConsumer(ctx, Archive, jetstream.ConsumerConfig{
+			FilterSubject: filter, DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
+			AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Second,
+		})
+		if err == nil {
+			sequence = c.CachedInfo().Delivered.Stream + 1
+		}
+		return err
+	})
+	return sequence, err
+}
+
+// LastArchived returns the last message of one of the archive's subjects, or a zero one.
+func (s *Stream) LastArchived(ctx context.Context, subject string) (Message, error) {
+	msg, err := s.lastMessage(ctx, Archive, subject)
+	if errors.Is(err, ErrNoStream) {
+		return Message{}, nil
+	}
+	return msg, err
+}
+
+// ArchivedSubjects returns the archive's subjects that match a filter, sorted.
+func (s *Stream) ArchivedSubjects(ctx context.Context, filter string) (subjects []string, err error) {
+	handle, err := s.handle(ctx, Archive)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Call(ctx, api("STREAM.INFO", Archive), func(ctx context.Context) error {
+		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(filter))
+		if err == nil {
+			subjects = slices.Sorted(maps.Keys(info.State.Subjects))
+		}
+		return err
+	})
+	return subjects, err
+}
+
+// PurgeArchived removes the archive's messages that match a filter.
+func (s *Stream) PurgeArchived(ctx context.Context, filter string) error {
+	handle, err := s.handle(ctx, Archive)
+	if err != nil {
+		return err
+	}
+	return s.Call(ctx, api("STREAM.PURGE", Archive), func(ctx context.Context) error {
+		return handle.Purge(ctx, jetstream.WithPurgeSubject(filter))
+	})
+}
