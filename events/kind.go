@@ -48,6 +48,7 @@ const (
 	KindPause   Kind = "pause"
 	KindSilence Kind = "silence"
 	KindHorizon Kind = "horizon"
+	KindGap     Kind = "gap"
 
 	KindClusterConfig Kind = "clusterconfig"
 )
@@ -82,6 +83,7 @@ var payloads = map[Kind]func() Payload{
 	KindPause:        func() Payload { return new(Pause) },
 	KindSilence:      func() Payload { return new(Silence) },
 	KindHorizon:      func() Payload { return new(Horizon) },
+	KindGap:          func() Payload { return new(Gap) },
 
 	KindClusterConfig: func() Payload { return new(ClusterConfig) },
 }

@@ -141,6 +141,10 @@ func TestListings(t *testing.T) {
 		"nodemap?cluster=dev":                "dev/a",
 		"changes?kind=probe&since=30m":       "prod/b",
 		"changes?kind=nodes&limit=2":         "prod/b dev/a",
+		"changes?before=4&limit=2":           "prod/a prod/b",
+		"changes?before=1":                   "",
+		"changes?after=3&limit=2":            "prod/b dev/a",
+		"changes?after=0&since=30m&limit=1":  "prod/b",
 		"changes?kind=probe&until=30m":       "prod/a prod/b",
 	} {
 		if got, _ := f.names(path); got != want {
@@ -149,6 +153,12 @@ func TestListings(t *testing.T) {
 	}
 	if _, body := f.get("changes?limit=1"); !bytes.Contains(body, []byte(`{"path":"verdict","old":"healthy","new":"unhealthy"}`)) {
 		t.Errorf("the last change is %s", body)
+	}
+
+	for path, more := range map[string]bool{"before=4&limit=2": true, "before=4&limit=3": false, "after=1&kind=node&limit=1": true, "after=1&kind=node": false} {
+		if _, body := f.get("changes?" + path); bytes.Contains(body, []byte(`"more":true`)) != more {
+			t.Errorf("%s: got %s", path, body)
+		}
 	}
 
 	first, next := f.names("nodes?limit=2")

@@ -44,11 +44,14 @@ func (s *server) endpoints() []endpoint {
 		},
 		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
 		{
-			pattern: "changes", summary: "The latest events, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,
+			pattern: "changes", summary: "A page of events, the latest unless told otherwise, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,
 			params: []param{
 				cluster, kind, name, since,
 				{name: "until", description: "Only events up to this moment: " + momentForms + "."},
 				{name: "limit", typ: "integer", description: "How many to return: 100 unless given, and at most 1000."},
+				{name: "before", typ: "integer", description: "Only events below this sequence. For the next older page, give the first item's."},
+				{name: "after", typ: "integer", description: "The first events above this sequence, and not the latest. " +
+					"For the next newer page, give the last item's. With since, 0 begins at that moment."},
 			},
 		},
 		{

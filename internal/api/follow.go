@@ -120,6 +120,11 @@ func (s *server) events(q *request, es *eventStream) error {
 	case query.After == 0 && !filter.Since.Before(q.now):
 		query.After = info.State.LastSeq
 	}
+	if query.After == 0 && !filter.Since.IsZero() {
+		if query.After, err = s.Mirror.Stream().Start(q.Context(), filter.Since); err != nil {
+			return err
+		}
+	}
 	if err := es.send("retry: 2000"); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/report/source"
 	"github.com/rollcall/rollcall/internal/report/timeline"
 	"github.com/rollcall/rollcall/internal/stream"
 )
@@ -34,45 +35,72 @@ func queryFor(filter timeline.Filter) stream.Query {
 
 // Changes is the reply of /api/v1/changes.
 type Changes struct {
-	// Items are the latest changes, oldest first.
+	// Items are one page of changes, oldest first.
 	Items []timeline.Change `json:"items"`
-	// Total counts all that match, returned or not.
+	// More says that another page follows: a newer one if after was given, and
+	// otherwise an older one.
+	More bool `json:"more"`
+	// Total counts those that match, returned or not. With More there may be others.
 	Total int `json:"total"`
 	// Start is the time of the first stored event of the objects chosen.
 	Start time.Time `json:"start,omitzero"`
+	// Notes say what history lacks.
+	Notes []string `json:"notes,omitempty"`
 }
 
 func (s *server) changes(q *request) (any, error) {
-	filter, limit := q.filter(), min(cmp.Or(q.count("limit"), defaultChanges), maxChanges)
+	filter := q.filter()
+	chosen := queryFor(filter)
+	query := stream.PageQuery{
+		Query: chosen, Period: stream.Period{Since: filter.Since, Until: filter.Until},
+		Match: func(record *events.Record) bool { return filter.Concerns(record.Ref) && filter.Within(record) },
+		Limit: min(cmp.Or(q.count("limit"), defaultChanges), maxChanges), Forward: q.values.Get("after") != "",
+	}
+	query.After = uint64(q.count("after"))
+	before := uint64(q.count("before"))
+	if before == 0 && q.values.Get("before") != "" {
+		q.mistake("before: sequences begin at 1")
+	}
 	if q.err != nil {
 		return nil, q.err
 	}
-	type step struct{ before, record *events.Record }
-	var (
-		reply Changes
-		steps []step
-		last  = map[events.Ref]*events.Record{}
-	)
-	err := s.Mirror.Stream().History(q.Context(), queryFor(filter), func(record *events.Record) error {
-		if !filter.Concerns(record.Ref) {
-			return nil
+
+	ctx, history := q.Context(), s.Mirror.Stream()
+	var page stream.Page
+	if before != 1 {
+		var err error
+		query.Through = max(before, 1) - 1
+		if page, err = history.Page(ctx, query); err != nil {
+			return nil, err
 		}
-		if reply.Start.IsZero() {
-			reply.Start = record.Time().UTC()
-		}
-		if filter.Within(record) {
-			reply.Total++
-			steps = append(steps[max(0, len(steps)+1-limit):], step{last[record.Ref], record})
-		}
-		last[record.Ref] = record
-		return nil
-	})
+	}
+	previous, err := history.Previous(ctx, chosen, page.Records)
 	if err != nil {
 		return nil, err
 	}
-	reply.Items = make([]timeline.Change, len(steps))
-	for i, step := range steps {
-		reply.Items[i] = timeline.Compare(step.before, step.record)
+	reply := Changes{Items: make([]timeline.Change, len(page.Records)), More: page.Seen > query.Limit, Total: page.Seen}
+	for i, record := range page.Records {
+		reply.Items[i] = timeline.Compare(previous[i], record)
 	}
-	return reply, nil
+
+	first, err := history.First(ctx, chosen, filter.Concerns)
+	if err != nil {
+		return nil, err
+	}
+	if first != nil {
+		reply.Start = first.Time().UTC()
+	}
+	// The notes concern the time that this page covers.
+	covered := query.Period
+	if len(page.Records) > 0 {
+		oldest, newest := page.Records[0].Time(), page.Records[len(page.Records)-1].Time()
+		if reply.More && !query.Forward || query.After > 0 {
+			covered.Since = oldest
+		}
+		if reply.More && query.Forward || before > 0 {
+			covered.Until = newest
+		}
+	}
+	reply.Notes, err = (&source.Source{Stream: history}).Omissions(ctx, filter.Clusters, covered)
+	return reply, err
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/rollcall/rollcall/internal/report/timeline"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/text"
-	"github.com/rollcall/rollcall/workers"
 )
 
 // eventLister is one run of events.
@@ -118,10 +117,7 @@ func (l *eventLister) run(ctx context.Context, src *source.Source, follow bool) 
 	l.filter.Clusters = l.cfg.Scope.Clusters
 	ref := l.filter.Narrowest()
 	q := stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}
-	err := src.Stream.History(ctx, q, func(record *events.Record) error {
-		q.After = record.Sequence
-		return l.add(record, batchRows)
-	})
+	through, err := src.Stream.During(ctx, q, l.period(), l.tabular(), func(record *events.Record) error { return l.add(record, batchRows) })
 	l.flush()
 	if err != nil || l.p.Err() != nil {
 		return errors.Join(err, l.p.Err())
@@ -131,8 +127,17 @@ func (l *eventLister) run(ctx context.Context, src *source.Source, follow bool) 
 		return nil
 	}
 	l.filter.Since = time.Time{} // what arrives now is news, whatever its writer's clock says
-	q.Follow = true
+	q.After, q.Follow = through, true
 	return src.Stream.History(ctx, q, func(record *events.Record) error { return l.add(record, 1) })
+}
+
+func (l *eventLister) period() stream.Period {
+	return stream.Period{Since: l.filter.Since, Until: l.filter.Until}
+}
+
+// tabular reports whether the output shows what changed, and so needs earlier versions.
+func (l *eventLister) tabular() bool {
+	return l.output.value == formatTable || l.output.value == formatWide
 }
 
 // add prints a record, once batch rows are waiting.
@@ -140,7 +145,7 @@ func (l *eventLister) add(record *events.Record, batch int) error {
 	if !l.filter.Concerns(record.Ref) {
 		return nil
 	}
-	tabular := l.output.value == formatTable || l.output.value == formatWide
+	tabular := l.tabular()
 	if !l.filter.Within(record) {
 		if tabular {
 			l.differ.Note(record)
@@ -175,9 +180,9 @@ func (l *eventLister) flush() {
 // noteGaps says why the timeline may be shorter than was asked for. These are
 // only hints, so a failure to read them is none of the command's.
 func (l *eventLister) noteGaps(ctx context.Context, src *source.Source, follow bool) {
-	record, _ := src.Stream.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
-	if horizon := workers.Decode[events.Horizon](record).Value; horizon != nil && horizon.Time.After(l.filter.Since) {
-		l.notef("History is whole only from %s.", horizon.Time.Local().Format(time.RFC3339))
+	notes, _ := src.Omissions(ctx, l.filter.Clusters, l.period())
+	for _, note := range notes {
+		l.notef("%s", note)
 	}
 	if l.printed > 0 {
 		return

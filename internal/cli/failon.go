@@ -19,7 +19,7 @@ func failOnFlag(cmd *cobra.Command) *choice {
 }
 
 // checkFailOn returns the "no" of --fail-on.
-func checkFailOn(src *source.Source, failOn string, findings []report.Finding) error {
+func checkFailOn(src *source.Source, state *report.State, failOn string, findings []report.Finding) error {
 	if failOn == "" {
 		return nil
 	}
@@ -27,6 +27,9 @@ func checkFailOn(src *source.Source, failOn string, findings []report.Finding) e
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Urgency() < least })
 	if len(findings) > 0 {
 		return no("%s at or above %s", text.Count(len(findings), "finding"), failOn)
+	}
+	if len(state.Doubts()) > 0 {
+		return no("not everything is known of that moment")
 	}
 	if src.Partial {
 		return no("not everything was checked within --timeout")

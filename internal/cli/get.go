@@ -191,5 +191,5 @@ func (g *getter) answer(ctx context.Context, src *source.Source, state *report.S
 			findings = append(findings, f)
 		}
 	}
-	return checkFailOn(src, g.failOn.value, findings)
+	return checkFailOn(src, state, g.failOn.value, findings)
 }

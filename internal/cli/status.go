@@ -63,7 +63,7 @@ named below the table; -o wide gives every row and finding in full.`,
 		case len(status.Clusters) == 0 && failOn.value != "":
 			return no("no cluster is known, so none is known to be well")
 		}
-		return checkFailOn(src, failOn.value, status.Findings)
+		return checkFailOn(src, state, failOn.value, status.Findings)
 	}
 	return cmd
 }

@@ -200,6 +200,8 @@ func (w *waiter) look(state *report.State) (bool, error) {
 		if len(behind) > 1 {
 			w.obstacle += fmt.Sprintf(", and %d more", len(behind)-1)
 		}
+	case !state.Horizon.IsZero() && (w.where == nil || w.query.Name == ""):
+		w.obstacle = "history no longer reaches back that far, so " + w.kind.Plural + " may be missing"
 	case w.where == nil || len(w.arrived.Items) > 0:
 		return true, nil
 	case w.query.Name != "":

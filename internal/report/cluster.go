@@ -156,10 +156,10 @@ func (c *scope) summaries(name string) []Cluster {
 // HasCluster reports whether the view holds anything of a cluster.
 func (s *State) HasCluster(name string) bool { return s.scope(name).exists() }
 
-// exists is false for a name that only a pause, a silence or a config mentions.
+// exists is false for a name that only a pause, a silence, a config or a gap mentions.
 func (c *scope) exists() bool {
 	return slices.ContainsFunc(c.Kinds(), func(k events.Kind) bool {
-		return k != events.KindPause && k != events.KindSilence && k != events.KindClusterConfig
+		return k != events.KindPause && k != events.KindSilence && k != events.KindClusterConfig && k != events.KindGap
 	})
 }
 
@@ -176,7 +176,7 @@ func (c *scope) summary() Cluster {
 	}
 	var unsynced *Stale
 	sum.Sync, unsynced = c.syncState()
-	sum.Stale = cmp.Or(sum.Stale, unsynced)
+	sum.Stale = cmp.Or(sum.Stale, unsynced, c.beyondHorizon())
 	for _, n := range c.nodes("") {
 		sum.Nodes[string(n.Verdict)]++
 		sum.failing = sum.failing || n.Verdict.Failing() && n.Planned.By == ""
@@ -216,14 +216,15 @@ func CountFindings(findings []Finding) Counts {
 
 func (c Cluster) health() Health {
 	silenced := slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Silenced() && f.Severity != events.SeverityInfo })
+	known := CountFindings(slices.DeleteFunc(slices.Clone(c.findings), Finding.saysUnknown))
 	switch {
-	case c.Findings[string(events.SeverityCritical)] > 0:
+	case known[string(events.SeverityCritical)] > 0:
 		return HealthCritical
-	case c.Findings[string(events.SeverityWarning)] > 0, c.failing && !silenced:
+	case known[string(events.SeverityWarning)] > 0, c.failing && !silenced:
 		return HealthWarning
 	case silenced:
 		return HealthSilenced
-	case c.Stale != nil, c.Nodes[string(events.VerdictUnknown)] > 0:
+	case c.Stale != nil, c.Nodes[string(events.VerdictUnknown)] > 0, known.Total() < len(c.findings):
 		return HealthUnknown
 	}
 	return HealthOK

@@ -59,6 +59,9 @@ func (s *State) NotFound(kind Kind, name string, clusters ...string) error {
 	if len(clusters) > 0 && kind.Event != events.KindCluster {
 		where = " in cluster " + strings.Join(clusters, " or ")
 	}
+	if !s.Horizon.IsZero() {
+		return fmt.Errorf("%s %.200q %w%s, but history no longer reaches back that far, so it may have existed", kind.Singular, name, ErrNotFound, where)
+	}
 	return fmt.Errorf("%s %.200q %w%s%s", kind.Singular, name, ErrNotFound, where, text.DidYouMean(name, names))
 }
 

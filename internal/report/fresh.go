@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/stream/freshness"
+	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -26,7 +27,8 @@ const (
 
 // Stale says why a recorded value cannot be believed.
 type Stale struct {
-	// Reason is NoWorker, WatchBroken or InvalidEvent.
+	// Reason is NoWorker, WatchBroken or InvalidEvent, or for a past moment
+	// NotWatched or HistoryLost.
 	Reason string `json:"reason"`
 	// Message says it in a sentence.
 	Message string `json:"message"`
@@ -36,7 +38,10 @@ type Stale struct {
 
 // unserved returns nil if a live worker of role keeps the key with this name current.
 func (c *scope) unserved(role, name string) *Stale {
-	if c.Roster == nil || c.Roster.Fresh(role, c.Name, name) {
+	if c.Roster == nil {
+		return c.notWatched(role, name)
+	}
+	if c.Roster.Fresh(role, c.Name, name) {
 		return nil
 	}
 	return &Stale{
@@ -67,7 +72,7 @@ func (c *scope) watched() bool { return c.unserved(roster.RoleWatch, events.Self
 func (c *scope) staleListing(status freshness.Status) *Stale {
 	switch status.Cause {
 	case freshness.Invalid:
-		return invalidRecord(events.KindSync, status.Since, errors.New(status.Detail))
+		return invalid(workers.Get[events.Sync](c, status.Source))
 	case freshness.Unwatched:
 		return c.unserved(roster.RoleWatch, events.Self)
 	case freshness.Broken:
@@ -90,6 +95,9 @@ func invalid[T events.Payload](object workers.Object[T]) *Stale {
 }
 
 func invalidRecord(kind events.Kind, stored time.Time, err error) *Stale {
+	if errors.Is(err, view.ErrLost) {
+		return &Stale{Reason: findings.ReasonHistoryLost, Message: fmt.Sprintf("History no longer has the %s event of that moment.", kind)}
+	}
 	return &Stale{Reason: findings.ReasonInvalidEvent, Message: fmt.Sprintf("The last %s event is invalid: %v", kind, err), Since: stored.UTC()}
 }
 

@@ -113,7 +113,7 @@ func (c *scope) object(record *events.Record) Object {
 	}
 	o.Data, o.findings = timeline.Data(record), event.Findings()
 	// A source that is no pool is a producer, whose objects count as they come.
-	if role, ok := strings.CutPrefix(o.Source, "rollcall/"); ok && c.Roster != nil && len(poolOf(c.Roster, role).members) > 0 {
+	if role, ok := strings.CutPrefix(o.Source, "rollcall/"); ok && (c.Roster == nil || len(poolOf(c.Roster, role).members) > 0) {
 		o.Stale = c.unserved(role, o.Name)
 	}
 	return o

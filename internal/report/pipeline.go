@@ -39,7 +39,7 @@ var roleNeeds = []roleNeed{
 func (s *State) Pipeline(cluster string) []events.Finding {
 	c := s.scope(cluster)
 	if s.Roster == nil {
-		return findings.Recorded(c)
+		return append(findings.Recorded(c), c.pastFindings()...)
 	}
 	switch full := s.StreamFill >= view.FillFull; {
 	case full && cluster == events.Fleet:

@@ -20,7 +20,7 @@ type State struct {
 	// View holds the objects.
 	View *view.View
 	// Roster says which results are fresh. Nil believes all of them, as is right
-	// for a past moment and for a one-off run.
+	// for a one-off run, and for a past moment outside its Gaps.
 	Roster *roster.Roster
 	// Now is the moment: the present, or the past one that View shows.
 	Now time.Time
@@ -30,12 +30,18 @@ type State struct {
 	StreamFill float64
 	// Caveats say, in sentences, what a view of the past may lack.
 	Caveats []string
+	// Horizon is set if history was removed up to this time, which is after Now.
+	// Lost are the objects that are known to be affected.
+	Horizon time.Time
+	Lost    []events.Ref
+	// Gaps are, by cluster, those in which a past moment lies.
+	Gaps map[string][]events.Gap
 
 	// Archive is nil if there is none. Recalled is what [State.Recall] has read of it.
 	Archive  Archive
 	Recalled Recalled
 
-	// History returns every stored version of some objects, in any order. Nil
+	// History returns the latest stored versions of some objects, in any order. Nil
 	// means that there is no history.
 	History func(ctx context.Context, refs ...events.Ref) ([]*events.Record, error)
 	// Ask puts a question to the workers.Answerer that owns a key. Nil means

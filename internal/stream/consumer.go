@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,6 +30,8 @@ type consumer struct {
 	stream *jetstream.StreamInfo
 	// slow is [Query.Slow].
 	slow bool
+	// wanted, if set, is the most messages that the handler has a use for.
+	wanted uint64
 	progress
 	// handling is set while the handler runs: a slow reader is no lost message.
 	handling atomic.Bool
@@ -169,7 +172,7 @@ func (c *consumer) pull(ctx context.Context, receive jetstream.MessageHandler) e
 // at once, so a stalled reader holds twice as many bytes at worst.
 func (c *consumer) window() jetstream.PullConsumeOpt {
 	if !c.slow {
-		return jetstream.PullMaxMessages(2000)
+		return jetstream.PullMaxMessages(min(cmp.Or(c.wanted/2, 2000), 2000))
 	}
 	largest := int(c.stream.Config.MaxMsgSize)
 	if largest <= 0 { // an administrator made the stream, and set no limit

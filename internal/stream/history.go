@@ -19,12 +19,19 @@ type Query struct {
 	Name    string
 	// After is the sequence to start after.
 	After uint64
+	// Through, if set, is the last sequence to read. It does not go with Follow.
+	Through uint64
 	// Follow goes on with new records until the context ends, across outages.
 	// After a wipe it starts again at the new stream's first record.
 	Follow bool
 	// Slow says that the reader may stall, so that few records are fetched ahead of it.
 	Slow bool
 }
+
+func (q Query) filter() string { return Filter(q.Cluster, q.Kind, q.Name) }
+
+// ErrStop is what a handler returns to end [Stream.History] without an error.
+var ErrStop = errors.New("no more records are wanted")
 
 // History hands over, oldest first, every record that q selects and that is
 // stored now. It stops at handle's first error and returns it.
@@ -36,6 +43,9 @@ func (s *Stream) History(ctx context.Context, q Query, handle func(*events.Recor
 	for {
 		after := r.query.After
 		err := r.once(ctx)
+		if errors.Is(err, ErrStop) {
+			return nil
+		}
 		// A consumer expires under a reader as slow as a pager: go on from there.
 		if err == nil || r.failed != nil || ctx.Err() != nil || r.query.After == after {
 			return err
@@ -86,11 +96,14 @@ func (r *reading) once(ctx context.Context) error {
 		}
 		r.query.After = 0
 	}
-	c, err := r.s.open(ctx, Events, Filter(r.query.Cluster, r.query.Kind, r.query.Name), r.query.After+1)
+	c, err := r.s.open(ctx, Events, r.query.filter(), r.query.After+1)
 	if err != nil {
 		return err
 	}
 	r.created, c.slow = info.Created, r.query.Slow
+	if r.query.Through > r.query.After {
+		c.wanted = r.query.Through - r.query.After
+	}
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
@@ -105,6 +118,9 @@ func (r *reading) once(ctx context.Context) error {
 		})
 	}
 	err = c.run(ctx, func(msg Message) error {
+		if r.query.Through != 0 && msg.Sequence > r.query.Through {
+			return errEnd
+		}
 		r.query.After = msg.Sequence
 		if record := msg.Record(); r.query.Name == "" || r.query.Name == record.Name {
 			r.failed = r.handle(record)

@@ -34,13 +34,13 @@ func TestSnapshotAt(t *testing.T) {
 	streamtest.Publish(t, s,
 		at(node("a", "A"), hour(1)), at(node("b", "A"), hour(1)), at(node("busy", "first"), hour(1)),
 		at(node("a", "B"), hour(2)), at(events.Deleted("test", node("b", "").Ref), hour(3)))
-	for range stream.Depth {
+	for range stream.FormerDepth {
 		streamtest.Publish(t, s, at(node("busy", "later"), hour(4)))
 	}
 
-	for n, want := range []string{"[] 1 true", "[a=A b=A] 1 false", "[a=B b=A] 1 false", "[a=B] 1 false", "[a=B busy=later] 0 false"} {
+	for n, want := range []string{"[] 0 true", "[a=A b=A busy=first] 0 false", "[a=B b=A busy=first] 0 false", "[a=B busy=first] 0 false", "[a=B busy=later] 0 false"} {
 		past, err := s.SnapshotAt(t.Context(), stream.Scope{Clusters: []string{"prod"}}, hour(n))
-		if got := fmt.Sprint(pools(past.View), " ", past.Trimmed, !past.Start.IsZero()); err != nil || got != want {
+		if got := fmt.Sprint(pools(past.View), " ", len(past.Lost), !past.Start.IsZero()); err != nil || got != want {
 			t.Errorf("at %d o'clock: %s, %v; want %s", n, got, err, want)
 		}
 	}

@@ -71,11 +71,11 @@ func (s *Stream) Mirror(scope Scope) *Mirror {
 }
 
 // HoldOnly sets the kinds of a mirror that does not run yet; none means all. It
-// always holds pauses and silences, to put them back after a wipe.
+// always holds pauses and silences, to put them back after a wipe, and the horizon.
 func (m *Mirror) HoldOnly(kinds []events.Kind) {
 	m.scope.Kinds = nil
 	if len(kinds) > 0 {
-		m.scope.Kinds = slices.Concat(kinds, []events.Kind{events.KindPause, events.KindSilence})
+		m.scope.Kinds = slices.Concat(kinds, []events.Kind{events.KindPause, events.KindSilence, events.KindHorizon})
 	}
 }
 
@@ -100,7 +100,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 
 // maintain does a mirror's periodic work until ctx ends.
 func (m *Mirror) maintain(ctx context.Context) {
-	var forgotten time.Time
+	var forgotten, swept time.Time
 	for {
 		if usage, err := m.s.Usage(ctx); err == nil {
 			m.usage.Store(&usage)
@@ -109,6 +109,10 @@ func (m *Mirror) maintain(ctx context.Context) {
 		if time.Since(forgotten) >= view.DeleteMemory {
 			forgotten = time.Now()
 			m.view.ForgetDeletes(forgotten)
+		}
+		if horizon := m.horizon(); horizon.After(swept) {
+			swept = horizon
+			m.view.ForgetRemoved(horizon)
 		}
 		m.shed(time.Now())
 		if m.Live() {
@@ -132,6 +136,14 @@ func (m *Mirror) record(msg Message) *events.Record {
 		record.DropBody()
 	}
 	return record
+}
+
+// horizon returns how far the view may forget what the janitor has removed.
+func (m *Mirror) horizon() time.Time {
+	if horizon := workers.Get[events.Horizon](m.view.Cluster(events.Fleet), events.Self).Value; horizon != nil {
+		return horizon.Time
+	}
+	return time.Time{}
 }
 
 // sink fills a new view while readers still see the old one.

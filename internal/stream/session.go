@@ -58,7 +58,7 @@ func (s *Stream) Replicate(ctx context.Context, name string, filters []string, n
 			return nil
 		case errors.Is(err, ErrRefused) && !worked:
 			return err // a mistake in the settings, not an outage
-		case errors.Is(err, errRebuilding):
+		case errors.Is(err, errRebuilding), errors.Is(err, errOvertaken):
 			continue
 		case !logged:
 			logged = true
@@ -69,7 +69,8 @@ func (s *Stream) Replicate(ctx context.Context, name string, filters []string, n
 }
 
 // Scan hands over the last message of each subject of stream name that matches
-// the filters. A subject that changes meanwhile comes again.
+// the filters. A subject that changes meanwhile comes again. Delete events that nothing
+// rests on may be left out.
 func (s *Stream) Scan(ctx context.Context, name string, filters []string, apply func(Message)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -99,11 +100,23 @@ func (s *Stream) runSession(ctx context.Context, name string, filters []string, 
 		return nil
 	}
 	session := &Session{s: s, name: name, stop: fail}
+	var x index
+	var after, from uint64
+	if name == Events {
+		var err error
+		if x, after, err = s.loadPresent(ctx, filters, handle); err != nil {
+			return err
+		}
+	}
+	if after > 0 {
+		from = after + 1
+	}
 	for _, filter := range filters {
-		c, err := s.open(ctx, name, filter, 0)
+		c, err := s.open(ctx, name, filter, from)
 		if err != nil {
 			return err
 		}
+		c.advance(position{sequence: after})
 		session.consumers = append(session.consumers, c)
 		session.Created, session.Skew = c.stream.Created, time.Until(c.handle.CachedInfo().TimeStamp)
 		running.Go(func() { fail(c.run(ctx, handle)) })
@@ -111,6 +124,9 @@ func (s *Stream) runSession(ctx context.Context, name string, filters []string, 
 	if err := session.replay(ctx); err != nil {
 		fail(err)
 		return context.Cause(ctx)
+	}
+	if err := s.confirm(ctx, x, after); err != nil {
+		return err
 	}
 	mu.Lock()
 	replayed(session)

@@ -23,8 +23,6 @@ const (
 	Leases = "KV_ROLLCALL"
 	// LeasePrefix begins the subject of each key of that bucket.
 	LeasePrefix = "$KV.ROLLCALL."
-	// Depth is how many versions of an object the stream keeps.
-	Depth = 100
 	// Format is the version of what is stored. A stream of a later one is refused.
 	Format = 1
 	// DefaultMaxBytes limits a new stream whose options set no limit.
@@ -63,7 +61,7 @@ func (o Options) configs() []jetstream.StreamConfig {
 	history.Name = Events
 	history.Description = "rollcall: the last event of a subject is its state, the earlier ones its history"
 	history.Subjects = []string{events.SubjectPrefix + ">"}
-	history.MaxMsgsPerSubject = Depth
+	history.MaxMsgsPerSubject = -1 // the janitor removes history, and says how far
 	history.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
 	history.MaxMsgSize = events.MaxEventBytes + 4<<10 // headers count too
 
@@ -81,6 +79,9 @@ func (o Options) configs() []jetstream.StreamConfig {
 // difference is logged and left: nothing is ever shrunk.
 func (s *Stream) Ensure(ctx context.Context) error {
 	s.writer.Store(true)
+	if err := s.liftDepth(ctx); err != nil {
+		return fmt.Errorf("setting up stream %s: %w", Events, err)
+	}
 	for _, want := range s.opts.configs() {
 		info, err := s.Info(ctx, want.Name)
 		switch {

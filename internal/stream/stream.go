@@ -66,6 +66,8 @@ type Stream struct {
 	refusals refusals
 	// writer is set by Ensure: only such a process creates a stream that has gone.
 	writer atomic.Bool
+	// unindexed is set once the checkpoints have turned out to be forbidden or unreadable.
+	unindexed atomic.Bool
 }
 
 // Connect connects to NATS. It creates nothing: a writer calls [Stream.Ensure].

@@ -19,6 +19,7 @@ type heartbeater struct {
 	*Holder
 	sequence     uint64
 	freshHistory freshHistory
+	gaps         gapQueue
 }
 
 func (h *heartbeater) run(ctx context.Context) error {
@@ -90,7 +91,7 @@ func (h *heartbeater) leave(ctx context.Context) {
 func (h *heartbeater) heartbeat() heartbeat {
 	beat := heartbeat{ID: h.id, Process: h.table.process, Entry: roster.Entry{
 		Name: h.opts.Name, Role: h.opts.Role, Clusters: h.opts.Only, Partitions: h.opts.Partitions, TTL: h.opts.TTL,
-		Fresh: map[string]uint64{},
+		Fresh: map[string]uint64{}, RecordsGaps: true,
 	}}
 	if h.opts.Named {
 		beat.Clusters = h.opts.Clusters()
@@ -111,6 +112,8 @@ func (h *heartbeater) heartbeat() heartbeat {
 		}
 	}
 	h.mu.Unlock()
-	beat.WasFresh = h.freshHistory.update(beat.Fresh, time.Now())
+	now := time.Now().Round(0) // the wall clock, which goes on while the machine is suspended
+	h.noteGaps(beat.Fresh, now)
+	beat.WasFresh = h.freshHistory.update(beat.Fresh, now, h.unresumed())
 	return beat
 }

@@ -105,7 +105,10 @@ func (h *Holder) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var claiming sync.WaitGroup
 	claiming.Go(func() { newClaimer(h).run(ctx) })
-	heartbeater := heartbeater{Holder: h}
+	heartbeater := heartbeater{Holder: h, gaps: gapQueue{added: make(chan struct{}, 1)}}
+	var recording sync.WaitGroup
+	defer recording.Wait()
+	recording.Go(func() { heartbeater.gaps.run(ctx, h.table.s) })
 	err := heartbeater.run(ctx)
 	stop()
 	claiming.Wait()

@@ -14,13 +14,17 @@ type freshHistory struct {
 }
 
 // update notes which partitions of each cluster are fresh now. It returns the others
-// that were fresh within the last [roster.FreshFor].
-func (h *freshHistory) update(fresh map[string]uint64, now time.Time) []roster.WasFresh {
+// that were fresh within the last [roster.FreshFor], and of older ones those that
+// unresumed returns.
+func (h *freshHistory) update(fresh map[string]uint64, now time.Time, unresumed func(roster.WasFresh) uint64) []roster.WasFresh {
 	var former []roster.WasFresh
 	keep := func(was roster.WasFresh) {
 		was.Partitions &^= fresh[was.Cluster]
-		was.Ago += now.Sub(h.at)
-		if was.Partitions != 0 && was.Ago <= roster.FreshFor {
+		was.Ago += max(now.Sub(h.at), 0)
+		if was.Partitions != 0 && was.Ago > roster.FreshFor {
+			was.Partitions = unresumed(was)
+		}
+		if was.Partitions != 0 {
 			former = append(former, was)
 		}
 	}

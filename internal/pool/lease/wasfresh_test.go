@@ -22,7 +22,7 @@ func TestAWithdrawnWordHoldsForAWhile(t *testing.T) {
 		{roster.FreshFor + time.Second, 0b010, []roster.WasFresh{{Cluster: "c", Partitions: 0b001, Ago: roster.FreshFor}}},
 		{roster.FreshFor + 2*time.Second, 0b010, nil},
 	} {
-		if got := w.update(map[string]uint64{"c": step.partitions}, start.Add(step.at)); !slices.Equal(got, step.want) {
+		if got := w.update(map[string]uint64{"c": step.partitions}, start.Add(step.at), func(roster.WasFresh) uint64 { return 0 }); !slices.Equal(got, step.want) {
 			t.Errorf("at %s the former freshHistory is %v, want %v", step.at, got, step.want)
 		}
 	}

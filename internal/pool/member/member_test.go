@@ -338,7 +338,7 @@ func TestTwoRolesThatWriteOneResultStopAndSaySo(t *testing.T) {
 	var failures []workers.Object[events.Failure]
 	eventually.True(t, "one gives way, or the history is lost", func() bool {
 		failures = workers.List[events.Failure](f.mirror.View().Cluster("prod"))
-		return len(failures) > 0 || versions() >= stream.Depth
+		return len(failures) > 0 || versions() >= 100
 	})
 	if n := versions(); n > 12 {
 		t.Fatalf("the result has %d versions", n)

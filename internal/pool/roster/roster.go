@@ -32,10 +32,14 @@ type Entry struct {
 	// and WasFresh's, must stay: members of different releases share a pool.
 	Fresh map[string]uint64 `json:"vouches,omitempty"`
 	// WasFresh is what was in Fresh until a moment ago. That still counts for
-	// FreshFor, which covers a handover or a replay.
+	// FreshFor, which covers a handover or a replay. It stays for longer while nobody
+	// has had it fresh since.
 	WasFresh []WasFresh `json:"vouched,omitempty"`
 	// Queued is how many keys wait in its queues.
 	Queued int `json:"queued"`
+	// RecordsGaps says that the time after this member's work is unknown until another
+	// takes it up. The first release's members do not say so.
+	RecordsGaps bool `json:"recordsGaps,omitempty"`
 	// Left says that the member has stopped.
 	Left bool `json:"left,omitempty"`
 	// Seen is the server's timestamp on the heartbeat.
@@ -87,15 +91,8 @@ func (r Roster) LastFresh(role, cluster, name string) time.Time {
 		if m.Role != role || !m.Seen.After(last) {
 			continue
 		}
-		bit := uint64(1) << Partition(name, m.Partitions)
-		if m.Fresh[cluster]&bit != 0 {
-			last = m.Seen
-			continue
-		}
-		for _, v := range m.WasFresh {
-			if at := m.Seen.Add(-v.Ago); v.Cluster == cluster && v.Partitions&bit != 0 && at.After(last) {
-				last = at
-			}
+		if at := m.lastFresh(cluster, Partition(name, m.Partitions), max(m.Partitions, 1)); at.After(last) {
+			last = at
 		}
 	}
 	return last

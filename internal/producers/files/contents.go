@@ -14,7 +14,6 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/producers/projection"
 	"github.com/rollcall/rollcall/internal/producers/rancher"
-	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/text"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -266,8 +265,7 @@ func (c *Contents) addEvent(line []byte) error {
 		c.skipped[string(event.Kind)+" event"]++
 		return nil
 	}
-	versions := c.lines[event.Ref]
-	c.lines[event.Ref] = append(versions[max(0, len(versions)+1-stream.Depth):], line)
+	c.lines[event.Ref] = append(c.lines[event.Ref], line)
 	return nil
 }
 

@@ -8,6 +8,7 @@ package findings
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/internal/text"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -216,6 +218,9 @@ func findingsIn(record *events.Record) []events.Finding {
 		return nil // the worker mends an invalid one itself
 	}
 	event, err := record.Event()
+	if errors.Is(err, view.ErrLost) {
+		return nil // one finding names all of a cluster's
+	}
 	if err != nil {
 		return []events.Finding{invalidEvent(record, err)}
 	}

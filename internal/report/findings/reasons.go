@@ -16,6 +16,8 @@ const (
 	ReasonStreamFull   = "StreamFull"
 	ReasonInvalidEvent = "InvalidEvent"
 	ReasonKeyFailing   = "KeyFailing"
+	ReasonHistoryLost  = "HistoryLost"
+	ReasonNotWatched   = "NotWatched"
 )
 
 // Reasons of the findings that stand for many others.

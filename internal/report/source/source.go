@@ -6,7 +6,6 @@ package source
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -40,11 +39,7 @@ const askTimeout = 10 * time.Second
 // State reads what a report needs.
 func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 	if !s.At.IsZero() {
-		past, err := s.Stream.SnapshotAt(ctx, need, s.At)
-		if err != nil {
-			return nil, err
-		}
-		return &report.State{View: past.View, Now: s.At, Past: true, Caveats: caveats(past), History: s.history, Archive: s.archive()}, nil
+		return s.past(ctx, need)
 	}
 
 	state := s.Present(new(view.View))
@@ -82,35 +77,41 @@ func (s *Source) history(ctx context.Context, refs ...events.Ref) ([]*events.Rec
 	versions := make([][]*events.Record, len(refs))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, ref := range refs {
-		group.Go(func() error {
-			return s.Stream.History(ctx, stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}, func(r *events.Record) error {
-				versions[i] = append(versions[i], r)
-				return nil
-			})
+		group.Go(func() (err error) {
+			versions[i], err = s.latestVersions(ctx, ref)
+			return err
 		})
 	}
 	err := group.Wait()
 	return slices.Concat(versions...), err
 }
 
+// fewVersions is how many versions of an object are read from its first on. Of one
+// that has more, only as many are read, backwards from the source's moment.
+const fewVersions = 200
+
+func (s *Source) latestVersions(ctx context.Context, ref events.Ref) ([]*events.Record, error) {
+	query := stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}
+	var versions []*events.Record
+	err := s.Stream.History(ctx, query, func(record *events.Record) error {
+		versions = append(versions, record)
+		if len(versions) > fewVersions {
+			return stream.ErrStop
+		}
+		return nil
+	})
+	if err != nil || len(versions) <= fewVersions {
+		return versions, err
+	}
+	page, err := s.Stream.Page(ctx, stream.PageQuery{
+		Query: query, Period: stream.Period{Until: s.At}, Limit: fewVersions,
+		Match: func(record *events.Record) bool { return s.At.IsZero() || !record.Time().After(s.At) },
+	})
+	return page.Records, err
+}
+
 func (s *Source) ask(ctx context.Context, cluster, role string, key workers.Key, question json.RawMessage) (json.RawMessage, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	return control.Ask[json.RawMessage](ctx, s.Stream, cluster, role, key, question)
-}
-
-// caveats says what the state of a past moment may lack.
-func caveats(past stream.Past) []string {
-	var list []string
-	if !past.Horizon.IsZero() {
-		from := past.Horizon.Local().Format(time.RFC3339)
-		list = append(list, "History no longer reaches back that far: it is whole only from "+from+", so objects may be missing.")
-	} else if !past.Start.IsZero() {
-		list = append(list, "History does not reach back that far: it begins at "+past.Start.Local().Format(time.RFC3339)+".")
-	}
-	if past.Trimmed > 0 {
-		list = append(list, fmt.Sprintf("History no longer reaches back that far for %d objects, which have changed %d times or more since.",
-			past.Trimmed, stream.Depth))
-	}
-	return list
 }

@@ -156,8 +156,8 @@ func TestNoPrefixOfAPlanChangesState(t *testing.T) {
 			inv.add(records[i])
 		}
 		r := inv.plan(time.Now().Add(-20*time.Hour), random.Int64N(8000))
-		random.Shuffle(len(r.superseded), func(i, j int) { r.superseded[i], r.superseded[j] = r.superseded[j], r.superseded[i] })
-		sequences := slices.Concat(r.superseded, r.last)
+		random.Shuffle(len(r.Superseded), func(i, j int) { r.Superseded[i], r.Superseded[j] = r.Superseded[j], r.Superseded[i] })
+		sequences := slices.Concat(r.Superseded, r.Last)
 		for n := range len(sequences) + 1 {
 			if !slices.Equal(state(records, sequences[:n]), state(records, nil)) {
 				t.Fatalf("removing %v changed the state", sequences[:n])

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/view"
 )
 
 // version is a stored event that the present state does not need.
@@ -21,12 +22,16 @@ type version struct {
 type inventory struct {
 	history []version
 	last    map[events.Ref]lastRecord
+	// horizons are the sequences of the janitor's own events.
+	horizons []uint64
+	// through is the last sequence read.
+	through uint64
 }
 
 type lastRecord struct {
 	version
 	// over says that the record is history itself: a delete event, a finished
-	// write or a silence that has ended.
+	// write, a gap or a silence that has ended.
 	over bool
 	// invalid records keep the last valid one, which says whose object it is.
 	invalid bool
@@ -34,21 +39,24 @@ type lastRecord struct {
 }
 
 func (inv *inventory) add(record *events.Record) {
+	inv.through = record.Sequence
 	if record.Kind == events.KindHorizon {
-		return // each removal publishes a new horizon, so removing old ones would never end
+		inv.horizons = append(inv.horizons, record.Sequence)
+		return
 	}
+	end, ends := view.End(record)
 	last := lastRecord{
 		version: version{sequence: record.Sequence, bytes: stream.StoredBytes(record.Subject(), record.Body)},
-		over:    record.Deleted(),
+		over:    ends && (record.Kind != events.KindSilence || record.Deleted() || end.Before(time.Now())),
 	}
 	before, supersedes := inv.last[record.Ref]
 	// An object's first version, often its only one, needs no decoding: it lasts
 	// until the time of the second, and to count it as valid can only keep it longer.
-	if !supersedes && !last.over && record.Kind != events.KindWrite && record.Kind != events.KindSilence {
+	if !supersedes && !last.over {
 		inv.last[record.Ref] = last
 		return
 	}
-	event, err := record.Event()
+	_, err := record.Event()
 	last.until, last.invalid = record.Time(), err != nil
 	if supersedes {
 		// Times need not rise, but an object's versions must go oldest first: without
@@ -70,15 +78,8 @@ func (inv *inventory) add(record *events.Record) {
 			inv.history = append(inv.history, before.version)
 		}
 	}
-	switch data := event.Data.(type) {
-	case *events.Write:
-		last.over = data.State != events.WritePending
-	case *events.Silence:
-		_, until := data.Span()
-		last.over = until.Before(time.Now())
-		if last.over && until.After(last.until) {
-			last.until = until
-		}
+	if last.over && end.After(last.until) {
+		last.until = end
 	}
 	inv.last[record.Ref] = last
 }
@@ -98,17 +99,9 @@ func (inv *inventory) abandoned() []events.Ref {
 	return refs
 }
 
-// removal is what a sweep removes.
-type removal struct {
-	// superseded go first. Only then may the last records of objects that are over.
-	superseded, last []uint64
-	// horizon is the earliest moment whose state can be told afterwards.
-	horizon time.Time
-}
-
 // plan returns all history that ended before cutoff, and as much of the oldest
 // as frees need bytes.
-func (inv *inventory) plan(cutoff time.Time, need int64) (r removal) {
+func (inv *inventory) plan(cutoff time.Time, need int64) (r stream.Removal) {
 	history := slices.Clone(inv.history)
 	isLast := map[uint64]bool{}
 	for _, last := range inv.last {
@@ -124,13 +117,17 @@ func (inv *inventory) plan(cutoff time.Time, need int64) (r removal) {
 		if !v.until.Before(cutoff) && need <= 0 {
 			break
 		}
-		r.horizon = v.until
+		r.Horizon = v.until
 		need -= v.bytes
 		if isLast[v.sequence] {
-			r.last = append(r.last, v.sequence)
+			r.Last = append(r.Last, v.sequence)
 		} else {
-			r.superseded = append(r.superseded, v.sequence)
+			r.Superseded = append(r.Superseded, v.sequence)
 		}
+	}
+	// Each removal publishes a new horizon, so old ones go only along with something else.
+	if !r.Horizon.IsZero() && len(inv.horizons) > 1 {
+		r.Superseded = append(r.Superseded, inv.horizons[:len(inv.horizons)-1]...)
 	}
 	return r
 }

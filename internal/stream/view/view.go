@@ -123,13 +123,7 @@ const DeleteMemory = 10 * time.Minute
 func (v *View) ForgetDeletes(now time.Time) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, tables := range v.clusters {
-		for _, t := range tables {
-			maps.DeleteFunc(t.deleted, func(_ string, gone *events.Record) bool {
-				return now.Sub(gone.Stored) > DeleteMemory && !stillNeeded(gone, tables)
-			})
-		}
-	}
+	v.forgetDeletes(func(gone *events.Record) bool { return now.Sub(gone.Stored) > DeleteMemory })
 }
 
 // stillNeeded reports whether a conclusion rests on a delete event. tables are its cluster's.
@@ -148,7 +142,7 @@ func stillNeeded(gone *events.Record, tables map[events.Kind]*table) bool {
 }
 
 // Clusters returns the clusters that have an object of one of the kinds, or of
-// any kind if none is given. They are sorted, and exclude [events.Fleet].
+// any kind but gaps if none is given. They are sorted, and exclude [events.Fleet].
 func (v *View) Clusters(kinds ...events.Kind) []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -166,8 +160,8 @@ func hasAny(tables map[events.Kind]*table, kinds []events.Kind) bool {
 	if len(kinds) > 0 {
 		return slices.ContainsFunc(kinds, func(kind events.Kind) bool { return tables[kind].inhabited() })
 	}
-	for _, t := range tables {
-		if t.inhabited() {
+	for kind, t := range tables {
+		if kind != events.KindGap && t.inhabited() {
 			return true
 		}
 	}

@@ -75,6 +75,7 @@ func examples() map[events.Kind]events.Event {
 			{Name: "patch-night", Days: []string{"Tue"}, Start: "02:00", Seconds: 7200, TimeZone: "Europe/Berlin"},
 		},
 	})
+	add("rollcall/nodeprobe", "nodeprobe", events.Gap{Role: "nodeprobe", From: since.Add(-5 * time.Minute), To: since})
 	add("rollcall/janitor", events.Self, events.Horizon{Time: since.AddDate(0, 0, -7)})
 	return all
 }
