@@ -49,8 +49,8 @@ func assess(j *join, now time.Time) *assessment {
 		if !reflect.DeepEqual(result, m.before) {
 			a.instances[m.name] = result
 		}
-		if s := summarize(m, result); s != m.summary && m.group != nil {
-			m.summary = s
+		if s := summarize(m, result); s != m.summary && m.isMember() {
+			m.group.setSummary(m, s)
 			groups[m.group] = true
 		}
 	}

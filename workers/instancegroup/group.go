@@ -65,7 +65,7 @@ func status(g *group, t tally, out *events.Group) (_ events.GroupStatus, reason,
 		unknown = t.outdated[0]
 	}
 	switch {
-	case len(t.outdated) > 0 || !t.anyCurrent:
+	case len(t.outdated) > 0 || t.current == 0:
 		return events.GroupUnknown, unknown.reason, fmt.Sprintf("Whether it is current cannot be told. %s: %s", unknown.id, unknown.message)
 	case out.Nodes == 0 && (len(t.waiting) > 0 || t.capacity == 0 && out.Target > 0):
 		return events.GroupUnknown, "NoneJoined", "Its machines are current, but none is known to have a Node."

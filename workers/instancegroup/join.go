@@ -57,8 +57,10 @@ type group struct {
 	scope scope
 	// pool is Pool, or else that of its first machine which has one.
 	pool string
-	// machines are in the cloud's order, or in a pool by name.
-	machines []*machine
+	// machines are its members, and notable those whose summaries are. Both are
+	// in the order of compareMembers.
+	machines, notable []*machine
+	totals            totals
 	// typical is a node that all of the group's are like, to markSkew. It may be nil.
 	typical *node
 }
@@ -107,7 +109,15 @@ func newJoin(in *inputs, listings []*listing) *join {
 
 // markAllDirty includes the stored results that nothing in the join accounts for.
 func (j *join) markAllDirty() {
-	j.dirty = dirty{machines: slices.Collect(maps.Values(j.machines)), groups: slices.Collect(maps.Values(j.groups))}
+	j.dirty = dirty{groups: slices.Collect(maps.Values(j.groups))}
+	for _, g := range j.groups { // in order, which is the quickest to tally
+		j.dirty.machines = append(j.dirty.machines, g.machines...)
+	}
+	for _, m := range j.machines {
+		if !m.isMember() {
+			j.dirty.machines = append(j.dirty.machines, m)
+		}
+	}
 	for name := range j.in.instances {
 		if j.machines[name] == nil {
 			j.dirty.leftInstances = append(j.dirty.leftInstances, name)
@@ -134,7 +144,7 @@ func (j *join) add(name string) *machine {
 func pendingName(group, id string) string { return "pending/" + group + "/" + id }
 
 func (g *group) add(m *machine) {
-	m.group = g
+	m.group, m.index = g, len(g.machines)
 	g.machines = append(g.machines, m)
 }
 
@@ -242,10 +252,10 @@ func (j *join) place() {
 			j.siblings[[2]string{g.pool}], j.siblings[[2]string{g.pool, location}] = g, g
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(j.machines)) {
-		if m := j.machines[name]; m.group == nil {
-			j.placeMachine(m)
-		}
+	unplaced := slices.DeleteFunc(slices.Collect(maps.Values(j.machines)), func(m *machine) bool { return m.group != nil })
+	slices.SortFunc(unplaced, compareMembers)
+	for _, m := range unplaced {
+		j.placeMachine(m)
 	}
 }
 
@@ -278,7 +288,7 @@ func (g *group) inCloud() bool { return g.scope != scope{} }
 
 // position returns where a machine is, or belongs, among those of a pool.
 func (g *group) position(m *machine) int {
-	i, _ := slices.BinarySearchFunc(g.machines, m, func(a, b *machine) int { return cmp.Compare(a.name, b.name) })
+	i, _ := slices.BinarySearchFunc(g.machines, m, compareMembers)
 	return i
 }
 

@@ -1,6 +1,7 @@
 package instancegroup
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type machine struct {
 	name string
 	// group is where it is shown. It counts only if it is among the group's machines.
 	group *group
+	// index is its place in a cloud group.
+	index int
 	// vm is the cloud's account of it. It is nil if no cloud lists it.
 	vm *groups.Machine
 	// cloud is the cloud that lists it.
@@ -45,6 +48,14 @@ func (m *machine) node() *node {
 		return nil
 	}
 	return m.nodes[0]
+}
+
+// isMember reports whether it counts in its group, rather than being only shown with it.
+func (m *machine) isMember() bool { return m.group != nil && (m.vm != nil || !m.group.inCloud()) }
+
+// compareMembers orders a group's machines: as the cloud lists them, or in a pool by name.
+func compareMembers(a, b *machine) int {
+	return cmp.Or(cmp.Compare(a.index, b.index), cmp.Compare(a.name, b.name))
 }
 
 func (m *machine) groupName() string {

@@ -61,8 +61,9 @@ func (j *join) leave(n *node) bool {
 
 	delete(j.machines, m.name)
 	j.dirty.leftInstances = append(j.dirty.leftInstances, m.name)
-	if g := m.group; g != nil && !g.inCloud() {
-		i := g.position(m)
+	if m.isMember() {
+		g, i := m.group, m.group.position(m)
+		g.setSummary(m, summary{})
 		g.machines = slices.Delete(g.machines, i, i+1)
 	}
 	return j.regroup(m, n)
@@ -95,10 +96,10 @@ func (j *join) markBehind(n *node, surprised func(*listing) bool) {
 // regroup marks the group of a machine that has gained or lost the node n. It
 // reports false if that ends the group, or gives it another pool.
 func (j *join) regroup(m *machine, n *node) bool {
-	g := m.group
-	if g == nil || g.inCloud() && m.vm == nil { // it is only shown with the group
+	if !m.isMember() {
 		return true
 	}
+	g := m.group
 	j.dirty.groups = append(j.dirty.groups, g)
 	if (g.typical == nil || !sameSkew(n, g.typical)) && !slices.Contains(j.dirty.skewed, g) {
 		j.dirty.skewed = append(j.dirty.skewed, g)

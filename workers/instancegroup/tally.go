@@ -57,45 +57,75 @@ func summarize(m *machine, result *events.Instance) summary {
 
 func (s *summary) lastKnown() events.InstanceStatus { return cmp.Or(s.lastStatus, s.status) }
 
-// tally is a group's machines, counted.
-type tally struct {
-	// outdated are the machines that need an update.
-	outdated []*summary
-	// waiting are the IDs of those that should have a Node and have none.
-	waiting         []string
+// notable reports whether a group's result says more of the machine than a number.
+func (s *summary) notable() bool {
+	return s.lastKnown() == events.InstanceNeedsUpdate || s.waiting && !s.joined || s.problem != ""
+}
+
+// totals are the sums over a group's summaries. They are kept up as those change.
+type totals struct {
 	upToDate, nodes int
-	// anyCurrent says that a machine is known to be current now.
-	anyCurrent bool
+	// current counts the machines that are known to be current now.
+	current int
 	// capacity is how much of the target the machines in service meet.
 	capacity int
 	// terminating counts the machines on their way out, and serving those in service.
 	terminating, serving int
+}
+
+// add counts a summary in, or with a sign of -1, out.
+func (t *totals) add(s *summary, sign int) {
+	if s.lastKnown() == events.InstanceUpToDate {
+		t.upToDate += sign
+	}
+	if s.status == events.InstanceUpToDate {
+		t.current += sign
+	}
+	if s.joined {
+		t.nodes += sign
+	}
+	if s.capacity != 0 {
+		t.capacity += sign * s.capacity
+		t.serving += sign
+	} else if s.terminating {
+		t.terminating += sign
+	}
+}
+
+// setSummary replaces the summary of one of the group's machines.
+func (g *group) setSummary(m *machine, s summary) {
+	g.totals.add(&m.summary, -1)
+	g.totals.add(&s, 1)
+	m.summary = s
+	switch i, found := slices.BinarySearchFunc(g.notable, m, compareMembers); {
+	case s.notable() && !found:
+		g.notable = slices.Insert(g.notable, i, m)
+	case !s.notable() && found:
+		g.notable = slices.Delete(g.notable, i, i+1)
+	}
+}
+
+// tally is a group's machines, counted.
+type tally struct {
+	totals
+	// outdated are the machines that need an update.
+	outdated []*summary
+	// waiting are the IDs of those that should have a Node and have none.
+	waiting []string
 	// problem is the cloud's first complaint.
 	problem string
 }
 
 func count(g *group) tally {
-	t := tally{problem: text.Clip(g.Problem, maxMessage)}
-	for _, m := range g.machines {
+	t := tally{totals: g.totals, problem: text.Clip(g.Problem, maxMessage)}
+	for _, m := range g.notable {
 		s := &m.summary
-		switch s.lastKnown() {
-		case events.InstanceNeedsUpdate:
+		if s.lastKnown() == events.InstanceNeedsUpdate {
 			t.outdated = append(t.outdated, s)
-		case events.InstanceUpToDate:
-			t.upToDate++
 		}
-		if s.joined {
-			t.nodes++
-		} else if s.waiting {
+		if s.waiting && !s.joined {
 			t.waiting = append(t.waiting, s.id)
 		}
-		if s.capacity != 0 {
-			t.capacity += s.capacity
-			t.serving++
-		} else if s.terminating {
-			t.terminating++
-		}
-		t.anyCurrent = t.anyCurrent || s.status == events.InstanceUpToDate
 		t.problem = cmp.Or(t.problem, s.problem)
 	}
 	return t
