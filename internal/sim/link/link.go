@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,6 +15,7 @@ type Link struct {
 	listener net.Listener
 	target   string
 	running  sync.WaitGroup
+	bytes    atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -45,6 +47,9 @@ func Start(ctx context.Context, target string) (*Link, error) {
 
 // Addr returns the address to connect to.
 func (l *Link) Addr() string { return l.listener.Addr().String() }
+
+// Bytes returns how much has been sent into the link, from both ends.
+func (l *Link) Bytes() int64 { return l.bytes.Load() }
 
 // Cut closes every connection, and each new one until Heal.
 func (l *Link) Cut() {
@@ -120,6 +125,7 @@ func (l *Link) pipe(from, to net.Conn) {
 			if err != nil {
 				return
 			}
+			l.bytes.Add(int64(n))
 			chunks <- chunk{append([]byte(nil), buffer[:n]...), time.Now()}
 		}
 	}()

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/dev/e2e/pki"
@@ -57,13 +58,37 @@ func Start(tb testing.TB, flags ...string) *Server {
 	)
 	s.args = append(s.args, flags...)
 
-	admin := writeKubeconfig(tb, Kubeconfig(s.URL, s.ca, s.ca.Client("admin", "system:masters")))
-	s.Client = NewClient(tb, admin, nil, func(name string, args ...string) *exec.Cmd {
+	s.launch(tb)
+	return s
+}
+
+func (s *Server) launch(tb testing.TB) {
+	tb.Helper()
+	s.Client = NewClient(tb, s.KubeconfigAt(tb, s.URL), nil, func(name string, args ...string) *exec.Cmd {
 		return proc.Command(tb, name, args...)
 	})
 	s.Restart()
-	return s
 }
+
+// Replica starts another API server on the same etcd.
+func (s *Server) Replica() *Server {
+	s.tb.Helper()
+	addr := proc.FreeAddr(s.tb)
+	_, port, _ := net.SplitHostPort(addr)
+	replica := &Server{URL: "https://" + addr, ca: s.ca, keys: s.keys, etcd: s.etcd}
+	replica.args = append(slices.Clone(s.args), "--secure-port="+port)
+	replica.launch(s.tb)
+	return replica
+}
+
+// KubeconfigAt returns the path of an administrator's kubeconfig for a URL that leads to the server.
+func (s *Server) KubeconfigAt(tb testing.TB, url string) string {
+	tb.Helper()
+	return writeKubeconfig(tb, Kubeconfig(url, s.ca, s.ca.Client("admin", "system:masters")))
+}
+
+// Pid returns the API server's process ID.
+func (s *Server) Pid() int { return s.api.Pid() }
 
 // Kill ends the API server with SIGKILL, so connections are refused. etcd keeps its data.
 func (s *Server) Kill() { s.api.Kill() }
