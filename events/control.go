@@ -28,6 +28,8 @@ type Pause struct {
 	Reason string `json:"reason,omitempty"`
 	// By names who paused.
 	By string `json:"by,omitempty"`
+	// Lost says what the stream has lost to damage. While it is set, the pause is also a finding.
+	Lost string `json:"lost,omitempty"`
 }
 
 // EventKind implements [Payload].

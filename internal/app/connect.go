@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/internal/app/config"
 	"github.com/rollcall/rollcall/internal/retry"
@@ -28,6 +31,8 @@ const (
 	Join
 	// Host serves the data folder to other commands, and sets up the stream.
 	Host
+	// Restore is like Write, but also takes a stream whose restore has not finished.
+	Restore
 )
 
 const (
@@ -55,6 +60,19 @@ func (c *Conn) Close() {
 	}
 }
 
+// keep looks after the embedded server, if there is one, until the returned function is called.
+func (c *Conn) keep(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	if c.server != nil {
+		running.Go(func() { c.server.Keep(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 // StreamOptions returns the options for the NATS servers that cfg names.
 func StreamOptions(cfg *config.Config) stream.Options {
 	n := cfg.NATS
@@ -70,16 +88,24 @@ func Connect(ctx context.Context, cfg *config.Config, access Access) (conn *Conn
 	if cfg.NATS.URL == "" {
 		conn, err = connectFolder(ctx, cfg, access)
 	} else {
+		opts := StreamOptions(cfg)
+		opts.Restores = access == Restore
 		conn = new(Conn)
-		conn.Stream, err = stream.Connect(ctx, StreamOptions(cfg))
+		conn.Stream, err = stream.Connect(ctx, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if access == Write || access == Host {
+	if access == Write || access == Host || access == Restore {
 		if err := conn.Ensure(ctx); err != nil {
 			conn.Close()
 			return nil, err
+		}
+	}
+	if conn.server != nil {
+		// What the server has found damaged must show in whatever is read next.
+		if err := conn.Audit(ctx); err != nil {
+			zerolog.Ctx(ctx).Debug().Err(err).Msg("could not audit the stream")
 		}
 	}
 	return conn, nil
@@ -90,7 +116,7 @@ func connectFolder(ctx context.Context, cfg *config.Config, access Access) (*Con
 	if err != nil {
 		return nil, err
 	}
-	opts := stream.Options{MaxBytes: int64(cfg.Stream.MaxBytes)}
+	opts := stream.Options{MaxBytes: int64(cfg.Stream.MaxBytes), Restores: access == Restore}
 	delays := retry.Forever(20*time.Millisecond, 250*time.Millisecond)
 	for began := time.Now(); retry.Sleep(ctx, min(time.Since(began), delays.NextBackOff())); {
 		joined, err := join(ctx, dir, opts)
@@ -137,7 +163,7 @@ func embed(ctx context.Context, where embedded.Options, opts stream.Options) (*C
 	if err != nil {
 		return nil, err
 	}
-	opts.InProcess, opts.Token = server, server.Token
+	opts.InProcess, opts.Store, opts.Token = server, server, server.Token
 	conn := &Conn{server: server}
 	if conn.Stream, err = stream.Connect(ctx, opts); err != nil {
 		server.Close()

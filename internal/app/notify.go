@@ -37,6 +37,12 @@ func (a *App) notify(ctx context.Context) (component, error) {
 	if slices.ContainsFunc(a.Config.Notify.All(), func(d config.Destination) bool { return d.Type == config.Webhook && d.Secret == "" }) {
 		zerolog.Ctx(ctx).Warn().Msg("webhook requests are not signed; set --notify-webhook-secret")
 	}
+	options.Unstorable = func() *events.OpenFinding {
+		if a.Stream.Fault() == nil {
+			return nil
+		}
+		return a.State().Unstorable()
+	}
 	notifier := notify.New(a.Mirror, options)
 	a.Metrics.MustRegister(notifier.Collectors()...)
 	return component{

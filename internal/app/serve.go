@@ -79,7 +79,7 @@ func (s *Server) setUp(ctx context.Context, cfg *config.Config, previous *App) (
 	// A member that names its clusters may be a spoke, which cannot read the others.
 	// One that only serves the API may have a read-only NATS user.
 	if cfg.NATS.URL == "" || len(cfg.Scope.Clusters) == 0 && !slices.Equal(names, []string{"api"}) {
-		a.components = append(a.components, a.janitor())
+		a.components = append(a.components, a.janitor(), component{run: a.Mirror.Guard(), kinds: []events.Kind{}})
 	}
 	// Serving fills in a TLSConfig for HTTP/2, so the scheme can only be told now.
 	a.url = "http://" + s.listener.Addr().String()
@@ -111,6 +111,7 @@ func (s *Server) URL() string { return s.url }
 func (s *Server) Run(ctx context.Context) error {
 	log := zerolog.Ctx(ctx)
 	log.Info().Str("url", s.URL()).Msg("running")
+	defer s.conn.keep(ctx)()
 	for a := s.App; ; {
 		next, err := s.runUntilReload(ctx, a)
 		if err != nil {
@@ -149,17 +150,17 @@ func (a *App) monitor() {
 		func() float64 { return float64(a.Mirror.Rebuilds()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_stream_fill_ratio", Help: "Share of the stream's byte limit in use. Writers stop at 0.95."},
 		func() float64 { return a.Mirror.Usage().Fill() })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_storage_failing", Help: "1 while NATS can store nothing, as on a full disk."},
+		func() float64 {
+			if a.Stream.Fault() != nil {
+				return 1
+			}
+			return 0
+		})
 
 	a.Mux.Handle("GET /metrics", promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}))
-	// An outage of NATS is no reason to restart, so it shows only in /readyz.
-	a.Mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	a.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !a.Mirror.Live() {
-			http.Error(w, "the view is not following the stream", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	a.Mux.HandleFunc("GET /livez", a.serveLive)
+	a.Mux.HandleFunc("GET /readyz", a.serveReady)
 }
 
 func (a *App) serveHTTP(ctx context.Context, listener sharedListener) error {

@@ -68,5 +68,6 @@ func OpenSource(ctx context.Context, cfg *config.Config, opts SourceOptions) (*s
 func (a *App) State() *report.State {
 	state := (&source.Source{Stream: a.Stream}).Present(a.Mirror.View())
 	state.Roster, state.StreamFill = new(a.Leases.Roster()), a.Mirror.Usage().Fill()
+	state.StorageFault = a.Stream.Fault()
 	return state
 }

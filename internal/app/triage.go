@@ -3,10 +3,12 @@ package app
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/producers/watch"
+	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -26,7 +28,7 @@ func (a *App) triage(ctx context.Context) (component, error) {
 		History: func(ctx context.Context, ref events.Ref) ([]*events.Record, error) {
 			return a.State().History(ctx, ref)
 		},
-		Pipeline: func(cluster string) []events.Finding { return a.State().Pipeline(cluster) },
+		Pipeline: a.storableFindings,
 
 		ClusterConfig: a.clusterConfig(),
 	}))
@@ -43,4 +45,10 @@ func (a *App) workloads(ctx context.Context, cluster string, nodes, failing []st
 		return nil, errors.New("rollcall does not watch this cluster's API server")
 	}
 	return watch.AskWorkloads(ctx, a.Stream, cluster, nodes, failing)
+}
+
+// storableFindings leaves out that storage is failing. The notify role sends that
+// itself, and would send it twice if a write got through.
+func (a *App) storableFindings(cluster string) []events.Finding {
+	return slices.DeleteFunc(a.State().Pipeline(cluster), func(f events.Finding) bool { return f.Reason == findings.ReasonStorageFailing })
 }

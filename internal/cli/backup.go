@@ -71,7 +71,10 @@ func (c *cli) restore() *cobra.Command {
 		Long: `Fill a stream that has no cluster in it from a backup, or with - from standard
 input. Nothing is taken from a file that is not whole. Outside writes are paused
 afterwards, since the backup describes an earlier world: look at rollcall plan,
-then rollcall resume.`,
+then rollcall resume.
+
+A restore that is cut short leaves a stream that every other command refuses.
+Run it again, and it starts over.`,
 		Example: "  rollcall restore rollcall-2026-01-31.gz --data-dir /var/lib/rollcall",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -84,7 +87,7 @@ then rollcall resume.`,
 			if err != nil {
 				return fmt.Errorf("nothing was restored from %s: %w", args[0], err)
 			}
-			conn, err := app.Connect(cmd.Context(), c.cfg, app.Write)
+			conn, err := app.Connect(cmd.Context(), c.cfg, app.Restore)
 			if err != nil {
 				return err
 			}

@@ -48,9 +48,9 @@ func (s *sender) openConsumer(ctx context.Context) (consumer jetstream.Consumer,
 // consumer of findings.
 func (s *sender) consumerName() string {
 	if s.destination.kind == events.KindIncident {
-		return Role + "-" + s.name + "-incidents"
+		return stream.DurablePrefix + s.name + "-incidents"
 	}
-	return Role + "-" + s.name
+	return stream.DurablePrefix + s.name
 }
 
 // pending returns how many events the consumer has yet to get through, and

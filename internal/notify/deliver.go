@@ -91,8 +91,16 @@ func (s *sender) post(ctx context.Context, requests []request, suspect bool) err
 	return errLater
 }
 
-// attempt makes one request, at the receiver's pace, and counts its outcome.
+// attempt makes one request, and tells those who wait for its outcome.
 func (s *sender) attempt(ctx context.Context, r request) error {
+	err := s.request(ctx, r)
+	s.answerAskers(ctx, err)
+	return err
+}
+
+// request makes one request, at the receiver's pace, and counts its outcome. Any
+// goroutine may call it.
+func (s *sender) request(ctx context.Context, r request) error {
 	if err := s.destination.pace.Wait(ctx); err != nil {
 		return err
 	}
@@ -104,6 +112,5 @@ func (s *sender) attempt(ctx context.Context, r request) error {
 		outcome = "refused"
 	}
 	s.attempts.WithLabelValues(s.name, outcome).Inc()
-	s.answerAskers(ctx, err)
 	return err
 }

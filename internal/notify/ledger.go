@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	ledgerStream = "ROLLCALL_NOTIFIED"
+	ledgerStream = stream.Ledger
 	ledgerPrefix = "rollcall.notified."
 )
 

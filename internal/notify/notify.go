@@ -44,6 +44,9 @@ type Options struct {
 	Round time.Duration
 	// Heartbeat may be nil.
 	Heartbeat *Heartbeat
+	// Unstorable returns the finding that nothing can be stored, or nil. It is sent
+	// without the stream. The function may be nil.
+	Unstorable func() *events.OpenFinding
 	// Member and LeaseTTL are as in [lease.Options].
 	Member   string
 	LeaseTTL time.Duration
@@ -116,6 +119,15 @@ func (n *Notifier) Collectors() []prometheus.Collector {
 // every failure, and one destination never waits for another.
 func (n *Notifier) Run(ctx context.Context, leases *lease.Table) error {
 	defer n.client.CloseIdleConnections()
+	ctx, stop := context.WithCancel(ctx)
+	var alarms sync.WaitGroup
+	defer alarms.Wait()
+	defer stop()
+	for _, s := range n.senders {
+		if n.Unstorable != nil && s.destination.kind != events.KindGroup {
+			alarms.Go(func() { s.runAlarm(ctx) })
+		}
+	}
 	return lease.NewHolder(leases, lease.Options{
 		// A process with other destinations has work of its own, and so its own lease.
 		Role: Role + "-" + digest(3, slices.Sorted(maps.Keys(n.senders))...),

@@ -129,7 +129,8 @@ func nextFor(cluster string, f events.Finding) string {
 	switch f.Reason {
 	case findings.ReasonNoWorker:
 		return command(cluster, "get", "workers")
-	case findings.ReasonWatchBroken, findings.ReasonStreamFull, findings.ReasonClusterUnreachable:
+	case findings.ReasonWatchBroken, findings.ReasonStreamFull, findings.ReasonStorageFailing, findings.ReasonDataLost,
+		findings.ReasonClusterUnreachable:
 		return command("", "doctor")
 	case findings.ReasonKeyFailing:
 		return command(cluster, "get", "failures")

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/stream/view"
+	"github.com/rollcall/rollcall/internal/text"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -35,19 +36,24 @@ var roleNeeds = []roleNeed{
 }
 
 // Pipeline returns the findings of a cluster, or of [events.Fleet], that come
-// from the roster and the stream's fill. It serves triage.Config.Pipeline.
+// from the roster and the stream's storage. It serves triage.Config.Pipeline.
 func (s *State) Pipeline(cluster string) []events.Finding {
 	c := s.scope(cluster)
 	if s.Roster == nil {
 		return append(findings.Recorded(c), c.pastFindings()...)
 	}
 	switch full := s.StreamFill >= view.FillFull; {
+	case s.StorageFault != nil && cluster == events.Fleet:
+		return []events.Finding{{
+			Reason: findings.ReasonStorageFailing, Severity: events.SeverityCritical, Kind: findings.KindStream, Name: events.Self,
+			Message: text.Sentence(s.StorageFault.Error()) + " Until that is mended, no other trouble is recorded or sent, and outside writes are held.",
+		}}
 	case full && cluster == events.Fleet:
 		return []events.Finding{{
 			Reason: findings.ReasonStreamFull, Severity: events.SeverityCritical, Kind: findings.KindStream, Name: events.Self,
 			Message: "The stream is full, so changes are not recorded and outside writes are held. Raise --stream-max-bytes.",
 		}}
-	case full:
+	case full, s.StorageFault != nil:
 		return nil // no worker can publish, so their absence is no fault of theirs
 	}
 	var found []events.Finding
@@ -57,6 +63,20 @@ func (s *State) Pipeline(cluster string) []events.Finding {
 		}
 	}
 	return found
+}
+
+// Unstorable returns the finding that nothing can be stored, with any silence that
+// mutes it, or nil.
+func (s *State) Unstorable() *events.OpenFinding {
+	if s.StorageFault == nil {
+		return nil
+	}
+	for _, f := range s.scope(events.Fleet).assess().Findings {
+		if f.Reason == findings.ReasonStorageFailing {
+			return &f
+		}
+	}
+	return nil
 }
 
 // roleNeeds returns the built-in roles, and then any other that has had a member.

@@ -28,6 +28,8 @@ type State struct {
 	Past bool
 	// StreamFill is how much of its byte limit the stream uses, from 0 to 1.
 	StreamFill float64
+	// StorageFault says why nothing can be stored, if that is known.
+	StorageFault error
 	// Caveats say, in sentences, what a view of the past may lack.
 	Caveats []string
 	// Horizon is set if history was removed up to this time, which is after Now.

@@ -98,7 +98,8 @@ func (s *Stream) sendOne(ctx context.Context, msg *nats.Msg, opts ...jetstream.P
 			}
 		}
 	})
-	return sequence, err
+	s.noteWrite(msg.Subject, err)
+	return sequence, s.explain(ctx, err)
 }
 
 // contentType marks a structured CloudEvent. Version 1.0.2 of CloudEvents' NATS

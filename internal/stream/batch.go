@@ -51,7 +51,7 @@ func (s *Stream) compareAndAppendAll(ctx context.Context, writes []*pendingWrite
 
 // sendBatch sends all writes before it waits for any, and fills in their answers.
 func (s *Stream) sendBatch(ctx context.Context, writes []*pendingWrite, opts ...jetstream.PublishOpt) error {
-	return s.Call(ctx, commonPrefix(writes), func(ctx context.Context) (err error) {
+	err := s.Call(ctx, commonPrefix(writes), func(ctx context.Context) (err error) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -75,6 +75,7 @@ func (s *Stream) sendBatch(ctx context.Context, writes []*pendingWrite, opts ...
 		}
 		return nil
 	})
+	return s.explain(ctx, err)
 }
 
 // commonPrefix returns the beginning that the subjects of writes share.

@@ -19,13 +19,15 @@ var ErrRefused = errors.New("this NATS user lacks a permission")
 // ErrNoStream says that nothing has set up the stream yet.
 var ErrNoStream = errors.New("this NATS account has no rollcall stream: start rollcall run, or publish something")
 
+var errNoAnswer = fmt.Errorf("NATS did not answer within %s", callTimeout)
+
 // Call is [Stream.Await] for a request that the server should answer at once.
 func (s *Stream) Call(ctx context.Context, subject string, do func(context.Context) error) error {
 	soon, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	switch err := s.await(soon, cancel, subject, do); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return fmt.Errorf("NATS did not answer within %s", callTimeout)
+		return errNoAnswer
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return ErrNoStream
 	case errors.Is(err, nats.ErrNoResponders) && strings.HasPrefix(subject, jetstream.DefaultAPIPrefix):

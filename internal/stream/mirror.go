@@ -28,11 +28,12 @@ type Mirror struct {
 	scope Scope
 	view  view.View
 	holds holds
+	// guarded is set by [Mirror.Guard].
+	guarded bool
 
 	session  atomic.Pointer[Session]
 	ready    chan struct{}
-	usage    atomic.Pointer[Usage]
-	added    atomic.Int64 // bytes published since usage was read
+	room     room
 	rebuilds atomic.Uint64
 
 	publishing *semaphore.Weighted
@@ -65,7 +66,6 @@ type Subscriber struct {
 func (s *Stream) Mirror(scope Scope) *Mirror {
 	m := &Mirror{s: s, scope: scope, ready: make(chan struct{}), subscribers: map[string][]*Subscriber{}}
 	m.publishing = semaphore.NewWeighted(Batches * Batch)
-	m.usage.Store(&Usage{})
 	m.HoldOnly(scope.Kinds)
 	return m
 }
@@ -102,10 +102,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 func (m *Mirror) maintain(ctx context.Context) {
 	var forgotten, swept time.Time
 	for {
-		if usage, err := m.s.Usage(ctx); err == nil {
-			m.usage.Store(&usage)
-			m.added.Store(0)
-		}
+		_ = m.room.refresh(ctx, m.s) // the last reading holds through an outage
 		if time.Since(forgotten) >= view.DeleteMemory {
 			forgotten = time.Now()
 			m.view.ForgetDeletes(forgotten)
@@ -176,6 +173,9 @@ func (r *sink) Replayed(session *Session) {
 
 // adopt makes a view whose replay is done the mirror's, and tells the subscribers.
 func (m *Mirror) adopt(ctx context.Context, session *Session, next *view.View) {
+	if m.guarded {
+		m.auditView(ctx, next)
+	}
 	old := m.session.Load()
 	if old != nil && (m.s.writer.Load() || m.s.opts.PutBack) {
 		wiped := !old.Created.Equal(session.Created)
@@ -288,11 +288,7 @@ func (m *Mirror) Rebuild(id string) uint64 {
 
 // Usage returns how full the stream was a moment ago, plus what the mirror has
 // published since.
-func (m *Mirror) Usage() Usage {
-	usage := *m.usage.Load()
-	usage.Bytes += m.added.Load()
-	return usage
-}
+func (m *Mirror) Usage() Usage { return m.room.usage() }
 
 // Lag returns how many messages the view is behind.
 func (m *Mirror) Lag() (lag uint64) {

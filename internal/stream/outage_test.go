@@ -85,13 +85,13 @@ func TestEmbeddedServerIsPrivateAndSyncsEachSecond(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	if interval := server.JetStreamConfig().SyncInterval; interval.Seconds() != 1 {
+	if interval := server.NATS().JetStreamConfig().SyncInterval; interval.Seconds() != 1 {
 		t.Errorf("it syncs every %s", interval)
 	}
 	if file, err := os.Stat(embedded.URLPath(opts.Dir)); err != nil || file.Mode().Perm() != 0o600 {
 		t.Errorf("the URL's file is %v, %v", file, err)
 	}
-	if _, err := stream.Connect(t.Context(), stream.Options{URL: server.Addr().String()}); !errors.Is(err, nats.ErrAuthorization) {
+	if _, err := stream.Connect(t.Context(), stream.Options{URL: server.NATS().Addr().String()}); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("connecting without the token gave %v", err)
 	}
 	if _, err := embedded.Start(t.Context(), opts); !errors.Is(err, embedded.ErrLocked) {

@@ -20,16 +20,6 @@ const headerBytes = 54
 // heartbeat never waits behind more messages than take a moment.
 const Batches = 4
 
-// urgent kinds may use the last 5% of the stream.
-func urgent(kind events.Kind) bool {
-	switch kind {
-	case events.KindPause, events.KindSilence, events.KindSync, events.KindFinding, events.KindIncident, events.KindHorizon:
-		return true
-	default:
-		return false
-	}
-}
-
 // Put makes event its object's state, over whatever anyone else wrote. It
 // publishes nothing, and reports false, if the event would change nothing: see
 // [view.Unchanged]. When it returns nil, the view shows the effect.
@@ -67,6 +57,11 @@ func (m *Mirror) CompareAndPut(ctx context.Context, batch ...events.Event) ([]Pu
 	if session == nil || !session.Live() {
 		return nil, errRebuilding
 	}
+	if m.room.outdated() {
+		if err := m.room.refresh(ctx, m.s); err != nil {
+			return nil, err
+		}
+	}
 
 	results := make([]PutResult, len(batch))
 	var puts []*pendingPut
@@ -76,6 +71,7 @@ func (m *Mirror) CompareAndPut(ctx context.Context, batch ...events.Event) ([]Pu
 			results[i].Err = err
 			continue
 		}
+		defer m.room.answered.Add(p.bytes)
 		p.index = i
 		puts = append(puts, p)
 		m.outbox.add(event.Ref, event.Source, p.msg.Data)
@@ -91,7 +87,6 @@ func (m *Mirror) CompareAndPut(ctx context.Context, batch ...events.Event) ([]Pu
 	for _, p := range puts {
 		results[p.index] = PutResult{Published: p.err == nil, Err: p.err}
 		if p.err == nil {
-			m.added.Add(StoredBytes(p.msg.Subject, p.msg.Data) + headerBytes)
 			newest = max(newest, p.sequence)
 		}
 	}
@@ -103,7 +98,8 @@ type pendingPut struct {
 	pendingWrite
 	ref   events.Ref
 	last  *events.Record
-	index int // in its batch
+	bytes int64 // that it takes of the stream's limit
+	index int   // in its batch
 }
 
 // prepare returns nil if there is nothing to publish.
@@ -119,10 +115,11 @@ func (m *Mirror) prepare(event events.Event) (*pendingPut, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", event.Ref, err)
 	}
-	if !urgent(event.Kind) && m.Usage().Full() {
+	p := &pendingPut{pendingWrite: pendingWrite{msg: &nats.Msg{Subject: event.Subject(), Data: body}}, ref: event.Ref, last: last}
+	p.bytes = StoredBytes(p.msg.Subject, body) + headerBytes
+	if !m.room.take(p.bytes, fillLimit(event.Ref)) {
 		return nil, ErrFull
 	}
-	p := &pendingPut{pendingWrite: pendingWrite{msg: &nats.Msg{Subject: event.Subject(), Data: body}}, ref: event.Ref, last: last}
 	if last != nil {
 		p.expected = last.Sequence
 	}

@@ -21,6 +21,8 @@ const (
 	Events = "ROLLCALL"
 	// Leases is the name of the stream behind the key-value bucket ROLLCALL.
 	Leases = "KV_ROLLCALL"
+	// Ledger is the name of the stream that holds what each destination was last told.
+	Ledger = "ROLLCALL_NOTIFIED"
 	// LeasePrefix begins the subject of each key of that bucket.
 	LeasePrefix = "$KV.ROLLCALL."
 	// Format is the version of what is stored. A stream of a later one is refused.
@@ -30,6 +32,12 @@ const (
 
 	formatKey = "rollcall.format"
 )
+
+// streamNames are the streams whose writes must not fail. Checkpoints only save time.
+var streamNames = []string{Events, Leases, Ledger, Archive}
+
+// irreplaceable reports whether a stream holds what rollcall cannot make again.
+func irreplaceable(name string) bool { return name == Events || name == Archive }
 
 // checkVersion refuses servers that can lose a stream in a crash.
 func checkVersion(version string) error {
@@ -169,6 +177,9 @@ func (s *Stream) handle(ctx context.Context, name string) (handle jetstream.Stre
 	if format, _ := strconv.Atoi(handle.CachedInfo().Config.Metadata[formatKey]); format > Format {
 		return nil, fmt.Errorf("stream %s has format %d, and this release reads up to %d: upgrade rollcall", name, format, Format)
 	}
+	if handle.CachedInfo().Config.Metadata[restoringKey] != "" && !s.restores.Load() {
+		return nil, ErrRestoring
+	}
 	return handle, nil
 }
 
@@ -186,6 +197,12 @@ func (u Usage) Fill() float64 {
 		return 0
 	}
 	return float64(u.Bytes) / float64(u.MaxBytes)
+}
+
+// With returns the usage once bytes more are stored.
+func (u Usage) With(bytes int64) Usage {
+	u.Bytes += bytes
+	return u
 }
 
 // Full reports whether writers have stopped.

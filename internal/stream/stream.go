@@ -33,6 +33,8 @@ type Options struct {
 	Locate func() (string, error)
 	// InProcess, if set, is a server in this process, and URL is not used.
 	InProcess nats.InProcessConnProvider
+	// Store, if set, is that server's word on its files.
+	Store Store
 
 	// Creds and NKey are paths of a credentials file and an NKey seed file.
 	Creds, NKey string
@@ -55,6 +57,8 @@ type Options struct {
 	// PutBack has mirrors put their pauses and silences back after a wipe, as they
 	// do in any process that calls [Stream.Ensure].
 	PutBack bool
+	// Restores admits the connection to a stream whose restore has not finished. See [Restore].
+	Restores bool
 }
 
 // Stream is a connection to the NATS account that holds rollcall's stream. It
@@ -64,16 +68,21 @@ type Stream struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	refusals refusals
+	faults   faults
+	losses   losses
 	// writer is set by Ensure: only such a process creates a stream that has gone.
 	writer atomic.Bool
 	// unindexed is set once the checkpoints have turned out to be forbidden or unreadable.
 	unindexed atomic.Bool
+	// restores is set by [Options.Restores] and [Stream.BeginRestore].
+	restores atomic.Bool
 }
 
 // Connect connects to NATS. It creates nothing: a writer calls [Stream.Ensure].
 // Connection changes are logged to ctx's logger.
 func Connect(ctx context.Context, opts Options) (*Stream, error) {
 	s := &Stream{opts: opts}
+	s.restores.Store(opts.Restores)
 	options, err := s.natsOptions(zerolog.Ctx(ctx))
 	if err != nil {
 		return nil, err

@@ -147,11 +147,11 @@ spec:
           ports:
             - {name: http, containerPort: 8480}
           startupProbe: # opening a large store takes time
-            httpGet: {path: /livez, port: http}
+            httpGet: {path: "/livez?exclude=storage", port: http}
             periodSeconds: 2
             failureThreshold: 150
-          livenessProbe:
-            httpGet: {path: /livez, port: http}
+          livenessProbe: # a restart does not mend a full disk
+            httpGet: {path: "/livez?exclude=storage", port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:

@@ -51,11 +51,17 @@ func (c *Checks) NATS(ctx context.Context, s *stream.Stream, want stream.Options
 	switch {
 	case errors.Is(err, stream.ErrNoStream):
 		c.Add("JetStream", OK, "", "enabled; rollcall run will create the stream")
+	case errors.Is(err, stream.ErrRestoring):
+		c.Add("JetStream", Failed, "Wait for it, or run rollcall restore again with the same file.", "a restore of the stream has not finished")
+		return
 	case err != nil:
 		c.Add("JetStream", Failed, "Let this NATS user publish to $JS.API.>, and check that the stream's servers are up.", "%v", err)
 		return
 	default:
 		c.Add("JetStream", OK, "", "stream %s holds %d events", stream.Events, info.State.Msgs)
+	}
+	if info != nil {
+		c.storage(ctx, s)
 	}
 	c.space(account, info, want)
 	c.replicas(conn.ConnectedClusterName() != "", info, want)
@@ -138,6 +144,8 @@ func (c *Checks) DataFolder(dir string, limit int64) {
 	switch free, known := freeBytes(existing); {
 	case err != nil:
 		c.Add(name, Failed, "Pass a --data-dir that this user may write to.", "%s cannot be written: %v", dir, cmp.Or(errors.Unwrap(err), err))
+	case known && free == 0:
+		c.Add(name, Failed, "Free some space. A running rollcall then goes on by itself.", "the disk of %s is full", dir)
 	case known && free < limit:
 		c.Add(name, Warning, "Free some space, or lower --stream-max-bytes.",
 			"%s has %s free, and the stream may grow to %s", dir, mebibytes(free), mebibytes(limit))

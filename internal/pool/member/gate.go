@@ -68,6 +68,9 @@ func (g gate) open() error {
 	case g.run.mirror.Usage().Full():
 		return fmt.Errorf("%w: %w", workers.ErrHeld, stream.ErrFull)
 	}
+	if err := g.run.mirror.Stream().Unsound(); err != nil {
+		return fmt.Errorf("%w: %w", workers.ErrHeld, err)
+	}
 	return nil
 }
 

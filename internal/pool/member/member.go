@@ -66,7 +66,7 @@ func New(role workers.Role, mirror *stream.Mirror, table *lease.Table, opts Opti
 		Name: opts.Name, Role: role.Name, Partitions: role.Partitions, TTL: opts.LeaseTTL,
 		Only: opts.Clusters, Reserve: true,
 		Clusters: m.clusters, Serve: m.serve, Hold: mirror.Hold, Queued: m.queued,
-		Able: func() bool { return mirror.Live() && !mirror.Usage().Full() },
+		Able: func() bool { return mirror.Live() && !mirror.Usage().Full() && mirror.Stream().Fault() == nil },
 	})
 	m.metrics = opts.Metrics.of(m)
 	return m, nil

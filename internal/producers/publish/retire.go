@@ -19,7 +19,7 @@ import (
 const retireRounds = 10
 
 // Retire deletes every object of a cluster, whoever wrote it, and returns how
-// many there were. Their history stays. quiet is how long workers get to write
+// many there were. Their history stays, as far as there is room. quiet is how long workers get to write
 // a last result; it may be zero if none runs.
 //
 // To a worker, a vanished Service looks like a health check that nobody wants.
@@ -48,15 +48,16 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 			}
 			msgs[i] = &nats.Msg{Subject: gone.Subject(), Data: body}
 		}
-		// Not through the mirror, which would refuse when the stream is nearly full.
-		if err := mirror.Stream().Append(ctx, msgs...); err != nil {
-			return err
-		}
-		return mirror.CatchUp(ctx)
+		return appendAll(ctx, mirror, cluster, msgs)
 	}
 	count := len(list(func(events.Kind) bool { return true }))
 
-	if _, err := mirror.Put(ctx, events.Changed(view.RetireSource, cluster, events.Self, events.Pause{Reason: "the cluster is being deleted"})); err != nil {
+	pause := events.Changed(view.RetireSource, cluster, events.Self, events.Pause{Reason: "the cluster is being deleted"})
+	body, err := pause.MarshalJSON()
+	if err != nil {
+		return 0, err
+	}
+	if err := appendAll(ctx, mirror, cluster, []*nats.Msg{{Subject: pause.Subject(), Data: body}}); err != nil {
 		return 0, err
 	}
 	for _, kinds := range [][]events.Kind{
@@ -87,5 +88,26 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 			}
 		}
 	}
-	return count, nil
+	if usage, err := mirror.Stream().Usage(ctx); err != nil || !usage.Full() {
+		return count, err
+	}
+	return count, sweepForRoom(ctx, mirror)
+}
+
+// appendAll stores messages, even in a full stream, and waits until the view shows them.
+func appendAll(ctx context.Context, mirror *stream.Mirror, cluster string, msgs []*nats.Msg) error {
+	for batch := range slices.Chunk(msgs, stream.Batch) {
+		var bytes int64
+		for _, msg := range batch {
+			bytes += stream.StoredBytes(msg.Subject, msg.Data)
+		}
+		if err := makeRoom(ctx, mirror, cluster, bytes); err != nil {
+			return err
+		}
+		// Not through the mirror, which would refuse when the stream is nearly full.
+		if err := mirror.Stream().Append(ctx, batch...); err != nil {
+			return err
+		}
+	}
+	return mirror.CatchUp(ctx)
 }

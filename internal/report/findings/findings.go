@@ -232,6 +232,10 @@ func findingsIn(record *events.Record) []events.Finding {
 		}
 	case *events.Failure:
 		found = append(found, keyFailing(data))
+	case *events.Pause:
+		if data.Lost != "" {
+			found = append(found, dataLost(data))
+		}
 	}
 	for i := range found {
 		f := &found[i]

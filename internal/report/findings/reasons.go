@@ -11,13 +11,15 @@ import (
 
 // Reasons of the findings about the pipeline itself.
 const (
-	ReasonWatchBroken  = "WatchBroken"
-	ReasonNoWorker     = "NoWorker"
-	ReasonStreamFull   = "StreamFull"
-	ReasonInvalidEvent = "InvalidEvent"
-	ReasonKeyFailing   = "KeyFailing"
-	ReasonHistoryLost  = "HistoryLost"
-	ReasonNotWatched   = "NotWatched"
+	ReasonWatchBroken    = "WatchBroken"
+	ReasonNoWorker       = "NoWorker"
+	ReasonStreamFull     = "StreamFull"
+	ReasonStorageFailing = "StorageFailing"
+	ReasonDataLost       = "DataLost"
+	ReasonInvalidEvent   = "InvalidEvent"
+	ReasonKeyFailing     = "KeyFailing"
+	ReasonHistoryLost    = "HistoryLost"
+	ReasonNotWatched     = "NotWatched"
 )
 
 // Reasons of the findings that stand for many others.
@@ -67,6 +69,14 @@ func watchBroken(source string, sync *events.Sync) events.Finding {
 	return events.Finding{
 		Reason: ReasonWatchBroken, Severity: severity, Since: sync.Since,
 		Message: fmt.Sprintf("Source %s may be missing changes: %s", source, cmp.Or(sync.Message, sync.Reason, "it gave no reason")),
+	}
+}
+
+func dataLost(pause *events.Pause) events.Finding {
+	return events.Finding{
+		Reason: ReasonDataLost, Severity: events.SeverityCritical, Kind: KindStream, Name: events.Self,
+		Message: fmt.Sprintf("The stream's files were damaged: %s. Objects may be missing or show an earlier state, "+
+			"so outside writes are paused until rollcall resume.", pause.Lost),
 	}
 }
 

@@ -23,7 +23,9 @@ var firstSteps = map[string]string{
 
 	"NoWorker": "`get workers`, then start the role. A cluster that is reserved for a spoke waits for it, until `delete workers --cluster C`.",
 
-	"StreamFull": "Raise `--stream-max-bytes`, or `delete cluster` for those that are gone. It recovers by itself once there is room.",
+	"StorageFailing": "Free or enlarge the disk. The embedded server then goes on by itself; a NATS server of your own needs a restart.",
+	"DataLost":       "Check the disk. Publish files, pauses and silences again, read `rollcall plan`, then run `rollcall resume`.",
+	"StreamFull":     "Raise `--stream-max-bytes`, or `delete cluster` for those that are gone. It recovers by itself once there is room.",
 
 	"InvalidEvent": "The message names the fault. Mend the publisher, and publish or delete the object.",
 

@@ -6,6 +6,7 @@ package source
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/pool/control"
 	"github.com/rollcall/rollcall/internal/pool/lease"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/view"
@@ -50,18 +52,32 @@ func (s *Source) State(ctx context.Context, need Need) (*report.State, error) {
 	})
 	if !s.OneOff {
 		group.Go(func() error {
-			roster, err := lease.ReadRoster(ctx, s.Stream, need.Clusters)
+			members, err := lease.ReadRoster(ctx, s.Stream, need.Clusters)
 			if err != nil {
 				return err
 			}
 			usage, err := s.Stream.Usage(ctx)
-			state.Roster, state.StreamFill = &roster, usage.Fill()
+			state.Roster, state.StreamFill = &members, usage.Fill()
+			state.StorageFault = s.storageFault(ctx, members)
 			return err
 		})
 	}
 	err := group.Wait()
 	state.Now = time.Now()
 	return state, err
+}
+
+// storageFault asks the server only if no heartbeat is getting through, which is how
+// a failing disk first shows. A user who may not ask sees only the silent workers.
+func (s *Source) storageFault(ctx context.Context, members roster.Roster) error {
+	beating := func(m roster.Entry) bool { return members.Now.Sub(m.Seen) < m.TTL/2 }
+	if len(members.Members) == 0 || slices.ContainsFunc(members.Members, beating) {
+		return nil
+	}
+	if err := s.Stream.CheckStorage(ctx); errors.Is(err, stream.ErrStorage) {
+		return err
+	}
+	return nil
 }
 
 // Present returns the state of a view that follows the source's stream.

@@ -2,7 +2,9 @@ package backup_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -87,5 +89,53 @@ func TestCheckRefusesWhatIsNotWhole(t *testing.T) {
 		if _, err := backup.Check(bytes.NewReader(damaged)); err == nil {
 			t.Errorf("%d of %d bytes passed as a backup", len(damaged), len(file))
 		}
+	}
+}
+
+// failingFile is a backup whose second reading ends part way.
+type failingFile struct {
+	*bytes.Reader
+	rewound bool
+}
+
+func (f *failingFile) Seek(offset int64, whence int) (int64, error) {
+	f.rewound = true
+	return f.Reader.Seek(offset, whence)
+}
+
+func (f *failingFile) Read(p []byte) (int, error) {
+	if f.rewound && f.Len() < 100 {
+		return 0, errors.New("cut short")
+	}
+	return f.Reader.Read(p[:min(len(p), 50)])
+}
+
+func TestARestoreThatStopsIsPlainlyUnfinishedAndCanRunAgain(t *testing.T) {
+	t.Parallel()
+	_, file := filled(t)
+	url := streamtest.Server(t)
+	reader := streamtest.Connect(t, stream.Options{URL: url})
+	checked, err := backup.Check(&failingFile{Reader: bytes.NewReader(file)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := streamtest.Connect(t, stream.Options{URL: url})
+	if err := checked.Restore(t.Context(), first); err == nil || len(streamtest.History(t, first, stream.Query{})) < stream.Batch {
+		t.Fatalf("the restore was to stop part way, and gave %v", err)
+	}
+
+	_, snapshotErr := reader.Snapshot(t.Context(), stream.Scope{})
+	_, backupErr := backup.Write(t.Context(), reader, io.Discard)
+	for _, err := range []error{snapshotErr, backupErr, reader.Ensure(t.Context())} {
+		if !errors.Is(err, stream.ErrRestoring) {
+			t.Errorf("using a half-restored stream gave %v", err)
+		}
+	}
+
+	if err := restore(t, file, streamtest.Connect(t, stream.Options{URL: url, Restores: true})); err != nil {
+		t.Fatal(err)
+	}
+	if n := len(streamtest.History(t, reader, stream.Query{})); n != 303+1 {
+		t.Errorf("the stream holds %d events, want the backup's and a pause", n)
 	}
 }

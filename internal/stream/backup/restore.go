@@ -24,11 +24,6 @@ type Checked struct {
 	pauses []*nats.Msg
 }
 
-// pauseAll is the pause of all roles in all clusters.
-func pauseAll() events.Ref {
-	return events.Ref{Cluster: events.Fleet, Kind: events.KindPause, Name: events.Self}
-}
-
 // Check reads a backup through, so that nothing is taken from one that is not whole.
 func Check(file io.ReadSeeker) (c *Checked, err error) {
 	c = &Checked{file: file}
@@ -39,7 +34,7 @@ func Check(file io.ReadSeeker) (c *Checked, err error) {
 		}
 		c.Events++
 		c.bytes += stream.StoredBytes(subject, body)
-		if subject == pauseAll().Subject() {
+		if subject == stream.PauseAll().Subject() {
 			c.pauses = append(c.pauses, &nats.Msg{Subject: subject, Data: body})
 		}
 		return nil
@@ -49,6 +44,8 @@ func Check(file io.ReadSeeker) (c *Checked, err error) {
 
 // Restore fills a stream that has no cluster in it. Outside writes are paused
 // before the first object arrives, since the backup describes an earlier world.
+// A restore that stops part way leaves a stream that only another restore can use: see
+// [stream.Options.Restores].
 func (c *Checked) Restore(ctx context.Context, s *stream.Stream) error {
 	if err := c.admit(ctx, s); err != nil {
 		return err
@@ -58,6 +55,17 @@ func (c *Checked) Restore(ctx context.Context, s *stream.Stream) error {
 			return err
 		}
 	}
+	restore, err := s.BeginRestore(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.fill(ctx, s, restore); err != nil {
+		return fmt.Errorf("the restore stopped part way, and the stream cannot be used until it is run again: %w", err)
+	}
+	return nil
+}
+
+func (c *Checked) fill(ctx context.Context, s *stream.Stream, restore *stream.Restore) error {
 	if err := s.Append(ctx, c.pauses...); err != nil {
 		return err
 	}
@@ -65,13 +73,33 @@ func (c *Checked) Restore(ctx context.Context, s *stream.Stream) error {
 	if _, err := s.Publish(ctx, events.Changed("rollcall/restore", events.Fleet, events.Self, pause)); err != nil {
 		return err
 	}
-	if err := c.copy(ctx, s); err != nil {
-		return fmt.Errorf("the restore stopped part way, so delete the stream or the data folder before trying again: %w", err)
+	if err := c.copy(ctx, s, restore); err != nil {
+		return err
+	}
+	return restore.Finish(ctx)
+}
+
+func (c *Checked) admit(ctx context.Context, s *stream.Stream) error {
+	unfinished, err := s.Unfinished(ctx)
+	if err != nil {
+		return err
+	}
+	usage, err := s.Usage(ctx)
+	if err != nil {
+		return err
+	}
+	if unfinished {
+		usage.Bytes = 0 // what is there will be removed
+	} else if err := checkNoCluster(ctx, s); err != nil {
+		return err
+	}
+	if need := usage.With(c.bytes); need.Fill() > 1 {
+		return fmt.Errorf("the backup needs %d bytes and the stream's limit is %d: raise --stream-max-bytes", need.Bytes, need.MaxBytes)
 	}
 	return nil
 }
 
-func (c *Checked) admit(ctx context.Context, s *stream.Stream) error {
+func checkNoCluster(ctx context.Context, s *stream.Stream) error {
 	state, err := s.Snapshot(ctx, stream.Scope{})
 	if err != nil {
 		return err
@@ -80,20 +108,15 @@ func (c *Checked) admit(ctx context.Context, s *stream.Stream) error {
 		return fmt.Errorf("a restore needs a stream with no cluster in it, and this one has %s: use a new --data-dir or NATS account, and start run afterwards",
 			strings.Join(clusters[:min(len(clusters), 5)], ", "))
 	}
-	usage, err := s.Usage(ctx)
-	usage.Bytes += c.bytes
-	if err == nil && usage.Fill() > 1 {
-		return fmt.Errorf("the backup needs %d bytes and the stream's limit is %d: raise --stream-max-bytes", usage.Bytes, usage.MaxBytes)
-	}
-	return err
+	return nil
 }
 
-func (c *Checked) copy(ctx context.Context, s *stream.Stream) error {
+func (c *Checked) copy(ctx context.Context, s *stream.Stream, restore *stream.Restore) error {
 	if _, err := c.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
 	var pending []*nats.Msg
-	skip := pauseAll().Subject()
+	skip := stream.PauseAll().Subject()
 	_, err := read(c.file, func(subject string, body []byte) error {
 		if subject != skip {
 			pending = append(pending, &nats.Msg{Subject: subject, Data: body})
@@ -102,6 +125,9 @@ func (c *Checked) copy(ctx context.Context, s *stream.Stream) error {
 			return nil
 		}
 		defer func() { pending = nil }()
+		if err := restore.Check(ctx); err != nil {
+			return err
+		}
 		return s.Append(ctx, pending...)
 	})
 	if err != nil {
