@@ -238,6 +238,19 @@ func TestStarvedBeaconCountsNoTimeout(t *testing.T) {
 	}
 }
 
+func TestFrozenPeerStaysSilentOnceItsQueueIsFull(t *testing.T) {
+	for silences, want := range map[int]beacons.Cause{1: beacons.Timeout, frozenAfter: beacons.Silent} {
+		b := New(Options{Node: "a"})
+		b.follow(onePeer)
+		for _, cause := range append(slices.Repeat([]beacons.Cause{beacons.Silent}, silences), slices.Repeat([]beacons.Cause{beacons.Timeout}, 20)...) {
+			b.conclude(map[target]beacons.Cause{podOf(onePeer.Peers[0]): cause}, false)
+		}
+		if got := b.follow(onePeer).Peers[0].Pod.Cause; got != want {
+			t.Errorf("after %d silences, timeouts have the cause %s, want %s", silences, got, want)
+		}
+	}
+}
+
 func TestServiceOutlivesABrokenBackend(t *testing.T) {
 	plan := beacons.Plan{Node: "a", Service: netip.MustParseAddrPort("192.0.2.9:8481")}
 	for broken, want := range map[int]beacons.Check{serviceTries - 1: passed, serviceTries: failed(beacons.Timeout)} {
@@ -349,9 +362,6 @@ func TestOnlyAHolderOfTheTokenGivesAPlan(t *testing.T) {
 
 func TestStrangersGetNoMoreThanTheySent(t *testing.T) {
 	_, address := start(t, Options{Node: strings.Repeat("n", smallEcho)})
-	frame := func(kind byte, size int) []byte {
-		return append([]byte{kind, byte(size >> 8), byte(size)}, make([]byte, size)...)
-	}
 	for name, c := range map[string]struct {
 		request []byte
 		answer  int

@@ -17,6 +17,8 @@ const (
 	// stall is the gap between two looks that shows the process did not run.
 	pulse = 100 * time.Millisecond
 	stall = 500 * time.Millisecond
+	// frozenAfter is how many tries in a row show that a silent peer is frozen.
+	frozenAfter = 5
 )
 
 // A target is one thing that is tried. Its results go when it leaves the plan.
@@ -175,8 +177,16 @@ func (b *Beacon) conclude(causes map[target]beacons.Cause, stalled bool) {
 		switch {
 		case stalled && (cause == beacons.Timeout || cause == beacons.Silent):
 			b.starved = true
+		case planned && cause == beacons.Timeout && frozen(check):
+			b.results[t] = check.With(beacons.Silent)
 		case planned:
 			b.results[t] = check.With(cause)
 		}
 	}
+}
+
+// frozen reports whether a peer has long taken connections and answered none. Its
+// kernel drops new ones once its queue is full, and that is no fault of the network.
+func frozen(c beacons.Check) bool {
+	return c.Cause == beacons.Silent && c.FailedInARow() >= frozenAfter
 }
