@@ -19,7 +19,10 @@ import (
 // a right is neither missing nor left behind.
 func TestWatchHasExactlyTheRightsThatItUses(t *testing.T) {
 	apis := []projection.API{{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}, {Resource: "pods", Poll: true}}
-	for _, resource := range projection.Resources() {
+	for _, resource := range append(projection.Resources(), projection.Beacons("any")...) {
+		if resource.Namespace == "any" {
+			resource.Namespace = "" // the table leaves it to the template
+		}
 		apis = append(apis, resource.API)
 	}
 	for _, leader := range controlplane.Leaders() {
@@ -42,7 +45,7 @@ func TestWatchHasExactlyTheRightsThatItUses(t *testing.T) {
 	}
 	slices.Sort(used)
 
-	granted := grants(t, "watch", "definitions", "capabilities", "machines", "workloads", "impact", "rancher")
+	granted := grants(t, "watch", "definitions", "capabilities", "machines", "workloads", "impact", "rancher", "beacons")
 	if diff := cmp.Diff(slices.Compact(used), slices.Compact(granted)); diff != "" { // two sets may need one right
 		t.Errorf("chart/files/rights.yaml needs mending (-missing +unused):\n%s", diff)
 	}

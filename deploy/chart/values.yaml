@@ -1,6 +1,6 @@
 # single: one pod runs every role, with embedded NATS and a volume.
 # pooled: a Deployment per role, on your NATS cluster.
-# spoke:  watch and nodeprobe only, reporting to a central NATS.
+# spoke:  watch, nodeprobe and network only, reporting to a central NATS.
 shape: single
 
 image:
@@ -141,7 +141,7 @@ defaults:
     minReplicas: 2
     maxReplicas: 8
     targetCPUUtilization: 70
-  # GOMEMLIMIT is set to 80% of a memory limit, here and for the agent. The
+  # GOMEMLIMIT is set to 80% of a memory limit, here and for the DaemonSets. The
   # request suits a small fleet: see "Sizing" in docs/operations.md.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -163,9 +163,9 @@ defaults:
   extraVolumes: []
   extraVolumeMounts: []
 
-# Keys: watch, nodeprobe, capability, healthcheck, balancer, instancegroup,
-# triage, notify, api; and all, the pod of the single shape. A key that the shape lacks
-# is refused.
+# Keys: watch, nodeprobe, network, capability, healthcheck, balancer,
+# instancegroup, triage, notify, api; and all, the pod of the single shape. A key
+# that the shape lacks is refused.
 roles: {}
 
 # Reports each node's container runtime. It runs as root with the runtime's
@@ -184,6 +184,34 @@ agent:
   # Whatever this says, the agent stays off Windows, Fargate and virtual nodes.
   affinity: {}
   priorityClassName: ""
+  extraArgs: []
+
+# Finds nodes that are Ready and carry no traffic: see docs/network.md. It adds
+# the role network, and a beacon on every node, which has no privilege and no right.
+# The values below are the beacons'; those of the role are under roles.network.
+network:
+  enabled: false
+  # The beacons try Service rules through a Service of their own. It has an endpoint
+  # on every node, which every kube-proxy follows. Without it they use the API server's.
+  service: true
+  # A Secret whose key "token" the beacons and the role share. If empty, the chart
+  # makes one, which "helm template" cannot keep stable between renders.
+  tokenSecret: ""
+  # Set no CPU limit: the results of a beacon that is held back are unknown.
+  resources:
+    requests: {cpu: 5m, memory: 24Mi}
+    limits: {memory: 96Mi}
+  nodeSelector: {}
+  tolerations:
+    - operator: Exists
+  # Whatever this says, beacons stay off Windows, Fargate and virtual nodes.
+  affinity: {}
+  # Without one, a node that is already full gets no beacon.
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext: {}
+  # Such as --probe-allow-cidr=10.0.0.0/8, which must cover pods, nodes and Services.
   extraArgs: []
 
 networkPolicy:

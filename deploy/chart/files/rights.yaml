@@ -45,6 +45,10 @@ rancher:
   - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list, watch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, watch]}
 
+# This is confined to the release's namespace.
+beacons:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+
 # These two are confined to the namespaces in the value "discover".
 argocd:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}

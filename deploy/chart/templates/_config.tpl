@@ -16,6 +16,9 @@
   {{- if and $value (hasKey $config $key) }}{{ fail (printf "config.%s is also set by a value of its own: keep one" $key) }}{{ end -}}
   {{- if $value }}{{ $_ := set $config $key $value }}{{ end -}}
 {{- end -}}
+{{- if and ($v.network).enabled (include "rollcall.watchesOthers" .) -}}
+  {{- $_ := merge $config (dict "clusters" (dict (include "rollcall.cluster" .) (dict "beacon-namespace" .Release.Namespace))) -}}
+{{- end -}}
 {{- with $config }}{{ toYaml . }}{{ end -}}
 {{- end -}}
 

@@ -39,3 +39,10 @@ labels:
 {{- define "rollcall.tokenSecret" -}}
 {{- .Values.api.tokenSecret | default (printf "%s-api" (include "rollcall.name" .)) -}}
 {{- end -}}
+
+{{/* Beacons go by another name, so that what selects the release's pods leaves out one on every node. */}}
+{{- define "rollcall.beaconSelector" -}}
+app.kubernetes.io/name: rollcall-beacon
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: beacon
+{{- end -}}

@@ -5,7 +5,9 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
 {{- define "rollcall.workloads" -}}
 {{- $every := list "watch" "nodeprobe" "capability" "healthcheck" "balancer" "instancegroup" "triage" "api" -}}
 {{- if include "rollcall.notifies" . }}{{ $every = append $every "notify" }}{{ end -}}
-{{- $shapes := dict "single" (list "all") "pooled" $every "spoke" (list "watch" "nodeprobe") -}}
+{{- $network := ternary (list "network") list (not (empty (.Values.network).enabled)) -}}
+{{- $every = concat $every $network -}}
+{{- $shapes := dict "single" (list "all") "pooled" $every "spoke" (concat (list "watch" "nodeprobe") $network) -}}
 {{- $workloads := dict -}}
 {{- range $component := get $shapes .Values.shape -}}
   {{- $w := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy (get $.Values.roles $component | default dict)) -}}
@@ -57,6 +59,18 @@ The Deployments of the chosen shape, as YAML: each one's settings, with its
   {{- end }}
 {{- end }}
 {{- end }}
+{{- end -}}
+
+{{/* The token that the beacons and the network role share. */}}
+{{- define "rollcall.beaconTokenEnv" -}}
+- name: ROLLCALL_BEACON_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ .Values.network.tokenSecret | default (printf "%s-beacon" (include "rollcall.name" .)) | quote }}, key: token}
+{{- end -}}
+
+{{/* Not empty if the release watches clusters besides the one that its beacons run in. */}}
+{{- define "rollcall.watchesOthers" -}}
+{{- if or .Values.kubeconfigSecret .Values.rancher (.Values.discover).argocd (.Values.discover).capi }}yes{{ end -}}
 {{- end -}}
 
 {{/*

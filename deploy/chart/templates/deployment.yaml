@@ -107,6 +107,9 @@ spec:
             {{- if and $v.rancher (has "watch" $w.roles) }}
             - --rancher
             {{- end }}
+            {{- if and ($v.network).enabled (or (has "watch" $w.roles) (has "network" $w.roles)) (not (include "rollcall.watchesOthers" $)) }}
+            - --beacon-namespace={{ $.Release.Namespace }}
+            {{- end }}
             {{- if and $v.cloud (or $checks (has "balancer" $w.roles) (has "instancegroup" $w.roles)) }}
             - --cloud={{ join "," $v.cloud }}
             {{- end }}
@@ -137,6 +140,9 @@ spec:
             {{- if $config }}
             - name: ROLLCALL_CONFIG
               value: /etc/rollcall/config/rollcall.yaml
+            {{- end }}
+            {{- if has "network" $w.roles }}
+            {{- include "rollcall.beaconTokenEnv" $ | nindent 12 }}
             {{- end }}
             {{- with include "rollcall.memoryEnv" $w }}{{ . | nindent 12 }}{{ end }}
             {{- with $w.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}

@@ -13,6 +13,7 @@ spec:
       ports:
         - port: http
   {{- with .Values.networkPolicy.egress }}
-  egress: {{ toJson . }}
+  {{- $beacons := dict "podSelector" (dict "matchLabels" (include "rollcall.beaconSelector" $ | fromYaml)) }}
+  egress: {{ concat . (ternary (list (dict "to" (list $beacons))) list (not (empty ($.Values.network).enabled))) | toJson }}
   {{- end }}
 {{- end }}

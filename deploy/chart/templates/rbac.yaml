@@ -5,7 +5,7 @@
 {{- $_ := set $accounts "agent" (dict "name" (printf "%s-agent" (include "rollcall.name" .)) "roles" (list "agent")) }}
 {{- end }}
 {{- $discover := $v.discover | default dict }}
-{{- $namespaces := dict "argocd" $discover.argocdNamespace "capi" $discover.capiNamespace }}
+{{- $namespaces := dict "argocd" $discover.argocdNamespace "capi" $discover.capiNamespace "beacons" .Release.Namespace }}
 {{- $proberSignsIn := include "rollcall.signsIn" (list $ (list "nodeprobe")) }}
 {{- /* For each role, the sets of rights in the table, and whether it needs them. */}}
 {{- $needs := dict "agent" (dict "agent" true) }}
@@ -17,6 +17,7 @@
       "workloads" $v.rbac.workloads
       "impact" $v.rbac.impact
       "rancher" $v.rancher
+      "beacons" ($v.network).enabled
       "argocd" $discover.argocd
       "capi" $discover.capi
       "definitions" (or $v.rbac.capabilities $v.rbac.machines $v.rancher)) }}

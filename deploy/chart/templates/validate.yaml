@@ -12,6 +12,9 @@
 {{- if and $v.agent.enabled (not $v.nats.url) -}}
   {{- fail "the agent needs nats.url: embedded NATS listens only inside its pod" -}}
 {{- end -}}
+{{- if and ($v.network).enabled $v.kubeconfigSecret (not $v.clusterName) -}}
+  {{- fail "the beacons run in this cluster: set clusterName to its name in kubeconfigSecret" -}}
+{{- end -}}
 {{- if contains "@" $v.nats.url -}}
   {{- fail "nats.url holds a credential, which anyone who can read a Deployment would see: use nats.secret" -}}
 {{- end -}}
@@ -19,8 +22,8 @@
   {{- fail "embedded NATS is one server with a token of its own: the other nats values, and stream.replicas above 1, need nats.url" -}}
 {{- end -}}
 {{- range $component, $_ := $v.roles -}}
-  {{- if or (ne (eq $component "all") (eq $v.shape "single")) (and (eq $v.shape "spoke") (not (has $component (list "watch" "nodeprobe")))) -}}
-    {{- fail (printf "the %s shape has no Deployment for roles.%s: single has all, a spoke has watch and nodeprobe, and pooled has each role" $v.shape $component) -}}
+  {{- if or (ne (eq $component "all") (eq $v.shape "single")) (and (eq $v.shape "spoke") (not (has $component (list "watch" "nodeprobe" "network")))) -}}
+    {{- fail (printf "the %s shape has no Deployment for roles.%s: single has all, a spoke has watch, nodeprobe and network, and pooled has each role" $v.shape $component) -}}
   {{- end -}}
 {{- end -}}
 {{- if and (or $v.notify.destinations $v.notify.heartbeat) (not $v.notify.filesSecret) -}}

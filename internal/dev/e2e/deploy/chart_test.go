@@ -30,11 +30,13 @@ func TestChartAppliesUnderPodSecurity(t *testing.T) {
 		values      []string
 		deployments int
 	}{
-		"single":     {nil, 1},
-		"pooled":     {[]string{pooled}, 8},
-		"spoke":      {[]string{spoke, "--set=probe.mode=token"}, 2},
-		"everything": {[]string{pooled, everything}, 9},
-		"kubeconfig": {[]string{"--set=kubeconfigSecret=fleet,persistence.existingClaim=old,api.tokenSecret=mine"}, 1},
+		"single":        {nil, 1},
+		"pooled":        {[]string{pooled}, 8},
+		"spoke":         {[]string{spoke, "--set=probe.mode=token"}, 2},
+		"everything":    {[]string{pooled, everything}, 10},
+		"beacons":       {[]string{beacons}, 1},
+		"spoke-beacons": {[]string{spoke, beacons, "--set=network.service=false"}, 3},
+		"kubeconfig":    {[]string{"--set=kubeconfigSecret=fleet,persistence.existingClaim=old,api.tokenSecret=mine"}, 1},
 	} {
 		proc.Output(t, proc.Command(t, "helm", append([]string{"lint", "--strict", chart, image}, tc.values...)...))
 		r := render(t, name, tc.values...)
@@ -47,10 +49,10 @@ func TestChartAppliesUnderPodSecurity(t *testing.T) {
 			template := o.pod(t)
 			template.Name = o.Metadata.Name
 			err := api.Do(http.MethodPost, "/api/v1/namespaces/"+name+"/pods", corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, nil)
-			switch {
-			case o.Kind == "Deployment" && err != nil:
+			switch agent := o.Metadata.Name == "rollcall-agent"; {
+			case !agent && err != nil:
 				t.Errorf("%s: %v", name, err)
-			case o.Kind == "DaemonSet" && (err == nil || !strings.Contains(err.Error(), "violates PodSecurity")):
+			case agent && (err == nil || !strings.Contains(err.Error(), "violates PodSecurity")):
 				t.Errorf("the agent was not refused, so the level is not enforced: %v", err)
 			}
 		}
@@ -153,12 +155,43 @@ func TestChartGivesEachRoleItsOwnSettings(t *testing.T) {
 		"balancer":      "--cloud=gce,aws",
 		"healthcheck":   "--cloud=gce,aws --allow-write=healthchecks",
 		"instancegroup": "--cloud=gce,aws",
+		"network":       "",
 		"triage":        "",
 		"notify":        "pagers destinations",
 		"api":           "rollcall-api reader",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestChartJoinsBeaconsToTheirRole(t *testing.T) {
+	for values, want := range map[string][]string{
+		"--set=shape=single": {"rollcall: namespace", "rollcall: token", "rollcall-beacon: token"},
+		pooled:               {"rollcall-network: namespace", "rollcall-network: token", "rollcall-watch: namespace", "rollcall-beacon: token"},
+		spoke:                {"rollcall-network: namespace", "rollcall-network: token", "rollcall-watch: namespace", "rollcall-beacon: token"},
+		// Rancher's clusters have none of this release's beacons.
+		"--set=rancher=true": {"rollcall: token", "rollcall-beacon: token"},
+	} {
+		r := render(t, "ns", beacons, values)
+		var got []string
+		for _, o := range append(r.all("Deployment"), r.all("DaemonSet")...) {
+			container := o.pod(t).Spec.Containers[0]
+			if slices.Contains(container.Args, "--beacon-namespace=ns") {
+				got = append(got, o.Metadata.Name+": namespace")
+			}
+			for _, v := range container.Env {
+				if v.Name == "ROLLCALL_BEACON_TOKEN" && v.ValueFrom.SecretKeyRef.Name == "rollcall-beacon" {
+					got = append(got, o.Metadata.Name+": token")
+				}
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("with %s (-want +got):\n%s", values, diff)
+		}
+		if strings.Contains(r.manifest, "in-cluster:\n        beacon-namespace: ns") != strings.Contains(values, "rancher") {
+			t.Errorf("with %s, the config file is wrong about the beacons' namespace", values)
+		}
 	}
 }
 
@@ -220,21 +253,22 @@ func TestChartExpectsNoTriageOfASpoke(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	const aSpoke = "shape=spoke,clusterName=edge,nats.url=nats://hub,"
 	for values, want := range map[string]string{
-		"image.repository=":                      "image.repository is required",
-		"image.repository=x:1,image.tag=2":       "leave image.tag empty",
-		"shape=huge":                             "shape",
-		"replicas=3":                             "replicas",
-		"roles.prober.replicas=3":                "prober",
-		"allowWrite={everything}":                "allowWrite",
-		"allowWrite={repair}":                    "needs gce in cloud",
-		"clusterName=a.b":                        "clusterName",
-		"shape=pooled":                           "needs nats.url",
-		"shape=spoke,nats.url=nats://hub":        "needs a clusterName",
-		"agent.enabled=true":                     "the agent needs nats.url",
-		"nats.url=nats://me:secret@hub":          "use nats.secret",
-		"nats.url=nats://hub,nats.keys.creds=my": "nats.secret names no Secret",
-		"nats.url=nats://hub,nats.secret=my":     "names none of its keys",
-		"probe.mode=token":                       "must allow nothing else",
+		"image.repository=":                       "image.repository is required",
+		"image.repository=x:1,image.tag=2":        "leave image.tag empty",
+		"shape=huge":                              "shape",
+		"replicas=3":                              "replicas",
+		"roles.prober.replicas=3":                 "prober",
+		"allowWrite={everything}":                 "allowWrite",
+		"allowWrite={repair}":                     "needs gce in cloud",
+		"clusterName=a.b":                         "clusterName",
+		"shape=pooled":                            "needs nats.url",
+		"shape=spoke,nats.url=nats://hub":         "needs a clusterName",
+		"agent.enabled=true":                      "the agent needs nats.url",
+		"network.enabled=true,kubeconfigSecret=a": "set clusterName",
+		"nats.url=nats://me:secret@hub":           "use nats.secret",
+		"nats.url=nats://hub,nats.keys.creds=my":  "nats.secret names no Secret",
+		"nats.url=nats://hub,nats.secret=my":      "names none of its keys",
+		"probe.mode=token":                        "must allow nothing else",
 
 		// Values that would do nothing.
 		"roles.instancegroup.podLabels.a=b":                     "no Deployment for roles.instancegroup",

@@ -156,6 +156,7 @@ func awaitItems(t *testing.T, get func() proc.Result, line func(item) string, wa
 }
 
 func verdict(i item) string { return i.Cluster + "/" + i.Name + " " + i.Verdict }
+func reason(i item) string  { return i.Cluster + "/" + i.Name + " " + i.Reason }
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()

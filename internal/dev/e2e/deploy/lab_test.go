@@ -22,7 +22,10 @@ import (
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
-const labImage = "lab.invalid/rollcall:test"
+const (
+	labImage    = "lab.invalid/rollcall:test"
+	withBeacons = "--set=network.enabled=true"
+)
 
 // The lab has no provisioner.
 const labVolume = `
@@ -47,6 +50,7 @@ func TestChartInTheLab(t *testing.T) {
 
 	t.Run("single", func(t *testing.T) { singleInLab(t, newInstallation(t, c, "single", "restricted")) })
 	t.Run("pooled", func(t *testing.T) { pooledInLab(t, newInstallation(t, c, "pooled", "privileged")) })
+	t.Run("spoke", func(t *testing.T) { spokeInLab(t, newInstallation(t, c, "spoke", "restricted")) })
 }
 
 func singleInLab(t *testing.T, in installation) {
@@ -87,6 +91,10 @@ func singleInLab(t *testing.T, in installation) {
 	if got := history(); !strings.HasPrefix(got, oldHistory) {
 		t.Errorf("the restored history is\n%s\nwant it to begin with\n%s", got, oldHistory)
 	}
+
+	// The way that docs/deploy.md gives.
+	in.upgrade("--reset-then-reuse-values", withBeacons)
+	awaitItems(t, get("reach"), reason, "in-cluster/node1 Reachable", "in-cluster/node2 Reachable")
 
 	in.helm("uninstall", "rollcall", "--wait")
 	in.kubectl("get", "persistentvolumeclaim/rollcall")
@@ -162,6 +170,20 @@ func pooledInLab(t *testing.T, in installation) {
 		}
 	}
 	t.Logf("%d Services were made during the upgrade", len(want)-1)
+
+	in.upgrade("--reuse-values", withBeacons)
+	awaitItems(t, h.get("reach"), reason, "hub/node1 Reachable", "hub/node2 Reachable")
+	in.helm("uninstall", "rollcall")
+}
+
+func spokeInLab(t *testing.T, in installation) {
+	cp := in.Host(lab.ControlPlane)
+	h := startHub(t, cp.IP())
+	in.kubectl("create", "secret", "generic", "rollcall-nats", "--from-file="+h.path("edge.nk"), "--from-file="+h.path("ca.crt"))
+	in.upgrade("--values="+deployDir+"/chart/examples/spoke.yaml", "--set=nats.url=tls://"+relay(t, cp, strings.TrimPrefix(h.url, "tls://")),
+		"--set=defaults.replicas=1", withBeacons)
+	awaitItems(t, h.get("nodes"), verdict, "edge/node1 healthy", "edge/node2 healthy")
+	awaitItems(t, h.get("reach"), reason, "edge/node1 Reachable", "edge/node2 Reachable")
 	in.helm("uninstall", "rollcall")
 }
 

@@ -16,7 +16,7 @@ import (
 func TestChartMeetsOpenShiftsRestrictedConstraint(t *testing.T) {
 	const openShift = "--api-versions=security.openshift.io/v1"
 	for _, values := range [][]string{{openShift}, {openShift, pooled, everything}, {openShift, spoke}} {
-		for _, o := range render(t, "ns", values...).all("Deployment") {
+		for _, o := range render(t, "ns", append(values, "--set=agent.enabled=false")...).all("Deployment", "DaemonSet") {
 			pod := o.pod(t).Spec
 			shared, own := pod.SecurityContext, pod.Containers[0].SecurityContext
 			otherVolume := func(v corev1.Volume) bool {

@@ -23,10 +23,11 @@ import (
 )
 
 const (
-	chart  = deployDir + "/chart"
-	image  = "--set=image.repository=localhost/rollcall"
-	pooled = "--values=" + chart + "/examples/pooled.yaml"
-	spoke  = "--values=" + chart + "/examples/spoke.yaml"
+	chart   = deployDir + "/chart"
+	image   = "--set=image.repository=localhost/rollcall"
+	pooled  = "--values=" + chart + "/examples/pooled.yaml"
+	spoke   = "--values=" + chart + "/examples/spoke.yaml"
+	beacons = "--set=network.enabled=true"
 )
 
 // An object is any of the chart's, with the fields that these tests read.
@@ -88,7 +89,12 @@ func (r release) start(t *testing.T, api *apiserver.Server, secrets string, flag
 	t.Helper()
 	data, tokens := t.TempDir(), t.TempDir()
 	check(t, os.WriteFile(filepath.Join(tokens, "token"), []byte(strings.Repeat("t", 40)), 0o600))
-	folders := map[string]string{"data": data, "api": tokens, "nats": secrets}
+	folders := map[string]string{"data": data, "api": tokens, "nats": secrets, "config": t.TempDir()}
+	for _, config := range r.all("ConfigMap") {
+		for name, text := range config.Data {
+			check(t, os.WriteFile(filepath.Join(folders["config"], name), []byte(text), 0o600))
+		}
+	}
 
 	for _, deployment := range r.all("Deployment") {
 		pod := deployment.pod(t).Spec
@@ -104,6 +110,9 @@ func (r release) start(t *testing.T, api *apiserver.Server, secrets string, flag
 			cmd.Args = append(cmd.Args, local.Replace(arg))
 		}
 		for _, variable := range container.Env {
+			if variable.ValueFrom != nil {
+				variable.Value = "a secret of the test"
+			}
 			cmd.Env = append(cmd.Env, local.Replace(variable.Name+"="+variable.Value))
 		}
 		if *pod.AutomountServiceAccountToken {

@@ -19,7 +19,7 @@ import (
 )
 
 // allRights turns on every right that a pod on a simulated fleet can use.
-const allRights = "--set=rbac.workloads=true,allowWrite={node-conditions}"
+const allRights = "--set=rbac.workloads=true,network.enabled=true,allowWrite={node-conditions}"
 
 // A cluster is a real API server that audits ServiceAccounts, with the Nodes
 // a and b, whose kubelets are simulated.
@@ -70,6 +70,7 @@ func (c *cluster) seeNodeFail(t *testing.T, name string, get func(...string) fun
 	t.Helper()
 	awaitItems(t, get("nodes"), verdict, name+"/a healthy", name+"/b healthy")
 	awaitItems(t, get("capabilities"), func(i item) string { return i.Cluster }, name)
+	awaitItems(t, get("reach"), reason, name+"/a NoBeacon", name+"/b NoBeacon") // no controller makes their pods
 
 	c.a.Kubelet.Kill()
 	awaitItems(t, get("nodes"), verdict, name+"/a unhealthy", name+"/b healthy")

@@ -29,6 +29,7 @@ roles:
     serviceAccountAnnotations: {iam.gke.io/gcp-service-account: reader@example.iam.gserviceaccount.com}
     podLabels: {azure.workload.identity/use: "true"}
 agent: {enabled: true}
+network: {enabled: true}
 networkPolicy:
   from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
   egress: [{ports: [{port: 4222}]}]
