@@ -18,11 +18,13 @@ import (
 // The lab's addresses come from 198.18.0.0/15, which RFC 2544 sets aside for tests.
 const (
 	labRange     = "198.18.0.0/15"
-	podRange     = "198.19.0.0/16"
 	serviceRange = "198.18.128.0/24"
 	apiServiceIP = "198.18.128.1"
 	apiPort      = "6443"
 )
+
+// PodRange holds the addresses of all pods.
+const PodRange = "198.19.0.0/16"
 
 func (l *Lab) boot(ctx context.Context, opts Options) error {
 	for _, step := range []func(context.Context, Options) error{
@@ -67,7 +69,7 @@ func (l *Lab) connectHosts(context.Context, Options) error {
 	for _, h := range l.hosts() { // the control plane is first
 		for _, node := range l.Nodes() {
 			if node.Name != h.Name {
-				plans[h.Name] = append(plans[h.Name], "route add "+node.podRange()+" via "+node.IP())
+				plans[h.Name] = append(plans[h.Name], "route add "+node.PodRange()+" via "+node.IP())
 			}
 		}
 		cmd := h.Command("ip", "-batch", "-") // not Enter: the plan holds the machine's process ids
@@ -164,4 +166,5 @@ func (h *Host) await(ctx context.Context, name string, args ...string) error {
 
 func (h *Host) kubeconfig(component string) string { return h.path(component + ".kubeconfig") }
 
-func (h *Host) podRange() string { return "198.19." + h.number() + ".0/24" }
+// PodRange holds the addresses of a node's pods.
+func (h *Host) PodRange() string { return "198.19." + h.number() + ".0/24" }

@@ -21,7 +21,17 @@ func (h *Host) Drop(match string) error {
 	return h.run("", "nft", fmt.Sprintf(rules, match))
 }
 
-// Reconnect undoes every [Host.Drop].
+// DropArriving loses the packets that match, from other hosts or from the host's
+// own pods, whether they are for it or only pass through, until [Host.Reconnect].
+// The match sees a Service's address, and not yet the pod's behind it.
+func (h *Host) DropArriving(match string) error {
+	const rules = `table inet fault {
+		chain arriving { type filter hook prerouting priority mangle; iifname != "lo" %s drop; }
+	}`
+	return h.run("", "nft", fmt.Sprintf(rules, match))
+}
+
+// Reconnect undoes every [Host.Drop] and [Host.DropArriving].
 func (h *Host) Reconnect() error {
 	return h.run("", "nft", "add table inet fault; delete table inet fault") // only a table that exists can be deleted
 }

@@ -6,7 +6,7 @@
 //	cp     198.18.0.1    etcd, kube-apiserver, kube-controller-manager, kube-scheduler
 //	nodeN  198.18.0.1N   containerd, kubelet, kube-proxy; pods in 198.19.N.0/24
 //
-// Services are in 198.18.128.0/24. There is no DNS and no cloud controller.
+// Services are in 198.18.128.0/24. There is no cloud controller, and no DNS until [DNS] is applied.
 // Every node holds the busybox image [AppImage].
 //
 // It needs root and cgroup v1. Tests use [Start]; "task lab" uses [Up].

@@ -59,6 +59,8 @@ authentication:
   x509:
     clientCAFile: %q
 resolvConf: ""
+clusterDNS: [` + dnsServiceIP + `]
+clusterDomain: cluster.local
 volumePluginDir: /var/lib/volumeplugins
 
 # Change nothing on the machine, and keep the limits that were inherited.
@@ -79,7 +81,7 @@ func (l *Lab) startRuntimes(ctx context.Context, _ Options) error {
 	for _, h := range l.Nodes() {
 		err := errors.Join(
 			os.Mkdir(h.path("cni"), 0o700),
-			os.WriteFile(h.path("cni", "lab.conflist"), fmt.Appendf(nil, cniConfig, h.podRange(), labRange), 0o600),
+			os.WriteFile(h.path("cni", "lab.conflist"), fmt.Appendf(nil, cniConfig, h.PodRange(), labRange), 0o600),
 			os.WriteFile(h.path("containerd.toml"), fmt.Appendf(nil, containerdConfig, sandboxImage, cniDir(), h.path("cni")), 0o600),
 			h.install("containerd", "--config="+h.path("containerd.toml")),
 		)
@@ -123,7 +125,7 @@ func (l *Lab) startNodes(ctx context.Context, opts Options) error {
 		err := h.install("kube-proxy",
 			"--kubeconfig="+h.kubeconfig("kube-proxy"),
 			"--proxy-mode="+opts.ProxyMode,
-			"--cluster-cidr="+podRange,
+			"--cluster-cidr="+PodRange,
 			"--oom-score-adj="+string(score),
 			"--conntrack-max-per-core=0", // the size of the table is the whole machine's
 		)
