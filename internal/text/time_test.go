@@ -1,6 +1,7 @@
 package text_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -40,4 +41,21 @@ func TestAge(t *testing.T) {
 			t.Errorf("%v is %s, want %s", d, got, want)
 		}
 	}
+}
+
+// What is no date lies on the side of now that was asked for.
+func FuzzMoments(f *testing.F) {
+	for _, seed := range []string{"15m ago", "+2d", "13:30", "23:59:59.5", "2026-03-01 13:00"} {
+		f.Add(seed)
+	}
+	now := time.Date(2026, 3, 1, 14, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, input string) {
+		dated := strings.Count(input, "-") >= 2
+		if past, err := text.ParseMoment(input, now); err == nil && !dated && past.After(now) {
+			t.Errorf("looking back, %q is %v", input, past)
+		}
+		if future, err := text.ParseFuture(input, now); err == nil && !dated && future.Before(now) {
+			t.Errorf("looking ahead, %q is %v", input, future)
+		}
+	})
 }

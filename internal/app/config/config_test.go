@@ -69,3 +69,18 @@ func TestMistakesAreNamed(t *testing.T) {
 		t.Errorf("a bad variable gave %v", err)
 	}
 }
+
+// A file is taken, or refused with a message. Nothing panics or hangs.
+func FuzzFile(f *testing.F) {
+	f.Add("grace: 3m\nclusters:\n  prod: &own {cluster-label: [env=prod], notify-after: 1m}\n  test: *own\n")
+	f.Add("destinations:\n  rest: {webhook: 'http://127.0.0.1:1'}\nroutes:\n  - {match: env=prod, to: [rest], after: 2m, continue: true}\n")
+	f.Add("maintenance-window:\n  - {name: patching, days: [Tue], weeks: [2], start: '22:00', for: 4h, time-zone: UTC}\n")
+	f.Fuzz(func(t *testing.T, file string) {
+		if strings.ContainsAny(file, `@\!`) {
+			t.Skip("it could name one of this machine's files as a secret")
+		}
+		if _, err := load(t, file, nil); err != nil && err.Error() == "" {
+			t.Error("it was refused without a word")
+		}
+	})
+}

@@ -35,3 +35,15 @@ func TestRoutesSelectAClusterByAnyName(t *testing.T) {
 		}
 	}
 }
+
+// No placeholder is left in a selector that is taken.
+func FuzzMatch(f *testing.F) {
+	f.Add("env=prod,severity in (critical,warning),!pool")
+	f.Add("cluster notin (_fleet,arn:aws:eks:eu-west-1:1:cluster/prod),example.com/team")
+	f.Fuzz(func(t *testing.T, match string) {
+		selector, err := parseMatch(match)
+		if err == nil && strings.Contains(selector.String(), "placeholder") && !strings.Contains(match, "placeholder") {
+			t.Errorf("%q was read as %s", match, selector)
+		}
+	})
+}

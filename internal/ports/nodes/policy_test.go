@@ -35,3 +35,21 @@ func TestParsingConditionRules(t *testing.T) {
 		}
 	}
 }
+
+// Whatever is taken loses no part of its text.
+func FuzzSettings(f *testing.F) {
+	f.Add("label:example.com/patching=true")
+	f.Add("RaidHealthy=False:fatal")
+	f.Fuzz(func(t *testing.T, text string) {
+		if m, err := nodes.ParseMarker(text, false); err == nil {
+			if bare := m.Place + ":" + m.Key; text != bare && text != bare+"="+m.Value {
+				t.Errorf("%q was read as %+v", text, m)
+			}
+		}
+		if conditionType, rule, err := nodes.ParseConditionRule(text); err == nil {
+			if text != conditionType+"="+string(rule.Bad)+":"+string(rule.Weight) {
+				t.Errorf("%q was read as %s and %+v", text, conditionType, rule)
+			}
+		}
+	})
+}

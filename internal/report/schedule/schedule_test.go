@@ -89,3 +89,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+// Whatever is taken has a next occurrence, and that lasts for its whole length.
+func FuzzSchedule(f *testing.F) {
+	f.Add("Europe/Berlin", "02:30", "Sun", -1, 3600, uint32(1774744200))
+	f.Add("Pacific/Apia", "00:00", "friday", 5, 604800, uint32(1325203200))
+	f.Fuzz(func(t *testing.T, zone, start, days string, week, seconds int, unix uint32) {
+		s, err := schedule.Parse(events.RecurringWindow{TimeZone: zone, Start: start, Days: strings.Fields(days), Weeks: []int{week}, Seconds: seconds})
+		if err != nil {
+			return
+		}
+		now := time.Unix(int64(unix), 0)
+		from, until := s.Next(now)
+		if !until.After(now) || until.Sub(from) < time.Duration(seconds)*time.Second {
+			t.Errorf("%s at %v gives %v to %v", s, now, from, until)
+		}
+	})
+}
