@@ -44,7 +44,10 @@ spec:
 
 func TestChartInTheLab(t *testing.T) {
 	dist := t.TempDir()
-	binary.Go(t, nil, "run", "./internal/dev/tools/release", "image", "--name="+labImage, "--out="+dist)
+	build := exec.CommandContext(t.Context(), deployDir+"/image.sh", "--name="+labImage, "--out="+dist)
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the image: %v\n%s", err, out)
+	}
 	c := lab.Start(t, lab.Options{})
 	check(t, c.Lab.Import([]byte(read(t, dist, "rollcall_image_"+runtime.GOARCH+".tar"))))
 

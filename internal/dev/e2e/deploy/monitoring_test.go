@@ -3,7 +3,6 @@
 package deploy
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -31,9 +30,8 @@ import (
 )
 
 type rule struct {
-	Alert  string `json:"alert,omitempty"`
-	Record string `json:"record,omitempty"`
-	Expr   string `json:"expr"`
+	Alert string `json:"alert"`
+	Expr  string `json:"expr"`
 }
 
 func alertRules(t *testing.T) (rules []rule) {
@@ -49,23 +47,6 @@ func alertRules(t *testing.T) (rules []rule) {
 	return rules
 }
 
-// dashboardRules returns the panels' queries, with Grafana's variables filled in.
-func dashboardRules(t *testing.T) (rules []rule) {
-	t.Helper()
-	var dashboard struct{ Panels []struct{ Targets []rule } }
-	check(t, json.Unmarshal([]byte(read(t, chart, "files/dashboard.json")), &dashboard))
-	variables := strings.NewReplacer("$cluster", ".*", "$__rate_interval", "1m")
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			rules = append(rules, rule{Record: fmt.Sprint("panel:", len(rules)), Expr: variables.Replace(target.Expr)})
-		}
-	}
-	if len(rules) == 0 {
-		t.Fatal("found no query in the dashboard")
-	}
-	return rules
-}
-
 func TestAlertRules(t *testing.T) {
 	proc.Output(t, proc.Command(t, "promtool", "test", "rules", "testdata/alerts_test.yaml"))
 	for _, r := range alertRules(t) {
@@ -73,12 +54,6 @@ func TestAlertRules(t *testing.T) {
 			t.Errorf("%s has no test", r.Alert)
 		}
 	}
-}
-
-func TestDashboardQueriesParse(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "rules.json")
-	check(t, os.WriteFile(file, fmt.Appendf(nil, `{"groups": [{"name": "panels", "rules": %s}]}`, must(json.Marshal(dashboardRules(t)))), 0o600))
-	proc.Output(t, proc.Command(t, "promtool", "check", "rules", file))
 }
 
 // One process runs every role on a fleet with a dead kubelet and a cloud, so
@@ -108,7 +83,10 @@ func TestQueriesUseOnlyWhatIsExported(t *testing.T) {
 	url := serve(t, []string{"GOOGLE_APPLICATION_CREDENTIALS=" + credentials}, "--kubeconfig="+kubeconfig, "--all-contexts", "--probe-allow-cidr="+kubelet.Loopback, fmt.Sprint("--proxy-port=", fleet.ProxyPort),
 		"--cloud=gce", "--gce-project=project", "--gce-endpoint="+cloud.URL+gce.Path, "--notify-webhook="+cloud.URL).url
 
-	rules := slices.Concat(alertRules(t), dashboardRules(t))
+	rules := alertRules(t)
+	for _, query := range dashboardQueries(t) {
+		rules = append(rules, rule{Expr: query.Expr})
+	}
 	eventually.NoError(t, func() error {
 		exported := labelsByMetric(scrape(t, url))
 		for _, r := range rules {
