@@ -12,8 +12,8 @@ import (
 func Blocks(t testing.TB, storeDir, stream string) []string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(storeDir, "jetstream", "*", "streams", stream, "msgs", "*.blk"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("stream %s has no block in %s: %v", stream, storeDir, err)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return paths
 }

@@ -6,6 +6,7 @@
 package chaos
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"math/rand/v2"
@@ -19,29 +20,35 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "seed of the faults and the churn")
-	count = flag.Int("faults", len(faults()), "how many faults to inject; the default is each sort once")
+	count = flag.Int("faults", 0, "how many faults to inject into each shape; the default is each sort once")
 )
 
 // faultsPerRound are in force at the same time.
 const faultsPerRound = 3
 
 func TestChaos(t *testing.T) {
-	random := rand.New(rand.NewPCG(*seed, 0))
-	r := newRig(t, binary.Path(t), random)
-	if _, err := r.recover(); err != nil {
-		t.Fatalf("before any fault: %v", err)
+	for _, s := range []shape{clustered(), single()} {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			play(t, s, cmp.Or(*count, len(s.faults)))
+		})
 	}
+}
+
+func play(t *testing.T, s shape, count int) {
+	random := rand.New(rand.NewPCG(*seed, 0))
+	r := newRig(t, s, binary.Path(t), random)
 	// Whole shuffled decks, so that even a short run has every sort of fault.
 	var deck []fault
-	for len(deck) < *count {
-		next := faults()
+	for len(deck) < count {
+		next := slices.Clone(s.faults)
 		random.Shuffle(len(next), func(i, j int) { next[i], next[j] = next[j], next[i] })
 		deck = append(deck, next...)
 	}
 
 	var all []time.Duration
 	byFault := map[string][]time.Duration{}
-	for round := range slices.Chunk(deck[:*count], faultsPerRound) {
+	for round := range slices.Chunk(deck[:count], faultsPerRound) {
 		var names []string
 		for _, f := range round {
 			names = append(names, f.name)
@@ -65,5 +72,6 @@ func TestChaos(t *testing.T) {
 		summary(name, byFault[name])
 	}
 	summary("all rounds", all)
-	t.Logf("%d faults, %d changes to objects and %d cloud writes, with no violation", *count, r.world.changes, len(r.world.cloud.Writes()))
+	t.Logf("%d faults, %d changes to objects and %d cloud writes, with no violation", count, r.world.changes, len(r.world.cloud.Writes()))
+	t.Logf("pages: %s", r.pager)
 }

@@ -24,13 +24,10 @@ func TestCheckerCatchesABrokenProduct(t *testing.T) {
 			break
 		}
 		t.Run(m.violation, func(t *testing.T) {
-			r := newRig(t, m.build(t), rand.New(rand.NewPCG(*seed, 0)))
-			if _, err := r.recover(); err != nil {
-				t.Fatalf("before any fault: %v", err)
-			}
+			r := newRig(t, clustered(), m.build(t), rand.New(rand.NewPCG(*seed, 0)))
 			r.patience = 20 * time.Second
 			for range 10 {
-				if _, err := r.round(named(m.fault)); err != nil && strings.HasPrefix(err.Error(), m.violation) {
+				if _, err := r.round(clustered().fault(m.fault)); err != nil && strings.HasPrefix(err.Error(), m.violation) {
 					t.Logf("caught: %.200s", err)
 					return
 				} else if err != nil {

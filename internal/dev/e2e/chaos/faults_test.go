@@ -29,16 +29,27 @@ type fault struct {
 	inject func(*rig) (heal func())
 }
 
-func faults() []fault {
+// commonFaults can strike either shape.
+func commonFaults() []fault {
 	return []fault{
 		{"invalid events", 0, injectInvalid},
 		{"stream filled", 0, fillStream},
 		{"stream wiped", 0, wipeStream},
 		{"writes paused", 0, pauseWrites},
+		{"slow readers", 0, stallReaders},
+		{"API server restarted", 2, func(r *rig) func() { r.world.real.Kill(); return r.world.real.Restart }},
+		{"watches expired", 2, func(r *rig) func() { r.world.simulated.Expire(); return nil }},
+	}
+}
+
+func clusterFaults() []fault {
+	return []fault{
+		{"disk full", 1, fillLeadersDisk},
 		{"NATS leader killed", 1, func(r *rig) func() { return r.killNATS(r.leader()) }},
 		{"NATS leader frozen", 1, func(r *rig) func() { return freeze(r.leader().process) }},
 		{"NATS server killed", 2, func(r *rig) func() { return r.killNATS(pick(r, r.nats.servers)) }},
 		{"NATS server frozen", 2, func(r *rig) func() { return freeze(pick(r, r.nats.servers).process) }},
+		{"block damaged", 2, damageAServer},
 		{"producer killed", 2, func(r *rig) func() { return r.kill(r.members[1]) }},
 		{"producer frozen", 2, func(r *rig) func() { return freeze(pick(r, r.members[:2]).process) }},
 		{"worker killed", 2, func(r *rig) func() { return r.kill(pick(r, slices.DeleteFunc(slices.Clone(r.members[2:]), immortal))) }},
@@ -46,13 +57,20 @@ func faults() []fault {
 		{"connections cut", 2, onLinks((*link.Link).Cut)},
 		{"connections stalled", 2, onLinks((*link.Link).Stall)},
 		{"150 ms round trips", 2, onLinks(func(l *link.Link) { l.Slow(150 * time.Millisecond) })},
-		{"API server restarted", 2, func(r *rig) func() { r.world.real.Kill(); return r.world.real.Restart }},
-		{"watches expired", 2, func(r *rig) func() { r.world.simulated.Expire(); return nil }},
 	}
 }
 
-func named(name string) fault {
-	return faults()[slices.IndexFunc(faults(), func(f fault) bool { return f.name == name })]
+func embeddedFaults() []fault {
+	return []fault{
+		{"disk full", 1, func(r *rig) func() { r.disk.Fill(); return r.disk.Free }},
+		{"process frozen", 1, func(r *rig) func() { return freeze(r.members[0].process) }},
+		{"process killed", 2, func(r *rig) func() { return r.kill(r.members[0]) }},
+		{"block damaged", 2, damageEmbedded},
+	}
+}
+
+func (s shape) fault(name string) fault {
+	return s.faults[slices.IndexFunc(s.faults, func(f fault) bool { return f.name == name })]
 }
 
 func pick[T any](r *rig, choices []T) T { return choices[r.random.IntN(len(choices))] }

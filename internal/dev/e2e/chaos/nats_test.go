@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
+	"github.com/rollcall/rollcall/internal/sim/disk"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -46,6 +47,7 @@ type natsCluster struct {
 
 type natsServer struct {
 	name, addr, config string
+	disk               *disk.Disk
 	process            *proc.Process
 }
 
@@ -53,14 +55,14 @@ func startNATS(t *testing.T) *natsCluster {
 	c := &natsCluster{t: t}
 	routes := []string{proc.FreeAddr(t), proc.FreeAddr(t), proc.FreeAddr(t)}
 	for i, route := range routes {
-		dir := t.TempDir()
-		s := &natsServer{name: fmt.Sprint("nats-", i), addr: proc.FreeAddr(t), config: filepath.Join(dir, "nats.conf")}
+		s := &natsServer{name: fmt.Sprint("nats-", i), addr: proc.FreeAddr(t), config: filepath.Join(t.TempDir(), "nats.conf")}
+		s.disk = disk.Small(t, diskBytes)
 		// Servers do not advertise each other, or clients would get round their links.
 		config := fmt.Sprintf(`server_name: %s
 			listen: %q
-			jetstream { store_dir: %q, sync_interval: always }
+			jetstream { store_dir: %q, max_file_store: 10GB, sync_interval: always }
 			cluster { name: chaos, listen: %q, no_advertise: true, routes: ["nats://%s"] }`,
-			s.name, s.addr, dir, route, strings.Join(routes, `", "nats://`))
+			s.name, s.addr, s.disk.Dir, route, strings.Join(routes, `", "nats://`))
 		if err := os.WriteFile(s.config, []byte(config), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/sim/disk"
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
 	"github.com/rollcall/rollcall/internal/sim/link"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -29,21 +31,30 @@ type rig struct {
 	// patience is how long a round may take to recover.
 	patience time.Duration
 
+	// nats is set in a cluster. disk and dataDir are those of an embedded server.
 	nats    *natsCluster
-	stream  *stream.Stream
+	disk    *disk.Disk
+	dataDir string
+	// store holds the flags that lead a command to the stream.
+	store  []string
+	stream *stream.Stream
+
 	world   *world
 	members []*member
 	// revive are the members to start again at the end of the round.
-	revive  []*member
+	revive []*member
+	// readers are stalled clients of the API. They stay until the round has been checked.
+	readers []net.Conn
 	witness *witness
+	pager   *pager
 }
 
-// member is a rollcall process, with a link of its own to each NATS server.
+// member is a rollcall process. In a cluster, it has a link of its own to each NATS server.
 type member struct {
-	name  string
-	roles []string
-	// mortal members are killed. The others live through the whole run, so that
-	// a leak would add up in them.
+	name         string
+	roles, store []string
+	// mortal members of a cluster are killed. The others live through the whole run,
+	// so that a leak would add up in them.
 	mortal bool
 
 	links   []*link.Link
@@ -52,24 +63,13 @@ type member struct {
 	level   resources
 }
 
-func newRig(t *testing.T, program string, random *rand.Rand) *rig {
-	r := &rig{t: t, program: program, random: random, patience: eventually.Timeout, nats: startNATS(t)}
+func newRig(t *testing.T, s shape, program string, random *rand.Rand) *rig {
+	r := &rig{t: t, program: program, random: random, patience: eventually.Timeout, pager: startPager(t)}
 	r.world = newWorld(t, rand.New(rand.NewPCG(random.Uint64(), 0)))
-	r.stream = r.nats.connect()
+	s.deploy(r)
 	r.witness = startWitness(t, r.stream)
-
-	for _, roles := range [][]string{{"watch"}, {"nodeprobe"}, {"healthcheck", "balancer", "capability", "instancegroup", "triage"}} {
-		for i := range 2 {
-			m := &member{name: fmt.Sprint(roles[0], "-", i), roles: roles, mortal: i == 1}
-			for _, server := range r.nats.servers {
-				l, err := link.Start(t.Context(), server.addr)
-				r.must(err)
-				t.Cleanup(l.Close)
-				m.links = append(m.links, l)
-			}
-			r.start(m)
-			r.members = append(r.members, m)
-		}
+	if _, err := r.recover(); err != nil {
+		t.Fatalf("before any fault: %v", err)
 	}
 	return r
 }
@@ -84,15 +84,12 @@ func (r *rig) settings() []string {
 }
 
 func (r *rig) start(m *member) {
-	var urls []string
-	for _, l := range m.links {
-		urls = append(urls, "nats://"+l.Addr())
-	}
 	// A process that cannot reach NATS at its start says so and exits, as a pod would.
 	eventually.NoError(r.t, func() error {
-		m.process = proc.Start(r.t, proc.Command(r.t, r.program, slices.Concat([]string{"run"}, m.roles, r.settings(), []string{
-			"--nats-url", strings.Join(urls, ","), "--stream-replicas", "3", "--stream-max-bytes", "16Mi",
-			"--listen", "127.0.0.1:0", "--member-name", m.name,
+		m.process = proc.Start(r.t, proc.Command(r.t, r.program, slices.Concat([]string{"run"}, m.roles, m.store, r.settings(), []string{
+			"--stream-max-bytes", "16Mi", "--listen", "127.0.0.1:0", "--member-name", m.name,
+			// With the usual wait of 30 s, no round would last long enough to page.
+			"--notify-webhook", r.pager.url, "--notify-min-severity", "critical", "--notify-after", "2s",
 			"--allow-write", "healthchecks", "--grace", "2s", "--cloud-resync", "2s", "--max-writes", "1000",
 		})...))
 		m.page = m.process.WaitFor(`"url":"(\S+?)"|rollcall: `)[1]
@@ -105,7 +102,7 @@ func (r *rig) start(m *member) {
 
 // command runs a command against the deployment.
 func (r *rig) command(args ...string) proc.Result {
-	return proc.Run(r.t, proc.Command(r.t, r.program, append(args, "--nats-url", r.nats.url())...))
+	return proc.Run(r.t, proc.Command(r.t, r.program, append(args, r.store...)...))
 }
 
 // round holds faults for a while, under churn, and heals them. It returns how
@@ -141,7 +138,11 @@ func (r *rig) recover() (time.Duration, error) {
 		return 0, err
 	}
 	took := time.Since(healed)
-	return took, cmp.Or(r.await(r.equalsFreshComputation), r.await(r.atLevel))
+	if err := r.await(r.equalsFreshComputation); err != nil {
+		return 0, err
+	}
+	r.dropReaders()
+	return took, r.await(r.atLevel)
 }
 
 // await retries a check. What can never mend ends the wait at once.
@@ -149,7 +150,7 @@ func (r *rig) await(check func() error) error {
 	slow := false
 	for began := time.Now(); ; retry.Sleep(r.t.Context(), 100*time.Millisecond) {
 		err := check()
-		if lasting := errors.Join(r.witness.violations(), r.world.wrongWrites(), r.crashes()); lasting != nil {
+		if lasting := errors.Join(r.witness.violations(), r.pager.violations(), r.world.wrongWrites(), r.crashes()); lasting != nil {
 			return lasting
 		}
 		if err == nil || time.Since(began) > r.patience {
