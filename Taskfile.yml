@@ -41,7 +41,7 @@ tasks:
 
   chaos:
     desc: Run the long chaos test, and try its checker on broken products (task chaos -- -seed 7)
-    cmd: go test -tags e2e -count 1 -v -timeout 90m ./internal/dev/e2e/chaos -faults 204 -mutants {{.CLI_ARGS}}
+    cmd: go test -tags e2e -count 1 -v -timeout 2h ./internal/dev/e2e/chaos -faults 306 -mutants {{.CLI_ARGS}}
 
   test:lab:
     desc: Run the tests on real kubelets (needs root and cgroup v1)

@@ -28,6 +28,8 @@ func mutants() []mutant {
 			`return max(0, period-time.Since(c.since[fault]))`, `return period`},
 		{"stale results", "watches expired", "internal/pool/member/results.go",
 			`return r.set(ctx, kind, name, nil)`, `return nil`},
+		{"false page", "writes paused", "workers/healthcheck/own.go",
+			`d.report(fault, events.SeverityWarning)`, `d.report(fault, events.SeverityCritical)`},
 		{"leak:", "watches expired", "internal/pool/member/reconcile.go",
 			`began := time.Now()`, `began := time.Now(); for range 5 { go func() { select {} }() }`},
 	}
