@@ -186,7 +186,7 @@ func check(dir string, opts Options) error {
 	}
 	var missing []string
 	for program := range strings.FieldsSeq(`etcd kube-apiserver kube-controller-manager kube-scheduler
-		kubelet kube-proxy kubectl containerd ctr runc busybox ip iptables nft nsenter unshare setsid`) {
+		kubelet kube-proxy kubectl containerd ctr runc buildah busybox ip iptables nft nsenter unshare setsid`) {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, program)
 		}

@@ -7,14 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"runtime"
-	"strings"
 	"syscall"
-
-	"github.com/rollcall/rollcall/internal/dev/tools/oci"
 )
 
 // The images on every node. Nothing can be pulled, so pods need imagePullPolicy: Never.
@@ -134,43 +128,4 @@ func (l *Lab) startNodes(ctx context.Context, opts Options) error {
 		}
 	}
 	return nil
-}
-
-// importBusybox makes an image from this machine's busybox, which must be a static build.
-func (l *Lab) importBusybox(command string, names ...string) error {
-	path, err := exec.LookPath("busybox")
-	if err != nil {
-		return err
-	}
-	program, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	applets, err := exec.Command(path, "--list").Output()
-	if err != nil {
-		return fmt.Errorf("listing busybox's applets: %w", err)
-	}
-	image := oci.Image{
-		Names: names,
-		Arch:  runtime.GOARCH,
-		// Process 1 ignores a signal for which it has no handler.
-		Config: oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sh", "-c", "trap exit TERM; " + command + " & wait"}},
-		Files: []oci.File{
-			{Path: "tmp", Mode: fs.ModeDir | 0o777},
-			{Path: "www", Mode: fs.ModeDir | 0o755},
-			{Path: "www/index.html", Mode: 0o644, Data: []byte("hello\n")},
-			{Path: "bin", Mode: fs.ModeDir | 0o755},
-			{Path: "bin/busybox", Mode: 0o755, Data: program},
-		},
-	}
-	for applet := range strings.FieldsSeq(string(applets)) {
-		if applet != "busybox" {
-			image.Files = append(image.Files, oci.File{Path: "bin/" + applet, Mode: fs.ModeSymlink | 0o777, Data: []byte("busybox")})
-		}
-	}
-	var archive bytes.Buffer
-	if err := image.Write(&archive); err != nil {
-		return err
-	}
-	return l.Import(archive.Bytes())
 }
