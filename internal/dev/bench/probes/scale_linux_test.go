@@ -171,7 +171,7 @@ func BenchmarkLowFileLimit(b *testing.B) {
 // 10 ms in every 1.6 s. It counts the verdicts that blame a node or the path to it.
 func BenchmarkStarved(b *testing.B) {
 	const nodes = 1000
-	f := startFleet(b, nodes, 16384, "--lease-ttl", "2m") // a prober without a lease probes nothing
+	f := startFleet(b, nodes, 16384, "--lease-ttl", "1m") // a prober without a lease probes nothing
 	f.await(b, events.VerdictHealthy, nodes)
 	for range 20 {
 		_ = syscall.Kill(f.Pid(), syscall.SIGSTOP) // if it has died, the wait below fails
