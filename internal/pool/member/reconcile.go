@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// dispatch reconciles queued keys, each on a goroutine of its own, so that a high
-// concurrency costs nothing while it is not used.
+// dispatch reconciles queued keys, on goroutines that last only while keys wait, so
+// that a high concurrency costs nothing while it is not used.
 func (run *workerRun) dispatch(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -20,15 +20,35 @@ func (run *workerRun) dispatch(ctx context.Context) {
 	for {
 		// The slot comes first: while its key stays in the queue, repeats of it are merged.
 		slots <- struct{}{}
-		t, ok := run.queue.next()
-		if !ok || !run.stillOwner() {
+		t := run.nextTask()
+		if t == nil {
 			return
 		}
 		running.Go(func() {
-			run.queue.done(t, run.reconcile(ctx, t))
+			run.workFrom(ctx, t)
 			<-slots
 		})
 	}
+}
+
+// workFrom reconciles a key, and then others until none waits. A new goroutine for
+// each would spend as long growing its stack as it takes to decode an event.
+func (run *workerRun) workFrom(ctx context.Context, t *task) {
+	for ; t != nil; t = run.nextTask() {
+		run.queue.done(t, run.reconcile(ctx, t))
+		if run.queue.Len() == 0 {
+			return
+		}
+	}
+}
+
+// nextTask blocks until a key is due. It returns nil once the run is over.
+func (run *workerRun) nextTask() *task {
+	t, ok := run.queue.next()
+	if !ok || !run.stillOwner() {
+		return nil
+	}
+	return t
 }
 
 // changedKey finds, in a reconcile's context, the flag that its results set.
