@@ -2,12 +2,14 @@ package app
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/producers/watch"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/workers/triage"
 )
@@ -31,6 +33,7 @@ func (a *App) triage(ctx context.Context) (component, error) {
 		Pipeline: a.storableFindings,
 
 		ClusterConfig: a.clusterConfig(),
+		Answer:        a.summarize,
 	}))
 	if err != nil {
 		return component{}, err
@@ -51,4 +54,27 @@ func (a *App) workloads(ctx context.Context, cluster string, nodes, failing []st
 // itself, and would send it twice if a write got through.
 func (a *App) storableFindings(cluster string) []events.Finding {
 	return slices.DeleteFunc(a.State().Pipeline(cluster), func(f events.Finding) bool { return f.Reason == findings.ReasonStorageFailing })
+}
+
+// summarize answers [report.SummaryQuestion] with what the asker would have
+// worked out from the stream.
+func (a *App) summarize(ctx context.Context, cluster string, question json.RawMessage) (json.RawMessage, error) {
+	var asked string
+	if json.Unmarshal(question, &asked) != nil || asked != report.SummaryQuestion {
+		return nil, errors.New("this release does not know the question")
+	}
+	if cluster == events.Fleet && len(a.Config.Scope.Clusters) > 0 {
+		return nil, errors.New("this process sees only some clusters")
+	}
+	if err := a.Mirror.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	answer, err := json.Marshal(a.State().Summary(cluster))
+	switch {
+	case !a.Mirror.View().Whole(cluster):
+		return nil, errors.New("the cluster has passed to another process")
+	case int64(len(answer)) > a.Stream.Conn().MaxPayload()/2:
+		return nil, errors.New("the summary is too large to send") // NATS would drop it without a word to the asker
+	}
+	return answer, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli/printer"
@@ -48,7 +49,7 @@ named below the table; -o wide gives every row and finding in full.`,
 			return untilStopped(ctx, c.watchStatus(ctx, src, output.value))
 		}
 
-		state, err := c.read(ctx, src, source.Need{Clusters: clusters})
+		state, err := c.readStatus(ctx, src, clusters)
 		if err != nil {
 			return err
 		}
@@ -66,6 +67,18 @@ named below the table; -o wide gives every row and finding in full.`,
 		return checkFailOn(src, state, failOn.value, status.Findings)
 	}
 	return cmd
+}
+
+// readStatus reads what a status of some clusters needs, or of all.
+func (c *cli) readStatus(ctx context.Context, src *source.Source, clusters []string) (*report.State, error) {
+	if len(clusters) == 0 {
+		state, err := src.Overview(ctx)
+		if err == nil {
+			return state, nil
+		}
+		zerolog.Ctx(ctx).Debug().Err(err).Msg("triage gave no summaries; reading every object")
+	}
+	return c.read(ctx, src, source.Need{Clusters: clusters})
 }
 
 func printStatus(p *printer.Printer, state *report.State, status report.Status, format string) {

@@ -61,10 +61,14 @@ func (c *scope) findings(string) []Finding {
 	gathered := c.assess().Findings
 	found := make([]Finding, len(gathered))
 	for i, f := range gathered {
-		id := findings.Name(f.Finding)
-		found[i] = Finding{Meta: Meta{Cluster: c.Name, Name: f.Name, id: id}, OpenFinding: f, Since: f.Since, ID: id, cluster: c}
+		found[i] = c.finding(f)
 	}
 	return found
+}
+
+func (c *scope) finding(f events.OpenFinding) Finding {
+	id := findings.Name(f.Finding)
+	return Finding{Meta: Meta{Cluster: c.Name, Name: f.Name, id: id}, OpenFinding: f, Since: f.Since, ID: id, cluster: c}
 }
 
 func (c *scope) assess() findings.Assessment {

@@ -22,7 +22,7 @@ const (
 	roleHealthCheck   = "healthcheck"
 	roleBalancer      = "balancer"
 	roleInstanceGroup = "instancegroup"
-	roleTriage        = "triage"
+	roleTriage        = roster.RoleTriage
 )
 
 // Stale says why a recorded value cannot be believed.
@@ -41,13 +41,16 @@ func (c *scope) unserved(role, name string) *Stale {
 	if c.Roster == nil {
 		return c.notWatched(role, name)
 	}
-	if c.Roster.Fresh(role, c.Name, name) {
+	if c.serving == nil {
+		c.serving = new(c.Roster.Of(c.Name))
+	}
+	if c.serving.Fresh(role, c.Name, name) {
 		return nil
 	}
 	return &Stale{
 		Reason:  findings.ReasonNoWorker,
 		Message: "No " + role + " worker keeps this current.",
-		Since:   c.Roster.LastFresh(role, c.Name, name).UTC(),
+		Since:   c.serving.LastFresh(role, c.Name, name).UTC(),
 	}
 }
 

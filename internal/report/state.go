@@ -19,6 +19,8 @@ import (
 type State struct {
 	// View holds the objects.
 	View *view.View
+	// Summaries, by cluster, stand in for View's objects in a status. It is usually nil.
+	Summaries map[string]Summary
 	// Roster says which results are fresh. Nil believes all of them, as is right
 	// for a one-off run, and for a past moment outside its Gaps.
 	Roster *roster.Roster
@@ -57,6 +59,8 @@ type scope struct {
 	view.Cluster
 	*State
 	listings map[events.Kind]*Stale
+	// serving is the cluster's part of the roster.
+	serving *roster.Roster
 }
 
 func (s *State) scope(cluster string) *scope {

@@ -1,13 +1,12 @@
 package report
 
 import (
+	"maps"
 	"runtime"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/rollcall/rollcall/events"
 )
 
 // Status is the fleet at a glance.
@@ -43,34 +42,39 @@ func (s *State) Status(clusters ...string) Status {
 		Time: s.Now.UTC(), Past: s.Past, StreamFill: s.StreamFill,
 		Clusters: []Cluster{}, Findings: []Finding{}, Nodes: Counts{}, Other: Counts{},
 	}
-	names := s.clusters(clusters, inClusters)
-	summaries := make([][]Cluster, len(names))
+	names := slices.AppendSeq(s.clusters(clusters, inBoth), maps.Keys(s.Summaries))
+	slices.Sort(names)
+	names = slices.Compact(names)
+	summaries := make([]Summary, len(names))
 	var group errgroup.Group // decoding is most of the work, and clusters share none
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
-		group.Go(func() error { summaries[i] = s.scope(name).summaries(""); return nil })
+		group.Go(func() error { summaries[i] = s.Summary(name); return nil })
 	}
 	_ = group.Wait() // nothing above fails
 
-	for _, c := range slices.Concat(summaries...) {
-		status.Clusters = append(status.Clusters, c)
-		status.Findings = append(status.Findings, c.findings...)
-		status.Nodes.add(c.Nodes)
-		status.Other.add(c.Other)
+	for i, name := range names {
+		status.add(s.scope(name), summaries[i])
 	}
-	status.Findings = append(status.Findings, open(s.scope(events.Fleet).findings(""))...)
 	slices.SortStableFunc(status.Clusters, worseCluster)
 	slices.SortStableFunc(status.Findings, worseFinding)
-
-	for _, name := range s.clusters(clusters, inBoth) {
-		c := s.scope(name)
-		status.Pauses = append(status.Pauses, c.pauses()...)
-		status.Silences = append(status.Silences, slices.DeleteFunc(c.silences(), func(s Silence) bool { return !s.inForce() })...)
-	}
 	if s.Roster != nil {
 		s.addRoster(&status, clusters)
 	}
 	return status
+}
+
+func (status *Status) add(c *scope, sum Summary) {
+	if sum.Cluster != nil {
+		status.Clusters = append(status.Clusters, *sum.Cluster)
+		status.Nodes.add(sum.Cluster.Nodes)
+		status.Other.add(sum.Cluster.Other)
+	}
+	for _, f := range sum.Findings {
+		status.Findings = append(status.Findings, c.finding(f))
+	}
+	status.Pauses = append(status.Pauses, sum.Pauses...)
+	status.Silences = append(status.Silences, sum.Silences...)
 }
 
 func (s *State) addRoster(status *Status, clusters []string) {

@@ -15,6 +15,9 @@ const FreshFor = 20 * time.Second
 // holds only while that role reports the cluster as fresh.
 const RoleWatch = "watch"
 
+// RoleTriage is the role that publishes findings, and sums up its clusters on request.
+const RoleTriage = "triage"
+
 // Entry is a member of a pool, as its last heartbeat describes it.
 type Entry struct {
 	// Name is the process's name, for people.
@@ -96,6 +99,20 @@ func (r Roster) LastFresh(role, cluster, name string) time.Time {
 		}
 	}
 	return last
+}
+
+// Of returns the roster less the members that say nothing of a cluster. It gives the
+// same answers about that cluster's keys, sooner: a fleet can have thousands of members.
+func (r Roster) Of(cluster string) Roster {
+	all := r.Members
+	r.Members = nil
+	for i := range all {
+		m := &all[i]
+		if m.Fresh[cluster] != 0 || slices.ContainsFunc(m.WasFresh, func(v WasFresh) bool { return v.Cluster == cluster }) {
+			r.Members = append(r.Members, *m)
+		}
+	}
+	return r
 }
 
 // Fresh reports whether role's result for the key with this name can be

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package reads times the read commands against a whole-fleet replay.
 package reads
 
@@ -17,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/adapters/providerid"
 	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/pool/lease"
 	"github.com/rollcall/rollcall/internal/pool/roster"
@@ -40,6 +43,11 @@ func BenchmarkReads(b *testing.B) {
 	s := streamtest.Connect(b, stream.Options{URL: url})
 	fill(b, s)
 	holdLeases(b, s)
+	binary.Start(b, "run", "triage", "--nats-url", url, "--listen", "127.0.0.1:0")
+	eventually.True(b, "triage to publish a finding in every cluster", func() bool {
+		v, err := s.Snapshot(b.Context(), stream.Scope{Kinds: []events.Kind{events.KindFinding}})
+		return err == nil && len(v.Clusters()) == clusters
+	})
 
 	replay := func(decode bool) func() {
 		return func() {
@@ -77,6 +85,7 @@ func BenchmarkReads(b *testing.B) {
 		{name: "get", run: command("get nodes --cluster c42", "c42-node-499")},
 		{name: "explain", run: command("explain node c42-node-7", "KubeletDown")},
 		{name: "status", run: command("status", "100 clusters, 50000 nodes (49900 healthy, 100 unhealthy), 100 findings")},
+		{name: "gather", run: command("get clusters", "c99")}, // what status does while triage is down
 	}
 	for b.Loop() {
 		for i := range trials {
@@ -171,7 +180,7 @@ func putService(put func(string, string, events.Payload), cluster string, n int)
 	})
 }
 
-// holdLeases runs a member of each role that only holds its leases.
+// holdLeases runs a member of each role but triage, which only holds its leases.
 func holdLeases(b *testing.B, s *stream.Stream) {
 	var names []string
 	for c := range clusters {
@@ -180,7 +189,7 @@ func holdLeases(b *testing.B, s *stream.Stream) {
 	slices.Sort(names)
 	table := lease.NewTable(s, nil)
 	streamtest.Go(b, table.Run)
-	for _, role := range []string{"watch", "nodeprobe", "instancegroup", "healthcheck", "triage"} {
+	for _, role := range []string{"watch", "nodeprobe", "instancegroup", "healthcheck"} {
 		streamtest.Go(b, lease.NewHolder(table, lease.Options{
 			Role: role, Clusters: func() []string { return names },
 			Serve: func(ctx context.Context, share *lease.Share) { share.SetFresh(true); <-ctx.Done() },
@@ -188,6 +197,6 @@ func holdLeases(b *testing.B, s *stream.Stream) {
 	}
 	eventually.True(b, "every role to be fresh in every cluster", func() bool {
 		members := table.Roster()
-		return len(members.Members) == 5 && !slices.ContainsFunc(members.Members, func(m roster.Entry) bool { return len(m.Fresh) < clusters })
+		return len(members.Members) == 4 && !slices.ContainsFunc(members.Members, func(m roster.Entry) bool { return len(m.Fresh) < clusters })
 	})
 }
