@@ -116,7 +116,7 @@ func (r *Record) Holds(data Payload) bool {
 	}
 	// Data that is stored byte for byte need not survive decoding: text that is not
 	// UTF-8 does not, for one.
-	if r.Body != nil && bytes.Equal(r.storedData(), want) {
+	if bytes.Contains(r.Body, want) && bytes.Equal(r.storedData(), want) {
 		return true
 	}
 	have, err := json.Marshal(event.Data)

@@ -82,8 +82,8 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 	if w.result == nil {
 		in := inputs{
 			invalid:  cluster.Err != nil,
-			nodes:    slices.Collect(maps.Keys(w.nodes.counts)),
-			services: slices.Collect(maps.Keys(w.services.counts)),
+			nodes:    slices.Collect(maps.Keys(w.nodes.entries)),
+			services: slices.Collect(maps.Keys(w.services.entries)),
 		}
 		if cluster.Value != nil {
 			in.Cluster = *cluster.Value

@@ -11,11 +11,18 @@ import (
 // pool are one entry, and answers depend only on which entries there are. The
 // zero value is ready. Only markDirty may be called concurrently.
 type factIndex[F comparable] struct {
-	facts  map[string]F
-	counts map[F]int
+	// facts is by object, and entries has the one copy of each that they share.
+	facts   map[string]*entry[F]
+	entries map[F]*entry[F]
 
 	mu    sync.Mutex
 	dirty map[string]struct{}
+}
+
+// entry is some facts, and how many objects have them.
+type entry[F comparable] struct {
+	facts F
+	count int
 }
 
 // markDirty notes that the named object may have changed.
@@ -32,7 +39,7 @@ func (x *factIndex[F]) markDirty(name string) {
 // went. The first call reads them all, since the replay may not have ended.
 func (x *factIndex[F]) refresh(view workers.View, kind events.Kind, read func(workers.View, string) (F, bool)) (changed bool) {
 	if x.facts == nil {
-		x.facts, x.counts = map[string]F{}, map[F]int{}
+		x.facts, x.entries = map[string]*entry[F]{}, map[F]*entry[F]{}
 		for _, record := range view.List(kind) {
 			x.markDirty(record.Name)
 		}
@@ -45,16 +52,20 @@ func (x *factIndex[F]) refresh(view workers.View, kind events.Kind, read func(wo
 	for name := range dirty {
 		old, existed := x.facts[name]
 		if now, exists := read(view, name); exists {
-			x.facts[name] = now
-			x.counts[now]++
-			changed = changed || x.counts[now] == 1
+			e := x.entries[now]
+			if e == nil {
+				e, changed = &entry[F]{facts: now}, true
+				x.entries[now] = e
+			}
+			e.count++
+			x.facts[name] = e
 		} else {
 			delete(x.facts, name)
 		}
 		if existed {
-			x.counts[old]--
-			if x.counts[old] == 0 {
-				delete(x.counts, old)
+			old.count--
+			if old.count == 0 {
+				delete(x.entries, old.facts)
 				changed = true
 			}
 		}
