@@ -20,6 +20,7 @@ type Node struct {
 
 	token       string
 	credentials atomic.Int64
+	delay       atomic.Int64 // a time.Duration
 }
 
 func newNode(name string, authority *Authority, token string) (*Node, error) {
@@ -80,7 +81,11 @@ func (n *Node) countCredential(r *http.Request) {
 	}
 }
 
+// Delay makes the kubelet take this long over each answer, as a distant one does.
+func (n *Node) Delay(d time.Duration) { n.delay.Store(int64(d)) }
+
 func (n *Node) serveKubelet(w http.ResponseWriter, r *http.Request) {
+	time.Sleep(time.Duration(n.delay.Load()))
 	n.countCredential(r)
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	switch {

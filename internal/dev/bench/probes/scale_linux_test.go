@@ -43,7 +43,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// serveHost prints its nodes. It freezes them on a line of input, and ends with the input.
+// serveHost prints its nodes. A line of input makes them "freeze" or be "slow". It ends
+// with the input.
 func serveHost(number int) error {
 	fleet := kubelet.Fleet{ProxyPort: 10256, First: netip.AddrFrom4([4]byte{127, 251, byte(4 * number), 1})}
 	var nodes []*kubelet.Node
@@ -59,7 +60,11 @@ func serveHost(number int) error {
 	}
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		for _, node := range nodes {
-			node.Freeze()
+			if input.Text() == "slow" {
+				node.Delay(300 * time.Millisecond)
+			} else {
+				node.Freeze()
+			}
 		}
 	}
 	return nil
@@ -167,17 +172,19 @@ func BenchmarkLowFileLimit(b *testing.B) {
 	}
 }
 
-// BenchmarkStarved probes 1,000 healthy nodes, while the prober may run for only
-// 10 ms in every 1.6 s. It counts the verdicts that blame a node or the path to it.
+// BenchmarkStarved probes 500 healthy nodes that answer in 0.3 s, while the prober
+// runs for only 0.2 s in every 1.8 s. It counts the verdicts that blame a node
+// or the path to it.
 func BenchmarkStarved(b *testing.B) {
-	const nodes = 1000
+	const nodes = nodesPerHost
 	f := startFleet(b, nodes, 16384, "--lease-ttl", "1m") // a prober without a lease probes nothing
 	f.await(b, events.VerdictHealthy, nodes)
-	for range 20 {
+	fmt.Fprintln(f.hosts[0], "slow")
+	for range 15 {
 		_ = syscall.Kill(f.Pid(), syscall.SIGSTOP) // if it has died, the wait below fails
 		time.Sleep(1600 * time.Millisecond)
 		_ = syscall.Kill(f.Pid(), syscall.SIGCONT)
-		time.Sleep(10 * time.Millisecond)
+		time.Sleep(200 * time.Millisecond)
 	}
 	time.Sleep(2 * interval)
 	f.await(b, events.VerdictHealthy, nodes)
