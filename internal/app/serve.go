@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app/config"
 	"github.com/rollcall/rollcall/internal/app/version"
+	"github.com/rollcall/rollcall/internal/pool/lease"
 )
 
 // Server is a long-running process that is set up but not yet running.
@@ -94,6 +95,8 @@ func (s *Server) setUp(ctx context.Context, cfg *config.Config, previous *App) (
 	}
 	a.Mirror.HoldOnly(a.kinds())
 	a.holdOnlyWhatIsOwned()
+	// With the embedded server, the process runs the janitor too.
+	a.Leases.Spoke = cfg.NATS.URL != "" && !slices.ContainsFunc(names, func(role string) bool { return !lease.SpokeRole(role) })
 	if !slices.Contains(names, "watch") && !slices.Contains(names, "api") {
 		// Workers read only what is decoded. These kinds are nearly all of a fleet.
 		a.Mirror.Bodiless = []events.Kind{events.KindNode, events.KindProbe, events.KindInstance, events.KindService}

@@ -20,6 +20,15 @@ import (
 // checkInterval is how often the server is asked whether a consumer has lost messages.
 const checkInterval = 2 * time.Second
 
+// checkEvery is checkInterval, or longer in a spoke that is one of hundreds. However
+// many there are, they check about 500 consumers a second on each stream.
+func (s *Stream) checkEvery() time.Duration {
+	if !s.spoke.Load() {
+		return checkInterval
+	}
+	return max(checkInterval, time.Duration(s.consumers.Load())*2*time.Millisecond)
+}
+
 // consumer is one ephemeral consumer that ends at the first sign of a lost message.
 // The client library's ordered consumer would instead resume at its old
 // sequence, and so skip silently through a stream that was re-created.
@@ -185,14 +194,10 @@ func (c *consumer) window() jetstream.PullConsumeOpt {
 // watch notices what no later message would show: that the consumer is gone,
 // as it is with its stream, or that the last messages never arrived.
 func (c *consumer) watch(ctx context.Context) error {
-	ticker := time.NewTicker(checkInterval)
-	defer ticker.Stop()
 	var last position
 	for stalls := 0; stalls < 3; {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, c.s.checkEvery()) {
 			return context.Cause(ctx)
-		case <-ticker.C:
 		}
 		info, err := c.info(ctx)
 		if ctx.Err() != nil {

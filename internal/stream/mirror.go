@@ -86,6 +86,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
+	m.s.spoke.Store(len(m.scope.Clusters) > 0)
 	running.Go(func() { m.maintain(ctx) })
 	return m.s.Replicate(ctx, Events, m.scope.filters(), func() Sink {
 		next := &view.View{Compressed: m.view.Compressed}
@@ -117,7 +118,7 @@ func (m *Mirror) maintain(ctx context.Context) {
 				zerolog.Ctx(ctx).Debug().Err(err).Msg("still cannot put back a pause or a silence")
 			}
 		}
-		if !retry.Sleep(ctx, checkInterval) {
+		if !retry.Sleep(ctx, m.s.checkEvery()) {
 			return
 		}
 	}

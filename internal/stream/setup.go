@@ -163,6 +163,9 @@ func (s *Stream) Info(ctx context.Context, name string) (*jetstream.StreamInfo, 
 	if err != nil {
 		return nil, err
 	}
+	if name == Events {
+		s.consumers.Store(int64(handle.CachedInfo().State.Consumers))
+	}
 	return handle.CachedInfo(), nil
 }
 

@@ -72,6 +72,10 @@ type Stream struct {
 	losses   losses
 	// writer is set by Ensure: only such a process creates a stream that has gone.
 	writer atomic.Bool
+	// spoke is set once a mirror runs that names its clusters. consumers is how many
+	// the stream [Events] had at the last look.
+	spoke     atomic.Bool
+	consumers atomic.Int64
 	// unindexed is set once the checkpoints have turned out to be forbidden or unreadable.
 	unindexed atomic.Bool
 	// restores is set by [Options.Restores] and [Stream.BeginRestore].

@@ -64,6 +64,9 @@ func (c *Checks) NATS(ctx context.Context, s *stream.Stream, want stream.Options
 		c.storage(ctx, s)
 	}
 	c.space(account, info, want)
+	if leases, err := s.Info(ctx, stream.Leases); err == nil && info != nil {
+		c.consumers(conn.ConnectedServerVersion(), account, info, leases)
+	}
 	c.replicas(conn.ConnectedClusterName() != "", info, want)
 }
 

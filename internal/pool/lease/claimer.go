@@ -119,7 +119,7 @@ func (c *claimer) plan() (next moves) {
 	c.table.mu.RLock()
 	defer c.table.mu.RUnlock()
 	table := c.table.contents
-	own := table.heartbeats[memberSubject(c.opts.Only, c.id)]
+	own := table.heartbeats[memberSubject(c.opts.Role, c.opts.Only, c.id)]
 	if own.sequence < c.firstBeat.Load() {
 		return next
 	}

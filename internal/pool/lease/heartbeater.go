@@ -49,7 +49,7 @@ func (h *heartbeater) renew(ctx context.Context) error {
 	until := time.Now().Add(h.opts.TTL * 2 / 3)
 	soon, cancel := context.WithTimeout(ctx, 2*h.interval())
 	defer cancel()
-	msg := message(memberSubject(h.opts.Only, h.id), h.heartbeat())
+	msg := message(memberSubject(h.opts.Role, h.opts.Only, h.id), h.heartbeat())
 	sequence, err := h.table.s.CompareAndAppend(soon, msg, h.sequence)
 
 	current := h.epoch.Load()
@@ -83,7 +83,7 @@ func (h *heartbeater) leave(ctx context.Context) {
 	defer cancel()
 	beat := h.heartbeat()
 	beat.Left = true
-	if err := h.table.s.Append(ctx, message(memberSubject(h.opts.Only, h.id), beat)); err != nil {
+	if err := h.table.s.Append(ctx, message(memberSubject(h.opts.Role, h.opts.Only, h.id), beat)); err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not hand over; others take the work when the lease lapses")
 	}
 }

@@ -6,6 +6,7 @@
 // confine a member to one:
 //
 //	<cluster>.member.<id>             a heartbeat; under _fleet unless it serves one cluster
+//	_fleet.member.<id>.hub            the same, in a role that no spoke runs
 //	<cluster>.claim.<role>.<number>   the id of the member that owns this partition
 //	<cluster>.reserved.<role>         only members that name the cluster may serve it
 package lease
@@ -60,12 +61,22 @@ type unit struct {
 	partition int
 }
 
-func memberSubject(clusters []string, id string) string {
-	home := events.Fleet
-	if len(clusters) == 1 {
-		home = clusters[0]
+// SpokeRole reports whether a role is one that runs in the cluster that it serves.
+func SpokeRole(role string) bool {
+	return role == roster.RoleWatch || role == "nodeprobe" || role == "network"
+}
+
+// memberSubject returns the subject of a heartbeat. Those of the hub's own roles list
+// every cluster, so they get a subject that spokes can leave out: to send them to each
+// would cost the square of the fleet's size.
+func memberSubject(role string, clusters []string, id string) string {
+	switch {
+	case len(clusters) == 1:
+		return stream.LeasePrefix + Token(clusters[0]) + ".member." + id
+	case SpokeRole(role):
+		return stream.LeasePrefix + events.Fleet + ".member." + id
 	}
-	return stream.LeasePrefix + Token(home) + ".member." + id
+	return stream.LeasePrefix + events.Fleet + ".member." + id + ".hub"
 }
 
 func claimSubject(role string, u unit) string {
@@ -94,6 +105,15 @@ func filters(clusters []string) []string {
 	}
 	slices.Sort(list)
 	return slices.Compact(list)
+}
+
+// spokeFilters is [filters], less the fleet's keys that no [SpokeRole] has a use for.
+func spokeFilters(clusters []string) []string {
+	list := filters(clusters)
+	if i := slices.Index(list, stream.LeasePrefix+events.Fleet+".>"); i >= 0 {
+		list[i] = stream.LeasePrefix + events.Fleet + ".member.*"
+	}
+	return list
 }
 
 // Token returns a cluster's name as it stands in the bucket's keys, which allow

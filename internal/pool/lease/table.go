@@ -81,6 +81,10 @@ func (c *contents) roster(now time.Time) roster.Roster {
 
 // Table is a process's copy of the bucket, shared by its members.
 type Table struct {
+	// Spoke, if set before the table runs, says that all its members are of a
+	// [SpokeRole]. If it names clusters, its roster then lacks the hub's other roles.
+	Spoke bool
+
 	s            *stream.Stream
 	clusters     []string
 	startLimiter startLimiter
@@ -106,7 +110,11 @@ func NewTable(s *stream.Stream, clusters []string) *Table {
 
 // Run keeps the table current until ctx ends.
 func (t *Table) Run(ctx context.Context) error {
-	return t.s.Replicate(ctx, stream.Leases, filters(t.clusters), func() stream.Sink {
+	keys := filters(t.clusters)
+	if t.Spoke {
+		keys = spokeFilters(t.clusters)
+	}
+	return t.s.Replicate(ctx, stream.Leases, keys, func() stream.Sink {
 		return &tableSink{t: t, contents: newContents()}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,7 +28,7 @@ const deployDir = "../../../../deploy"
 // A hub is three NATS servers that run the configuration in deploy/nats, with
 // only its addresses and paths changed.
 type hub struct {
-	t       *testing.T
+	t       testing.TB
 	dir     string // holds ca.crt, and USER.nk for each user
 	url     string
 	servers []*server.Server
@@ -36,6 +37,12 @@ type hub struct {
 // startHub also sets the stream up, and makes the servers' certificate good for
 // any hosts given.
 func startHub(t *testing.T, hosts ...string) *hub {
+	t.Helper()
+	return startHubWith(t, nil, hosts...)
+}
+
+// startHubWith adds a user for each of some spokes, as docs/deploy.md says to.
+func startHubWith(t testing.TB, spokes []string, hosts ...string) *hub {
 	t.Helper()
 	h := &hub{t: t, dir: t.TempDir()}
 	for _, user := range []string{"hub", "reader", "edge", "edge_agent"} {
@@ -49,12 +56,20 @@ func startHub(t *testing.T, hosts ...string) *hub {
 	h.write("ca.crt", string(ca.Cert))
 	h.write("servers-ca.crt", string(ca.Cert))
 	check(t, ca.Server(append(hosts, addresses...)...).Write(h.path("server")))
-	h.write("permissions.conf", read(t, deployDir, "nats/permissions.conf"))
+	permissions, users := read(t, deployDir, "nats/permissions.conf"), "users: [\n"
+	edge := regexp.MustCompile(`(?s)\nSPOKE_EDGE = \{.*?\n\}`).FindString(permissions)
+	for _, spoke := range spokes {
+		key := must(nkeys.CreateUser())
+		h.write(spoke+".nk", string(must(key.Seed())))
+		permissions += strings.NewReplacer("edge", spoke, "EDGE", spoke).Replace(edge) + "\n"
+		users += fmt.Sprintf("{nkey: %s, permissions: $SPOKE_%s}\n", must(key.PublicKey()), spoke)
+	}
+	h.write("permissions.conf", permissions)
 
 	for _, address := range addresses {
 		t.Setenv("NATS_NAME", "n"+strings.TrimPrefix(address, subnet))
 		h.write("server.conf", strings.NewReplacer(
-			"0.0.0.0", address, "/etc/nats", h.dir, "/var/lib/nats", h.path(address),
+			"users: [", users, "0.0.0.0", address, "/etc/nats", h.dir, "/var/lib/nats", h.path(address),
 			"nats-1.example.com", addresses[0], "nats-2.example.com", addresses[1], "nats-3.example.com", addresses[2],
 		).Replace(read(t, deployDir, "nats/server.conf")))
 		h.servers = append(h.servers, startNATS(t, h.path("server.conf")))
@@ -80,7 +95,7 @@ func startHub(t *testing.T, hosts ...string) *hub {
 	return h
 }
 
-func startNATS(t *testing.T, config string) *server.Server {
+func startNATS(t testing.TB, config string) *server.Server {
 	t.Helper()
 	opts, err := server.ProcessConfigFile(config)
 	check(t, err)
@@ -100,7 +115,10 @@ func startNATS(t *testing.T, config string) *server.Server {
 
 // options connect as a user of the configuration.
 func (h *hub) options(user string) stream.Options {
-	inbox := map[string]string{"reader": "_INBOX_reader", "edge": "_INBOX_edge", "edge_agent": "_INBOX_edge"}[user]
+	inbox := "_INBOX_" + strings.TrimSuffix(user, "_agent")
+	if user == "hub" {
+		inbox = ""
+	}
 	return stream.Options{URL: h.url, CA: h.path("ca.crt"), NKey: h.path(user + ".nk"), InboxPrefix: inbox}
 }
 
@@ -158,14 +176,14 @@ func awaitItems(t *testing.T, get func() proc.Result, line func(item) string, wa
 func verdict(i item) string { return i.Cluster + "/" + i.Name + " " + i.Verdict }
 func reason(i item) string  { return i.Cluster + "/" + i.Name + " " + i.Reason }
 
-func read(t *testing.T, path ...string) string {
+func read(t testing.TB, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
 	check(t, err)
 	return string(text)
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
