@@ -41,6 +41,9 @@ func (s *Source) Overview(ctx context.Context) (*report.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.storageFault(ctx, members); err != nil {
+		return nil, err // triage may not have noticed yet
+	}
 	usage, err := s.Stream.Usage(ctx)
 	if err != nil {
 		return nil, err
