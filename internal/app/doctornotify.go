@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app/config"
 	"github.com/rollcall/rollcall/internal/app/doctor"
 	"github.com/rollcall/rollcall/internal/notify"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/report/reasons"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/archive"
+	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/internal/text"
 )
 
@@ -48,7 +52,7 @@ func checkNotify(ctx context.Context, checks *doctor.Checks, cfg *config.Config)
 	case len(unrouted) > 0:
 		checks.Add("routes", doctor.Warning, fix, "%s matched no route: %s", text.Count(len(unrouted), "incident"), text.Some(unrouted, 3))
 	default:
-		checks.Add("routes", doctor.OK, "", "no route takes everything, but each incident in the stream has matched one")
+		checks.Add("routes", doctor.OK, "", "no route takes everything, but each incident of the last week has matched one")
 	}
 }
 
@@ -79,7 +83,7 @@ func checkRouteReasons(checks *doctor.Checks, route notify.Route) {
 	}
 }
 
-// unroutedIncidents names the incidents in the stream that match no route.
+// unroutedIncidents names the recent incidents that match no route.
 func unroutedIncidents(ctx context.Context, cfg *config.Config, routing notify.Routing) ([]string, error) {
 	conn, err := Connect(ctx, cfg, Read)
 	if err != nil {
@@ -90,9 +94,31 @@ func unroutedIncidents(ctx context.Context, cfg *config.Config, routing notify.R
 	if err != nil {
 		return nil, err
 	}
+	if err := addClosedIncidents(ctx, conn.Stream, cfg.Scope.Clusters, v); err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, record := range routing.Unrouted(v, append(v.Clusters(), events.Fleet)) {
 		names = append(names, fmt.Sprintf("%s in %s", record.Name, record.Cluster))
 	}
 	return names, nil
+}
+
+// addClosedIncidents adds to a view the recent incidents that are only in the archive.
+func addClosedIncidents(ctx context.Context, s *stream.Stream, clusters []string, v *view.View) error {
+	closed, err := archive.Archive{Stream: s}.Incidents(ctx, report.Query{Clusters: clusters, Since: time.Now().Add(-report.RecentIncidents)})
+	if err != nil {
+		return err
+	}
+	for cluster, incidents := range closed {
+		for id, incident := range incidents {
+			event := events.Changed("rollcall/doctor", cluster, id, incident)
+			body, err := event.MarshalJSON()
+			if err != nil {
+				return err
+			}
+			v.Apply(events.NewRecord(event.Subject(), 0, incident.Closed, body))
+		}
+	}
+	return nil
 }

@@ -153,7 +153,7 @@ func explainImpact(e *Explanation, impact events.Impact) {
 		return
 	}
 	s := e.section("Who was hit")
-	s.Table = newTable("WORKLOAD", "KIND", "PODS THERE", "READY ELSEWHERE")
+	s.Table = newTable("WORKLOAD", "KIND", "PODS-THERE", "READY-ELSEWHERE")
 	for _, w := range impact.Workloads[:min(len(impact.Workloads), explainedRows)] {
 		var ready Cell
 		switch {
@@ -163,7 +163,7 @@ func explainImpact(e *Explanation, impact events.Impact) {
 			ready.Text = strconv.Itoa(*w.Ready)
 		}
 		pods := number(w.Pods)
-		if len(w.Nodes) > len(impact.Nodes) {
+		if len(w.Nodes) > 1 {
 			pods = textf("%d on %d nodes", w.Pods, len(w.Nodes))
 		}
 		s.Table.add(textCell(w.Namespace+"/"+w.Name), textCell(w.Kind), pods, ready)

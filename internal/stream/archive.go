@@ -24,8 +24,16 @@ const (
 	minArchiveBytes = 16 << 20
 )
 
+// ArchiveBytes returns the archive's limit, given that of the events: half as much.
+func ArchiveBytes(events int64) int64 {
+	if events <= 0 {
+		return DefaultMaxBytes
+	}
+	return max(events/2, minArchiveBytes)
+}
+
 // EnsureArchive creates the archive's stream, or lets it grow with the events'.
-// It is stored as they are, and has half as much room.
+// It is stored as they are.
 func (s *Stream) EnsureArchive(ctx context.Context) error { return s.EnsureArchiveFor(ctx, 0) }
 
 // EnsureArchiveFor is [Stream.EnsureArchive], with room for a backup of this size.
@@ -34,11 +42,7 @@ func (s *Stream) EnsureArchiveFor(ctx context.Context, bytes int64) error {
 	if err != nil {
 		return err
 	}
-	room := max(like.Config.MaxBytes/2, minArchiveBytes)
-	if like.Config.MaxBytes <= 0 {
-		room = DefaultMaxBytes
-	}
-	room = max(room, bytes+bytes/4)
+	room := max(ArchiveBytes(like.Config.MaxBytes), bytes+bytes/4)
 	own, err := s.Info(ctx, Archive)
 	if errors.Is(err, ErrNoStream) {
 		err = s.create(ctx, jetstream.StreamConfig{

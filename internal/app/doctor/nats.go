@@ -67,6 +67,7 @@ func (c *Checks) NATS(ctx context.Context, s *stream.Stream, want stream.Options
 	if leases, err := s.Info(ctx, stream.Leases); err == nil && info != nil {
 		c.consumers(conn.ConnectedServerVersion(), account, info, leases)
 	}
+	c.archive(ctx, s, account, info)
 	c.replicas(conn.ConnectedClusterName() != "", info, want)
 }
 

@@ -28,6 +28,21 @@ func TestGapsAreUnknownAndStepsAddUp(t *testing.T) {
 	}
 }
 
+func TestALimitKeepsTheWorst(t *testing.T) {
+	var r Report
+	for _, shares := range [][]float64{{0.9}, {0.8, 1, 0.7}, {1, 0.75, 0.95}, {0.1}} {
+		var rows []Row
+		for _, share := range shares {
+			rows = append(rows, Row{Availability: &share})
+		}
+		r.Add(rows, 3)
+	}
+	r.Sort()
+	if want := []Row{{Availability: new(0.1)}, {Availability: new(0.7)}, {Availability: new(0.75)}}; r.Total != 8 || !cmp.Equal(r.Items, want) {
+		t.Errorf("of %d rows: %s", r.Total, cmp.Diff(want, r.Items))
+	}
+}
+
 func TestBadQueries(t *testing.T) {
 	now := time.Now()
 	for _, q := range []Query{

@@ -113,7 +113,7 @@ func (b *Book) Restart(at time.Time) {
 
 // Reads reports whether events of a kind matter to a book.
 func Reads(kind events.Kind) bool {
-	return kind == events.KindNode || kind == events.KindProbe || kind == events.KindIncident
+	return kind == events.KindNode || kind == events.KindProbe || kind == events.KindIncident || kind == events.KindGap
 }
 
 // Apply takes the cluster's next record.
@@ -127,6 +127,8 @@ func (b *Book) Apply(record *events.Record) {
 		b.verdictChanged(record.Name, data, at)
 	case *events.Incident:
 		b.incidentChanged(record.Name, data)
+	case *events.Gap:
+		b.Gaps = Merge(append(b.Gaps, Unobserved(*data)...))
 	default:
 		switch {
 		case record.Kind == events.KindNode && record.Deleted():

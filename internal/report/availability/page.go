@@ -3,10 +3,13 @@ package availability
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/events"
 )
 
 // Page is spans in the form in which they are stored, with encoding/gob. A year of
@@ -15,15 +18,15 @@ import (
 type Page struct {
 	// Texts are the pools, zones and incidents.
 	Texts []string
-	// Numbers has six for each span: its state; its pool, zone and incident, as
-	// indexes of Texts; its end, less that of the span before; and its length.
-	// A span that goes on ends where it begins.
+	// Numbers has seven for each span: its state; its pool, zone and incident, as
+	// indexes of Texts; the size of its node's name; its end, less that of the span
+	// before; and its length. A span that goes on ends where it begins.
 	Numbers []int64
-	// Names is a gzipped JSON array with each span's node.
+	// Names has the name of each span's node, one after the other, gzipped.
 	Names []byte
 }
 
-const numbersPerSpan = 6
+const numbersPerSpan = 7
 
 // NewPage returns a page that holds spans.
 func NewPage(spans []Span) Page {
@@ -36,16 +39,16 @@ func NewPage(spans []Span) Page {
 		}
 		return indexes[text]
 	}
-	names := make([]string, len(spans))
+	var names []byte
 	var before int64
-	for i, s := range spans {
+	for _, s := range spans {
 		end := max(s.From, s.Until)
-		p.Numbers = append(p.Numbers, int64(s.State), index(s.Pool), index(s.Zone), index(s.Incident), end-before, end-s.From)
-		names[i], before = s.Node, end
+		p.Numbers = append(p.Numbers, int64(s.State), index(s.Pool), index(s.Zone), index(s.Incident), int64(len(s.Node)), end-before, end-s.From)
+		names, before = append(names, s.Node...), end
 	}
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
-	_ = json.NewEncoder(zipped).Encode(names) // neither strings nor a buffer can fail
+	_, _ = zipped.Write(names) // a buffer takes all
 	_ = zipped.Close()
 	p.Names = packed.Bytes()
 	return p
@@ -53,27 +56,30 @@ func NewPage(spans []Span) Page {
 
 var errDamaged = errors.New("its spans are damaged")
 
+func (p Page) unpackNames() (string, error) {
+	var names strings.Builder
+	zipped, err := gzip.NewReader(bytes.NewReader(p.Names))
+	if err == nil {
+		_, err = io.Copy(&names, io.LimitReader(zipped, int64(len(p.Numbers)/numbersPerSpan+1)*events.MaxNameBytes))
+	}
+	return names.String(), err
+}
+
 // Each hands over the page's spans, in order. They name their nodes only if named is set.
-func (p Page) Each(named bool, handle func(Span)) error {
-	count := len(p.Numbers) / numbersPerSpan
-	var names []string
+func (p Page) Each(named bool, handle func(Span)) (err error) {
+	var names string
 	if named {
-		zipped, err := gzip.NewReader(bytes.NewReader(p.Names))
-		if err == nil {
-			err = json.NewDecoder(zipped).Decode(&names)
-		}
-		if err != nil {
+		if names, err = p.unpackNames(); err != nil {
 			return fmt.Errorf("%w: %w", errDamaged, err)
 		}
 	}
-	if len(p.Numbers) != count*numbersPerSpan || named && len(names) != count {
+	if len(p.Numbers)%numbersPerSpan != 0 {
 		return errDamaged
 	}
 	var end int64
-	for i := range count {
-		n := p.Numbers[i*numbersPerSpan:]
-		state, pool, zone, incident, step, length := State(n[0]), n[1], n[2], n[3], n[4], n[5]
-		if slices.Min(n[:4]) < 0 || state >= stateCount || max(pool, zone, incident) >= int64(len(p.Texts)) {
+	for n := range slices.Chunk(p.Numbers, numbersPerSpan) {
+		state, pool, zone, incident, size, step, length := State(n[0]), n[1], n[2], n[3], n[4], n[5], n[6]
+		if slices.Min(n[:5]) < 0 || state >= stateCount || max(pool, zone, incident) >= int64(len(p.Texts)) || named && size > int64(len(names)) {
 			return errDamaged
 		}
 		end += step
@@ -82,7 +88,7 @@ func (p Page) Each(named bool, handle func(Span)) error {
 			span.Until = end
 		}
 		if named {
-			span.Node = names[i]
+			span.Node, names = names[:size], names[size:]
 		}
 		handle(span)
 	}

@@ -27,7 +27,7 @@ func code(name string) markdown {
 
 var (
 	// plainWord matches a word that means nothing to Markdown in the middle of a line.
-	plainWord = regexp.MustCompile(`^[("']*[\pL\pN][\pL\pN./,;=+'%-]*(:\d+)?[)"']*[.,:;?]?$`)
+	plainWord = regexp.MustCompile(`^[("']*[\pL\pN][\pL\pN./,;=+'%-]*(:\d+Z?)*[)"']*[.,:;?]?$`)
 	// bareLink matches what GitHub turns into a link though it has no scheme.
 	bareLink = regexp.MustCompile(`(?i)www\.`)
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/pool/lease"
 	"github.com/rollcall/rollcall/internal/report/availability"
 	"github.com/rollcall/rollcall/internal/stream/archive"
 )
@@ -14,7 +15,16 @@ func (s *Source) Availability(ctx context.Context, q availability.Query) (availa
 	if err != nil {
 		return availability.Report{}, err
 	}
-	return s.archive().Availability(ctx, q, nil)
+	// The roster comes first, so that a gap which ends meanwhile is in history.
+	members, err := lease.ReadRoster(ctx, s.Stream, q.Clusters)
+	if err != nil {
+		return availability.Report{}, err
+	}
+	open := map[string][]availability.Gap{}
+	for cluster, gaps := range members.OpenGaps() {
+		open[cluster] = availability.Unobserved(gaps...)
+	}
+	return s.archive().Availability(ctx, q, open)
 }
 
 func (s *Source) archive() archive.Archive { return archive.Archive{Stream: s.Stream} }

@@ -53,13 +53,15 @@ type position struct {
 	// Created tells the stream from one that a wipe or a restore has put in its place.
 	Created  time.Time `json:"created"`
 	Sequence uint64    `json:"sequence"`
+	// Lost is what the stream had lost to damage. A loss may make it use sequences again.
+	Lost string `json:"lost,omitempty"`
 	// Time is when that was the end of history.
 	Time time.Time `json:"time"`
 }
 
 // leadsTo reports whether history goes on from p to a later position.
 func (p position) leadsTo(end position) bool {
-	return p.Created.Equal(end.Created) && p.Sequence <= end.Sequence
+	return p.Created.Equal(end.Created) && p.Sequence <= end.Sequence && (end.Lost == "" || end.Lost == p.Lost)
 }
 
 // backlog is the part of history that the archive does not have yet.
@@ -87,7 +89,8 @@ func (a Archive) end(ctx context.Context) (position, error) {
 	if err != nil {
 		return position{}, err
 	}
-	return position{Created: info.Created, Sequence: info.State.LastSeq, Time: now}, nil
+	lost, err := a.Stream.Lost(ctx)
+	return position{Created: info.Created, Sequence: info.State.LastSeq, Lost: lost, Time: now}, err
 }
 
 // read hands over a backlog's records of some clusters, and of one kind or all.

@@ -168,6 +168,37 @@ func TestAPoolsShareAndIncidents(t *testing.T) {
 	}
 }
 
+func TestGapsOutlastHistory(t *testing.T) {
+	s := newStory(t, time.Hour)
+	s.put(0, "a", events.Node{}, up)
+	for _, role := range []string{"nodeprobe", "watch", "capability"} {
+		from := s.start.Add(time.Duration(len(role)) * 10 * time.Second) // at 90, 50 and 100 s
+		s.put(5*time.Minute, role, events.Gap{Role: role, From: from, To: from.Add(time.Minute)})
+	}
+	s.keep()
+	s.forget()
+	s.wantSeconds(availability.ByNode, 300*time.Second, map[string]availability.Seconds{"a": {Up: 200, Unknown: 100}})
+}
+
+func TestTheTimeSinceABackupIsUnobserved(t *testing.T) {
+	s := newStory(t, time.Hour)
+	s.put(0, "a", events.Node{}, up)
+	checked := s.backUp()
+	checked.Taken = s.start.Add(time.Minute)
+	s.Keeper = newStory(t, 0).Keeper
+	must(t, checked.Restore(t.Context(), s.Stream))
+	s.wantSeconds(availability.ByNode, 300*time.Second, map[string]availability.Seconds{"a": {Up: 60, Unknown: 240}})
+}
+
+func (s *story) backUp() *backup.Checked {
+	var file bytes.Buffer
+	_, err := backup.Write(s.t.Context(), s.Stream, &file)
+	must(s.t, err)
+	checked, err := backup.Check(bytes.NewReader(file.Bytes()))
+	must(s.t, err)
+	return checked
+}
+
 func TestIncidentsOutlastHistoryUntilTheRetention(t *testing.T) {
 	s := newStory(t, 500*day)
 	s.incident(0)
@@ -219,11 +250,7 @@ func TestABackupHasTheArchive(t *testing.T) {
 	s.put(2*time.Minute, "stays", up)
 	s.keep()
 
-	var file bytes.Buffer
-	_, err := backup.Write(t.Context(), s.Stream, &file)
-	must(t, err)
-	checked, err := backup.Check(bytes.NewReader(file.Bytes()))
-	must(t, err)
+	checked := s.backUp()
 	s.Keeper = newStory(t, 0).Keeper
 	must(t, checked.Restore(t.Context(), s.Stream))
 

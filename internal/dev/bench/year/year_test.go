@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package year times rollcall availability over a year of the usual fleet.
 package year
 
@@ -6,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,6 +44,7 @@ func BenchmarkAvailability(b *testing.B) {
 	for _, by := range []string{availability.ByCluster, availability.ByPool, availability.ByNode} {
 		b.Run(by, func(b *testing.B) {
 			args := []string{"rollcall", "availability", "--since", "365d", "--by", by, "--limit", "500", "--nats-url", url}
+			before := cpuTime(b)
 			for b.Loop() {
 				var out, notes strings.Builder
 				code := cli.Main(b.Context(), args, nil, &out, &notes)
@@ -48,10 +52,20 @@ func BenchmarkAvailability(b *testing.B) {
 					b.Fatalf("exit code %d, %s\n%.500s", code, &notes, &out)
 				}
 			}
+			b.ReportMetric((cpuTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
 			b.ReportMetric(float64(count), "spans")
 			b.ReportMetric(float64(info.State.Bytes)/(1<<20), "MiB-stored")
 		})
 	}
+}
+
+// cpuTime is that of the whole process, and so of the NATS server too.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // yearOf returns a cluster's spans, in the order in which they ended.
