@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
@@ -40,17 +41,20 @@ type quietCluster struct {
 	nodes, dead int
 	// reports says that each living node also repeats its status every five minutes.
 	reports bool
+	// beacons says that each node has a beacon, and that the role network runs.
+	beacons bool
 }
 
 // BenchmarkQuiet runs every role on simulated API servers in which nothing
 // changes, but for the Leases that nodes and leaders renew. Each cluster has a
 // health check of ours in a simulated cloud. Probing is off: the default guard
-// refuses the nodes' loopback addresses.
+// refuses the nodes' and the beacons' loopback addresses.
 func BenchmarkQuiet(b *testing.B) {
 	b.Run("stale", quietCluster{nodes: nodesPerCluster, dead: 1}.run)
 	b.Run("zone", quietCluster{nodes: nodesPerCluster, dead: nodesPerCluster / 3}.run)
 	b.Run("small", quietCluster{nodes: 99, dead: 1}.run)
 	b.Run("reports", quietCluster{nodes: nodesPerCluster, dead: 1, reports: true}.run)
+	b.Run("beacons", quietCluster{nodes: nodesPerCluster, dead: 1, beacons: true}.run)
 }
 
 func (shape quietCluster) run(b *testing.B) {
@@ -64,10 +68,17 @@ func (shape quietCluster) run(b *testing.B) {
 	shape.keepAlive(b, servers)
 
 	s, url := newStream(b)
-	page := binary.Start(b, "run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", serveSecurely(b, servers), "--all-contexts",
-		"--cloud", "gce", "--gce-endpoint", cloudAPI.URL+gce.Path, "--gce-project", "shop", "--gce-qps", "200", "--allow-write", "healthchecks",
-		"--pprof-listen", *quietProfiles,
-	).WaitFor(`"url":"(\S+?)"`)[1]
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	b.Cleanup(receiver.Close)
+	args := []string{
+		"run", "--nats-url", url, "--listen", "127.0.0.1:0", "--kubeconfig", serveSecurely(b, servers), "--all-contexts",
+		"--cloud", "gce", "--gce-endpoint", cloudAPI.URL + gce.Path, "--gce-project", "shop", "--gce-qps", "200", "--allow-write", "healthchecks",
+		"--notify-webhook", receiver.URL, "--pprof-listen", *quietProfiles,
+	}
+	if shape.beacons {
+		args = append(args, "--beacon-namespace", "rollcall", "--beacon-token", "a token that no beacon is ever sent")
+	}
+	page := binary.Start(b, args...).WaitFor(`"url":"(\S+?)"`)[1]
 	eventually.NoError(b, func() error {
 		if n := len(cloud.Checks()); n < len(servers) {
 			return fmt.Errorf("%d checks exist", n)
@@ -96,6 +107,10 @@ func BenchmarkQuietWorkers(b *testing.B) {
 
 func nodeName(n int) string { return fmt.Sprint("node-", n) }
 
+const beaconPod = `{"kind": "Pod", "apiVersion": "v1",
+"metadata": {"namespace": "rollcall", "name": "beacon-%[1]s", "labels": {"rollcall.dev/beacon": "true"}},
+"spec": {"nodeName": %[1]q}, "status": {"podIP": %[2]q, "conditions": [{"type": "Ready", "status": "True"}]}}`
+
 // simulate starts one cluster's API server.
 func (shape quietCluster) simulate(b *testing.B) *kube.Server {
 	server, err := kube.Start()
@@ -106,7 +121,11 @@ func (shape quietCluster) simulate(b *testing.B) *kube.Server {
 		if n < shape.dead {
 			renewed = renewed.Add(-time.Hour)
 		}
-		must(b, server.Apply(kube.Node(nodeName(n), fmt.Sprintf("127.1.%d.%d", n/250, n%250+1)), kube.KubeletLease(nodeName(n), renewed)))
+		host := fmt.Sprintf("%d.%d", n/250, n%250+1)
+		must(b, server.Apply(kube.Node(nodeName(n), "127.1."+host), kube.KubeletLease(nodeName(n), renewed)))
+		if shape.beacons {
+			must(b, server.Apply(fmt.Sprintf(beaconPod, nodeName(n), "127.2."+host)))
+		}
 	}
 	for n := range servicesPerCluster {
 		service := kube.Service("shop", fmt.Sprint("s", n))
@@ -183,7 +202,7 @@ func serveSecurely(b *testing.B, servers []*kube.Server) string {
 
 // idle measures for a while what the process at page does once it has settled.
 func idle(b *testing.B, s *stream.Stream, page string, clusters int, length time.Duration) {
-	settle(b, s, clusters, 10*time.Second)
+	settle(b, s, clusters, 35*time.Second) // an incident is confirmed 30 s after it opens
 	cpu := func() float64 {
 		metrics, err := binary.Metrics(page)
 		must(b, err)
