@@ -346,6 +346,7 @@ func TestLiveTellsOfChangesAndDeletes(t *testing.T) {
 // reply must fit its schema and hold no field that the schema lacks.
 func TestOpenAPIIsTrue(t *testing.T) {
 	f := serve(t)
+	f.put(0, "prod", events.Self, events.Cluster{Beacons: &events.Beacons{Namespace: "rollcall"}})
 	_, body := f.get("openapi.json")
 	var doc struct {
 		Paths map[string]struct {
@@ -385,7 +386,10 @@ func TestOpenAPIIsTrue(t *testing.T) {
 	}
 	delete(doc.Paths, prefix+"postmortem") // it needs an incident's id, and has a test of its own
 	for route, item := range doc.Paths {
-		path := strings.NewReplacer(prefix, "", "{kind}", "node", "{name}", "b").Replace(route)
+		path := strings.NewReplacer(prefix, "", "{kind}", "node", "{name}", "b").Replace(route) + "?"
+		if route == prefix+"reachmatrix" {
+			path += "cluster=prod&"
+		}
 		response := f.do(http.MethodGet, path)
 		media := response.Header.Get("Content-Type")
 		if response.StatusCode != http.StatusOK || item.Get.Responses["200"].Content[media] == nil {
@@ -394,7 +398,7 @@ func TestOpenAPIIsTrue(t *testing.T) {
 			_, body := f.get(path)
 			check(route, "200", path, body)
 		}
-		_, body := f.get(path + "?undocumented=1")
+		_, body := f.get(path + "undocumented=1")
 		check(route, "default", path, body)
 
 		for _, p := range item.Get.Parameters {
@@ -406,8 +410,8 @@ func TestOpenAPIIsTrue(t *testing.T) {
 				if p.In != "query" || route == prefix+"{kind}" {
 					continue
 				}
-				if got := f.do(http.MethodHead, path+"?"+p.Name+"="+value); got.StatusCode != http.StatusOK {
-					t.Errorf("%s?%s=%s: got %s", path, p.Name, value, got.Status)
+				if got := f.do(http.MethodHead, path+p.Name+"="+value); got.StatusCode != http.StatusOK {
+					t.Errorf("%s%s=%s: got %s", path, p.Name, value, got.Status)
 				}
 			}
 		}

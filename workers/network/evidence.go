@@ -51,7 +51,7 @@ type node struct {
 	err    error
 }
 
-func (n *node) expected() bool { return n.absent == conclusion{} }
+func (n *node) expected() bool { return n.absent.reason == "" }
 func (n *node) answered() bool { return n.expected() && n.err == nil }
 
 // credible reports whether the node's beacon gave results that are current.

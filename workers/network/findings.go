@@ -29,6 +29,11 @@ func clusterFinding(reason string, severity events.Severity, wait time.Duration,
 	return finding{events.Finding{Kind: events.KindCluster, Name: events.Self, Reason: reason, Severity: severity, Message: message}, wait}
 }
 
+// only returns a list of one finding.
+func only(reason string, severity events.Severity, wait time.Duration, message string) []finding {
+	return []finding{clusterFinding(reason, severity, wait, "%s", message)}
+}
+
 // meshFindings returns the faults that are no single node's.
 func (j *judgement) meshFindings() []finding {
 	return slices.Concat(j.beaconFindings(), j.linkFindings(), j.pathFindings(), j.largeFindings(), j.sharedFindings(), j.hostFindings())
@@ -48,27 +53,28 @@ func (j *judgement) published(reason, name string) events.Finding {
 func (j *judgement) beaconFindings() []finding {
 	expected := filter(j.nodes, (*node).expected)
 	waiting := filter(j.nodes, func(n *node) bool { return !n.expected() && n.absent.noEvidence && n.absent != noBeacon })
-	one := func(reason, format string, args ...any) []finding {
-		return []finding{clusterFinding(reason, events.SeverityWarning, lasting, format, args...)}
-	}
 	switch {
 	case len(waiting) > len(expected):
-		return one(reasonNotRunning, "Most beacons do not run, so the network is not checked. On %s: %s", excerpt(waiting[0].name), waiting[0].absent.message)
+		return notChecked(reasonNotRunning, "Most beacons do not run, so the network is not checked. On %s: %s", excerpt(waiting[0].name), waiting[0].absent.message)
 	case len(expected) == 0 && slices.ContainsFunc(j.nodes, func(n *node) bool { return n.absent == noBeacon }):
-		return one(reasonNotRunning, "No node has a beacon, so the network is not checked. Compare --beacon-namespace with the DaemonSet's namespace.")
+		return notChecked(reasonNotRunning, "No node has a beacon, so the network is not checked. Compare --beacon-namespace with the DaemonSet's namespace.")
 	case j.blind && len(j.pod.links) == 0:
 		first := expected[slices.IndexFunc(expected, func(n *node) bool { return !n.answered() })]
-		return one(beacons.ReasonUnreachable, "Most beacons do not answer the network worker, so the network is not checked. "+
+		return notChecked(beacons.ReasonUnreachable, "Most beacons do not answer the network worker, so the network is not checked. "+
 			"The worker must run on the cluster's pod network, and no NetworkPolicy may keep it from port %d. On %s: %s",
 			beacons.Port, excerpt(first.name), unanswered(first.err).message)
 	case j.pod.everywhere:
-		return one(beacons.ReasonIsolated, "No beacon reaches another, so nobody is blamed. Either a NetworkPolicy shuts them off, "+
+		return notChecked(beacons.ReasonIsolated, "No beacon reaches another, so nobody is blamed. Either a NetworkPolicy shuts them off, "+
 			"or no pod reaches another node's, as when a firewall drops the overlay's port.")
 	case j.shutOff():
-		return one(beacons.ReasonIsolated, "The beacons reach each other, but neither DNS nor the API server's Service, so those are not checked. "+
+		return notChecked(beacons.ReasonIsolated, "The beacons reach each other, but neither DNS nor the API server's Service, so those are not checked. "+
 			"Most likely a NetworkPolicy keeps them to their namespace.")
 	}
 	return nil
+}
+
+func notChecked(reason, format string, args ...any) []finding {
+	return only(reason, events.SeverityWarning, lasting, fmt.Sprintf(format, args...))
 }
 
 // linkFindings returns one finding for the broken links between zones, and one for pools.
@@ -166,9 +172,6 @@ func (j *judgement) largeFindings() []finding {
 
 // sharedFindings reports a Service or DNS that fails on many nodes alike.
 func (j *judgement) sharedFindings() []finding {
-	one := func(reason string, severity events.Severity, wait time.Duration, message string) []finding {
-		return []finding{clusterFinding(reason, severity, wait, "%s", message)}
-	}
 	const neverWorked = " It has never worked for the beacons, so it may be shut to them on purpose."
 	const servicesFail = "Pods reach each other by their own addresses, but on no node by a Service's. Suspect kube-proxy, or what replaces it."
 	const dnsFails = "Pods reach each other, but DNS queries fail on every node. Suspect the cluster's DNS pods and their Service."
@@ -176,21 +179,21 @@ func (j *judgement) sharedFindings() []finding {
 	case j.shutOff():
 		return nil
 	case j.servicesDown() && j.hasWorked(checkService):
-		return one(beacons.ReasonServicesDown, events.SeverityCritical, nextRound, servicesFail)
+		return only(beacons.ReasonServicesDown, events.SeverityCritical, nextRound, servicesFail)
 	case j.servicesDown():
-		return one(beacons.ReasonServicesDown, events.SeverityWarning, lasting, servicesFail+neverWorked)
+		return only(beacons.ReasonServicesDown, events.SeverityWarning, lasting, servicesFail+neverWorked)
 	case j.service.down():
-		return one(beacons.ReasonServicesDown, events.SeverityWarning, lasting,
+		return only(beacons.ReasonServicesDown, events.SeverityWarning, lasting,
 			"No node reaches the beacons' own Service, although the API server's works. Check its selector and its port.")
 	case j.dns.down() && !j.hasWorked(checkDNS):
-		return one(beacons.ReasonClusterDNSDown, events.SeverityWarning, lasting, dnsFails+neverWorked)
+		return only(beacons.ReasonClusterDNSDown, events.SeverityWarning, lasting, dnsFails+neverWorked)
 	case j.dns.down():
-		return one(beacons.ReasonClusterDNSDown, events.SeverityCritical, nextRound, dnsFails)
+		return only(beacons.ReasonClusterDNSDown, events.SeverityCritical, nextRound, dnsFails)
 	case j.dns.lossy():
-		return one(beacons.ReasonClusterDNSLossy, events.SeverityWarning, lasting,
+		return only(beacons.ReasonClusterDNSLossy, events.SeverityWarning, lasting,
 			"A fifth or more of all DNS queries fail, so lookups are slow. Suspect one of the cluster's DNS pods, or the node that it is on.")
 	case 2*j.api.failing > len(j.api.checks) && j.hasWorked(checkAPI):
-		return one(beacons.ReasonAPIService, events.SeverityWarning, lasting,
+		return only(beacons.ReasonAPIService, events.SeverityWarning, lasting,
 			"On most nodes, pods no longer reach the API server by its Service. Suspect that Service's endpoints, or a firewall before them.")
 	}
 	return nil

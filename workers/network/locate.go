@@ -78,44 +78,65 @@ func locate(paths []path, nodes int, blameNodes bool) *location {
 
 // findLinks notes the broken links, and returns the paths that are on none of them.
 func (l *location) findLinks(by grouping, paths []path) []path {
-	onLink := map[link][]path{}
+	tallies := map[link]*tally{}
 	for _, p := range paths {
 		// A pool that is rebooted on purpose must not pass for a link.
-		if p.passes() || !p.from.cordoned && !p.to.cordoned {
-			k := p.link(by)
-			onLink[k] = append(onLink[k], p)
+		if !p.passes() && (p.from.cordoned || p.to.cordoned) {
+			continue
 		}
+		t := tallies[p.link(by)]
+		if t == nil {
+			t = new(tally)
+			tallies[p.link(by)] = t
+		}
+		t.add(p)
 	}
-	for k, all := range onLink {
+	for k, t := range tallies {
 		// Where a side fails within itself too, the fault is its nodes'.
-		if allFail(all) && !allFail(onLink[link{by, k.from, k.from}]) && !allFail(onLink[link{by, k.to, k.to}]) {
-			l.links[k] = filter(all, path.fails)
+		if t.allFail() && !tallies[link{by, k.from, k.from}].allFail() && !tallies[link{by, k.to, k.to}].allFail() {
+			l.links[k] = t.failing
 		}
 	}
 	if len(l.links) == 0 {
 		return paths
 	}
-	return filter(paths, func(p path) bool { return l.links[p.link(by)] == nil })
+	return slices.DeleteFunc(slices.Clone(paths), func(p path) bool { return l.links[p.link(by)] != nil })
+}
+
+// tally is how the paths of one link stand.
+type tally struct {
+	paths, missed int
+	failing       []path
+}
+
+func (t *tally) add(p path) {
+	t.paths++
+	if !p.passes() {
+		t.missed++
+	}
+	if p.fails() {
+		t.failing = append(t.failing, p)
+	}
 }
 
 // allFail reports whether next to none of the paths passes, and no one node is at
-// an end of all that fail.
-func allFail(paths []path) bool {
-	if !nearlyAll(len(paths)-count(paths, path.passes), len(paths)) {
+// an end of all that fail. A nil tally has no paths.
+func (t *tally) allFail() bool {
+	if t == nil || !nearlyAll(t.missed, t.paths) {
 		return false
 	}
-	failing := filter(paths, path.fails)
 	avoids := func(n *node) bool {
-		return slices.ContainsFunc(failing, func(p path) bool { return p.from != n && p.to != n })
+		return slices.ContainsFunc(t.failing, func(p path) bool { return p.from != n && p.to != n })
 	}
-	return len(failing) > 1 && avoids(failing[0].from) && avoids(failing[0].to)
+	return len(t.failing) > 1 && avoids(t.failing[0].from) && avoids(t.failing[0].to)
 }
 
 // findNodes notes the nodes that no path reaches, and those from which none passes.
 // A failure counts against one end only if the other end is known to work.
 func (l *location) findNodes(paths []path, nodes int) {
 	failsIn, failsOut := map[*node]int{}, map[*node]int{}
-	for _, p := range filter(paths, path.fails) {
+	failing := filter(paths, path.fails)
+	for _, p := range failing {
 		if l.reaches[p.from] && !l.reached[p.to] {
 			failsIn[p.to]++
 		}
@@ -127,8 +148,8 @@ func (l *location) findNodes(paths []path, nodes int) {
 	// A cut that follows neither zones nor pools, such as one between two subnets,
 	// leaves some nodes with all their peers on the far side by chance.
 	suspect := func(n *node) bool { return failsIn[n] >= witnesses || failsOut[n] >= witnesses }
-	others := filter(paths, func(p path) bool { return !suspect(p.from) && !suspect(p.to) })
-	rate := ratio(count(others, path.fails), len(others))
+	elsewhere := count(failing, func(p path) bool { return !suspect(p.from) && !suspect(p.to) })
+	rate := ratio(elsewhere, elsewhere+count(paths, path.passes))
 	for n, failures := range failsIn {
 		l.cannotReceive[n] = failures >= witnesses && beyondChance(failures, rate, nodes)
 	}

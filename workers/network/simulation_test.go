@@ -167,6 +167,9 @@ func simulate(tb testing.TB, size, trials int) score {
 			s = newSimulation(size, uint64(i))
 		}
 		s.trial(tb, &total)
+		if total.trials%100 == 0 {
+			tb.Logf("so far: %+v", total)
+		}
 	}
 	if 100*total.right < 99*trials || 1000*total.falseBlames >= trials {
 		tb.Errorf("%+v: want 99%% right, and under one false blame in 1,000 trials", total)

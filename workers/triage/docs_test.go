@@ -21,13 +21,14 @@ import (
 func TestEveryReasonIsDocumented(t *testing.T) {
 	documented := workertest.DocumentedReasons(t)
 	spelled, given := map[string]bool{}, 0
-	for dir, pkg := range parseModule(t) {
+	module := parseModule(t)
+	for dir, pkg := range module {
 		pkg.inspect(func(_ *ast.FuncDecl, node ast.Node) {
 			if literal, ok := node.(*ast.BasicLit); ok {
 				spelled[strings.Trim(literal.Value, `"`)] = true
 			}
 		})
-		for _, reason := range pkg.reasons() {
+		for _, reason := range pkg.reasons(module) {
 			if given++; !documented[reason] {
 				t.Errorf("%s gives the finding %s, which has no row in docs/findings.md", dir, reason)
 			}
@@ -76,7 +77,7 @@ func (s source) inspect(visit func(*ast.FuncDecl, ast.Node)) {
 }
 
 // reasons returns the values of Reason in the package's literals of events.Finding.
-func (s source) reasons() (reasons []string) {
+func (s source) reasons(module map[string]source) (reasons []string) {
 	s.inspect(func(in *ast.FuncDecl, node ast.Node) {
 		literal, ok := node.(*ast.CompositeLit)
 		if !ok || literal.Type == nil || strings.TrimPrefix(types.ExprString(literal.Type), "[]") != "events.Finding" {
@@ -84,7 +85,7 @@ func (s source) reasons() (reasons []string) {
 		}
 		ast.Inspect(literal, func(node ast.Node) bool {
 			if field, ok := node.(*ast.KeyValueExpr); ok && types.ExprString(field.Key) == "Reason" {
-				reasons = append(reasons, s.values(in, field.Value, 0)...)
+				reasons = append(reasons, s.values(module, in, field.Value, 0)...)
 			}
 			return true
 		})
@@ -93,10 +94,18 @@ func (s source) reasons() (reasons []string) {
 }
 
 // values returns the strings that an expression can be seen to stand for.
-func (s source) values(in *ast.FuncDecl, expr ast.Expr, depth int) (values []string) {
+func (s source) values(module map[string]source, in *ast.FuncDecl, expr ast.Expr, depth int) (values []string) {
 	if literal, ok := expr.(*ast.BasicLit); ok {
 		value, _ := strconv.Unquote(literal.Value)
 		return []string{value}
+	}
+	if constant, ok := expr.(*ast.SelectorExpr); ok && strings.HasPrefix(constant.Sel.Name, "Reason") && constant.Sel.Name != "Reason" {
+		for dir, pkg := range module {
+			if filepath.Base(dir) == types.ExprString(constant.X) {
+				values = append(values, pkg.values(module, nil, constant.Sel, depth+1)...)
+			}
+		}
+		return values
 	}
 	ident, ok := expr.(*ast.Ident)
 	if !ok || depth > 4 {
@@ -108,11 +117,11 @@ func (s source) values(in *ast.FuncDecl, expr ast.Expr, depth int) (values []str
 		case *ast.ValueSpec:
 			i := slices.IndexFunc(node.Names, func(name *ast.Ident) bool { return name.Name == ident.Name })
 			if position < 0 && 0 <= i && i < len(node.Values) && (where == nil || where == in) {
-				values = append(values, s.values(where, node.Values[i], depth+1)...)
+				values = append(values, s.values(module, where, node.Values[i], depth+1)...)
 			}
 		case *ast.CallExpr:
 			if 0 <= position && position < len(node.Args) && strings.HasSuffix("."+types.ExprString(node.Fun), "."+in.Name.Name) {
-				values = append(values, s.values(where, node.Args[position], depth+1)...)
+				values = append(values, s.values(module, where, node.Args[position], depth+1)...)
 			}
 		}
 	})

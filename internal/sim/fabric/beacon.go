@@ -75,8 +75,11 @@ func (w *Network) makeRound(n *node) {
 		if small == beacons.Passed {
 			note(&result.Large, w.try(n, w.carriesLarge(n, to)))
 		}
+		if to == nil || to.Name != peer.Node {
+			to = w.byName[peer.Node] // its beacon has moved
+		}
 		if peer.Host.IsValid() {
-			note(&result.Host, w.try(n, w.reachesHost(n, w.byName[peer.Node])))
+			note(&result.Host, w.try(n, w.reachesHost(n, to)))
 		}
 	}
 	if n.plan.Service.IsValid() {
