@@ -88,6 +88,7 @@ func checkCluster(ctx context.Context, cfg *config.Config, cluster kube.Context,
 			access, _ := probing.accessTo(cluster.Name) // newProbing has reported what is wrong with it
 			checks.Route(ctx, nodes, access.network(), own.Probe.ProxyPort)
 		}
+		checkBeacons(ctx, &checks, api, own)
 	}
 	checkClouds(ctx, &checks, cfg, slices.Collect(maps.Values(nodes)))
 	return checks.List

@@ -3,20 +3,25 @@ package app_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/adapters/beacon"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/app/config"
 	"github.com/rollcall/rollcall/internal/app/doctor"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/sim/aws"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/sim/kube"
@@ -144,4 +149,42 @@ func TestDoctorOnNodesAndCloud(t *testing.T) {
 	if writes := compute.Writes(); len(writes) > 0 {
 		t.Errorf("the doctor wrote %v", writes)
 	}
+}
+
+func TestDoctorOnBeacons(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	api, err := kube.Start()
+	must(err)
+	t.Cleanup(api.Close)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	must(kube.WriteKubeconfig(kubeconfig, map[string]*kube.Server{"prod": api}))
+	flags := []string{"--kubeconfig", kubeconfig, "--beacon-namespace", "net", "--probe-allow-cidr", "127.0.0.0/8"}
+	examine(t, outcomes{"beacons": doctor.Failed}, flags...)
+
+	// The port is fixed, so the beacon takes an address of its own.
+	address := netip.AddrFrom4([4]byte{127, 77, byte(os.Getpid() >> 8), byte(os.Getpid())})
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", netip.AddrPortFrom(address, beacons.Port).String())
+	if err != nil {
+		t.Skipf("this system has only one loopback address: %v", err)
+	}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { beacon.New(beacon.Options{Node: "a", Token: "s3cret"}).Run(t.Context(), listener) })
+	addPod := func(node string) {
+		must(api.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "spec": {"nodeName": %q}, "status": {"phase": "Running", "podIP": "%s"},
+			"metadata": {"namespace": "net", "name": %[1]q, "labels": {"rollcall.dev/beacon": "true"}}}`, node, address)))
+	}
+	addPod("a")
+
+	const route = "route to beacons"
+	examine(t, outcomes{"beacons": doctor.OK, "beacons' Service": doctor.Warning, route: doctor.Failed}, flags...)
+	examine(t, outcomes{route: doctor.Failed}, append(flags, "--beacon-token", "wrong")...)
+	examine(t, outcomes{route: doctor.OK}, append(flags, "--beacon-token", "s3cret")...)
+	addPod("b") // whose address has passed to a's beacon
+	examine(t, outcomes{route: doctor.Warning}, append(flags, "--beacon-token", "s3cret")...)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/adapters/beacon"
 	"github.com/rollcall/rollcall/internal/app/config"
+	"github.com/rollcall/rollcall/internal/app/doctor"
 	"github.com/rollcall/rollcall/workers/network"
 )
 
@@ -22,9 +23,24 @@ func (a *App) network(context.Context) (component, error) {
 		if a.Config.Beacons.Simulated != nil {
 			return network.Config{Beacons: a.Config.Beacons.Simulated}
 		}
-		settings := a.Config.For(cluster)
-		guard, _ := settings.Probe.Guard() // it was validated
 		// The client closes each connection that falls idle, so it needs no closing itself.
-		return network.Config{Beacons: beacon.NewClient(settings.Beacons.Token, guard)}
+		return network.Config{Beacons: beaconClient(a.Config.For(cluster))}
 	}))
+}
+
+func beaconClient(cfg *config.Config) *beacon.Client {
+	guard, _ := cfg.Probe.Guard() // it was validated
+	return beacon.NewClient(cfg.Beacons.Token, guard)
+}
+
+func checkBeacons(ctx context.Context, checks *doctor.Checks, api *doctor.API, cfg *config.Config) {
+	switch {
+	case cfg.Beacons.Namespace == "":
+	case cfg.Beacons.Token == "":
+		checks.Beacons(ctx, api, cfg.Beacons.Namespace, nil)
+	default:
+		client := beaconClient(cfg)
+		defer client.Close()
+		checks.Beacons(ctx, api, cfg.Beacons.Namespace, client)
+	}
 }

@@ -106,7 +106,7 @@ func exchange(s *session, plan beacons.Plan) (beacons.Report, error) {
 	if err := s.receive(frameReport, &report); err != nil {
 		return beacons.Report{}, err
 	}
-	if report.Node != plan.Node {
+	if plan.Node != "" && report.Node != plan.Node {
 		return beacons.Report{}, beacons.ErrStranger
 	}
 	return report, nil

@@ -50,7 +50,8 @@ var (
 // Plan is what one beacon is to try. It replaces the plan before it. The results
 // for a peer or a Service last for as long as its addresses stay the same.
 type Plan struct {
-	// Node is the node whose beacon is meant. Any other ignores the plan.
+	// Node is the node whose beacon is meant. Any other ignores the plan,
+	// so a plan with no node only asks whose beacon is there.
 	Node  string `json:"node"`
 	Peers []Peer `json:"peers,omitempty"`
 	// Service is the address of the beacons' Service. Zero means not to try it.

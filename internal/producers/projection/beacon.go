@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/events"
 )
 
-// beaconLabel marks the beacons' pods and their Service.
-const beaconLabel = "rollcall.dev/beacon=true"
+// BeaconLabel marks the beacons' pods and their Service.
+const BeaconLabel = "rollcall.dev/beacon=true"
 
 // Beacons returns what is read, besides [Resources], of a cluster that has
 // beacons in a namespace. For no namespace it is nothing.
@@ -17,8 +17,8 @@ func Beacons(namespace string) []*Resource {
 	if namespace == "" {
 		return nil
 	}
-	pods := API{Kind: "Pod", Resource: "pods", Namespace: namespace, LabelSelector: beaconLabel}
-	service := API{Kind: "Service", Resource: "services", Namespace: namespace, LabelSelector: beaconLabel}
+	pods := API{Kind: "Pod", Resource: "pods", Namespace: namespace, LabelSelector: BeaconLabel}
+	service := API{Kind: "Service", Resource: "services", Namespace: namespace, LabelSelector: BeaconLabel}
 	onNodes := partOf(pods, trimBeacon, func(node *events.Node, l listing[events.Beacon]) {
 		if len(l.Items) > 0 {
 			current := slices.MaxFunc(l.Items, compareBeacons)
