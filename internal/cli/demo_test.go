@@ -26,6 +26,7 @@ func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
 	for _, want := range []string{
 		`probe staging-1: healthy -> unhealthy`, `opened, severity=info`, `opened, severity=critical pool=web reason=KubeletDown`,
 		`probe eu-web-b-2: healthy -> unhealthy`, `us-web-6: UpToDate -> NeedsUpdate`,
+		`probe eu-web-c-3: healthy -> unhealthy (PodNetworkDown)`,
 		`shop-checkout: InSync -> Drifted`, `shop-web: Drifted -> InSync`,
 		`explain node eu-web-b-2 --cluster prod-eu --data-dir `,
 	} {
@@ -47,6 +48,7 @@ func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
 	}
 	run("wait healthcheck shop-checkout --for InSync", 0)
 	run("reconcile node eu-web-b-2", 0)
+	run("reconcile reach eu-web-c-3", 0)
 	run("reconcile service shop/web", 0)
 	run("reconcile group us-web", 0)
 	run("replay", 0)

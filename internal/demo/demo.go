@@ -55,6 +55,7 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 		"--kubeconfig", kubeconfig, "--all-contexts",
 		"--probe-allow-cidr", kubelet.Loopback, "--proxy-port", strconv.Itoa(w.machines.ProxyPort),
 		"--cloud", "gce", "--cloud-resync", "2s", "--gce-endpoint", w.cloudURL(), "--gce-project", project,
+		"--beacon-namespace", beaconNamespace, "--beacon-token", "demo",
 		"--allow-write", config.WriteHealthChecks,
 	}); err != nil {
 		return err
@@ -62,6 +63,7 @@ func Run(ctx context.Context, out *printer.Printer, opts Options) error {
 	if err := cfg.Load(func(string) string { return "" }); err != nil {
 		return err
 	}
+	cfg.Beacons.Simulated = w.network
 	server, err := app.NewServer(ctx, cfg, nil)
 	if err != nil {
 		return err

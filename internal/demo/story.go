@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/report/timeline"
 	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/sim/fabric"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/workers"
@@ -61,6 +62,11 @@ func (s *story) scenes(ctx context.Context) []scene {
 			func() bool { return s.count(europe, events.KindIncident, isCritical) == 1 },
 		},
 		{
+			"The pod bridge of eu-web-c-3 goes down. Its kubelet answers, and Kubernetes never notices.",
+			func() error { return s.breakNetwork(ctx, europe, "eu-web-c-3") },
+			func() bool { return s.count(europe, events.KindIncident, isCritical) == 2 },
+		},
+		{
 			"The group us-web gets a new template, and its rollout leaves one machine behind.",
 			func() error { w.upgrade("us-web", 5); return nil },
 			func() bool { return s.count(america, events.KindGroup, isReady) == 0 },
@@ -98,6 +104,17 @@ func (s *story) rebootOnPurpose(ctx context.Context, cluster, node string) error
 	return nil
 }
 
+// breakNetwork cuts a node's pods off, once the beacons have found all well: until
+// then the nodes are new, and their failures are excused.
+func (s *story) breakNetwork(ctx context.Context, cluster, node string) error {
+	if until(ctx, func() bool {
+		return s.count(cluster, events.KindReach, isReached) == s.count(cluster, events.KindNode, nil)
+	}) {
+		s.world.network.Break(node, fabric.BridgeDown)
+	}
+	return nil
+}
+
 func (s *story) tell(ctx context.Context) error {
 	s.say("Three simulated clusters go through real informers, JetStream and workers.\n")
 	s.say("  The page:     " + s.server.URL())
@@ -130,7 +147,7 @@ func (s *story) play(ctx context.Context) error {
 	s.say("")
 	s.printStatus()
 	s.say("\nIt keeps running until Ctrl-C. In another terminal, try:\n")
-	for _, args := range []string{"get incidents", "explain node eu-web-b-2", "explain group us-web", "get capabilities", "events --since 5m", "plan", "resume"} {
+	for _, args := range []string{"get incidents", "explain node eu-web-b-2", "get reach", "explain group us-web", "get capabilities", "events --since 5m", "plan", "resume"} {
 		s.say("  " + s.out.Command("rollcall "+args))
 	}
 	s.say("")
@@ -199,6 +216,13 @@ func (s *story) count(cluster string, kind events.Kind, test func(*events.Record
 func isHealthy(record *events.Record) bool {
 	probe := workers.Decode[events.Probe](record).Value
 	return probe != nil && probe.Verdict == events.VerdictHealthy
+}
+
+// isReached reports whether a node and all of its paths pass.
+func isReached(record *events.Record) bool {
+	reach := workers.Decode[events.Reach](record).Value
+	return reach != nil && reach.Outcome == events.OutcomePass &&
+		!slices.ContainsFunc(reach.Paths, func(p events.Path) bool { return p.Outcome != events.OutcomePass })
 }
 
 func isCordoned(record *events.Record) bool {

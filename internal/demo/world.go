@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/sim/fabric"
 	"github.com/rollcall/rollcall/internal/sim/gce"
 	"github.com/rollcall/rollcall/internal/sim/kube"
 	"github.com/rollcall/rollcall/internal/sim/kubelet"
@@ -21,11 +23,12 @@ const (
 	staging = "staging"
 )
 
-// world is the simulated fleet: API servers, machines and their cloud.
+// world is the simulated fleet: API servers, machines, their network and their cloud.
 type world struct {
 	clusters map[string]*kube.Server
 	machines kubelet.Fleet
 	nodes    map[string]*kubelet.Node
+	network  *fabric.Network
 	groups   map[string]gce.Group
 	cloud    *gce.Server
 	cloudAPI *httptest.Server
@@ -49,6 +52,7 @@ func pools() []pool {
 
 func (w *world) build(kubeconfig string) error {
 	w.clusters, w.nodes, w.groups = map[string]*kube.Server{}, map[string]*kubelet.Node{}, map[string]gce.Group{}
+	w.network = fabric.New(1, time.Now)
 	w.cloud = gce.New()
 	w.cloudAPI = httptest.NewServer(w.cloud)
 	for name, version := range map[string]string{europe: "v1.34.3-gke.100", america: "v1.33.4-gke.200", staging: "v1.34.3-gke.100"} {
@@ -93,6 +97,9 @@ func (w *world) addPool(p pool, version string) error {
 			return err
 		}
 		w.nodes[machine.Name], group.VMs = machine, append(group.VMs, vm)
+		if err := w.addBeacon(p, machine.Name); err != nil {
+			return err
+		}
 	}
 	w.putGroup(group)
 	return nil
