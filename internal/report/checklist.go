@@ -46,7 +46,7 @@ func (c *scope) addChecklist(e *Explanation) {
 	var list checklist
 	switch item := e.Item.(type) {
 	case Node:
-		list = slices.Concat(probeChecks(item), kubernetesChecks(item))
+		list = slices.Concat(probeChecks(item), c.networkChecks(item), kubernetesChecks(item))
 	case Cluster:
 		list = slices.Concat(c.controlPlaneChecks(), fleetChecks(item))
 	case Service:
@@ -85,6 +85,14 @@ func probeChecks(n Node) (l checklist) {
 		l.part("runtime", n.probe.Runtime, "No agent reports from this node.")
 		l.part("certificate", n.probe.Certificate, "The prober has not seen the kubelet's certificate.")
 		l.part("clock", n.probe.Clock, "The kubelet has not told the prober its time.")
+	}
+	return l
+}
+
+// networkChecks is empty in a cluster without beacons.
+func (c *scope) networkChecks(n Node) (l checklist) {
+	for _, r := range c.reaches(n.Name) {
+		l.part("network", events.ProbePart{Outcome: r.Outcome, Reason: r.Reason, Message: r.Message}, "")
 	}
 	return l
 }

@@ -28,7 +28,7 @@ func (c *scope) explainNetwork(e *Explanation, node string) {
 	s.field("Reach", lastKnown(own.Outcome, own.LastOutcome))
 	s.field("Layer", textCell(own.Layer))
 	s.field("Reason", textCell(own.Reason))
-	if n, isNode := e.Item.(Node); !isNode || n.Message != own.Message {
+	if _, isNode := e.Item.(Node); !isNode { // a node's checklist has it
 		s.field("Message", textCell(own.Message))
 	}
 	s.Table = pathsTable(own, all)
