@@ -39,7 +39,7 @@ type drill struct {
 }
 
 func allDrills() []drill {
-	return slices.Concat(routineEvents, incidents, storms, nodeStates, controlPlane, timeBombs)
+	return slices.Concat(routineEvents, incidents, storms, nodeStates, controlPlane, timeBombs, networkFaults, networkRoutine)
 }
 
 func TestDrills(t *testing.T) {
@@ -78,7 +78,7 @@ func TestDrills(t *testing.T) {
 		var shared sharedLab
 		t.Cleanup(func() { shared.down(t) })
 		lanes.Go(func() {
-			work(forLabs, func(s *stage, d drill) { d.onLab(newRealCluster(s, shared.up(s.t), d.nodes)) })
+			work(forLabs, func(s *stage, d drill) { d.onLab(newRealCluster(s, &shared, d.nodes)) })
 		})
 	}
 	// Storms take turns, since each holds 8,000 descriptors in this process.
@@ -107,6 +107,9 @@ func playAndScore(t *testing.T, d drill, play func(*stage, drill)) string {
 	}
 	if t.Failed() {
 		result = "MISSED"
+	}
+	if s.named > 0 {
+		result += fmt.Sprintf(", named after %.1f s", s.named.Seconds())
 	}
 	first := ""
 	if got.pages > 0 {

@@ -43,6 +43,8 @@ var (
 type sharedLab struct {
 	parent string
 	lab    *lab.Lab
+	// hasPrograms says that its nodes have the images of the beacon and of CoreDNS.
+	hasPrograms bool
 }
 
 func (s *sharedLab) up(t *testing.T) *lab.Lab {
@@ -77,17 +79,19 @@ func (s *sharedLab) down(t *testing.T) {
 type realCluster struct {
 	*stage
 
-	lab *lab.Lab
+	shared *sharedLab
+	lab    *lab.Lab
 }
 
 // newRealCluster undoes whatever the last drill did: it mends the control
 // plane, deletes every Node, and lets as many as are wanted register afresh.
-func newRealCluster(s *stage, l *lab.Lab, nodes int) *realCluster {
+func newRealCluster(s *stage, shared *sharedLab, nodes int) *realCluster {
+	l := shared.up(s.t)
 	cluster, cp := lab.Attach(s.t, l), l.Host(lab.ControlPlane)
 	s.api, s.kubeconfig, s.dial = cluster.Client, l.Kubeconfig(), cp.DialContext
 	s.listen = func() (net.Listener, error) { return cp.ListenOn("127.0.0.1:0") }
 	s.command = func(args ...string) *exec.Cmd { return cluster.Rollcall(lab.ControlPlane, args...) }
-	c := &realCluster{stage: s, lab: l}
+	c := &realCluster{stage: s, shared: shared, lab: l}
 
 	for _, node := range l.Nodes() {
 		c.must(node.PowerOff())

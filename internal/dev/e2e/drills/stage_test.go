@@ -51,6 +51,8 @@ type stage struct {
 	url      string
 
 	fault, repaired time.Time
+	// named is how long a fault of the network took to become a finding.
+	named time.Duration
 }
 
 func newStage(t *testing.T, want bar) *stage {
@@ -137,8 +139,8 @@ func (s *stage) finish() score {
 	return s.receiver.score(s.fault, s.repaired)
 }
 
-// item is a node or a finding.
-type item struct{ Name, Verdict, Reason, Message string }
+// item is a node, a reach or a finding.
+type item struct{ Name, Verdict, Outcome, Reason, Message string }
 
 // items asks rollcall's API for a list, such as "nodes?verdict=healthy".
 func (s *stage) items(query string) ([]item, error) {
