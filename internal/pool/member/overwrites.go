@@ -1,6 +1,7 @@
 package member
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -15,21 +16,30 @@ const (
 	overwriteWindow = 10 * time.Minute
 )
 
-// overwrites counts how often a worker has replaced another source's event. The
-// zero value is ready.
+// overwrites remembers which events of other sources a worker has set out to replace.
+// The zero value is ready.
 type overwrites struct {
-	mu     sync.Mutex
-	since  time.Time
-	counts map[events.Ref]int
+	mu    sync.Mutex
+	since time.Time
+	// replaced holds the sequences of those events, by result.
+	replaced map[events.Ref][]uint64
 }
 
-// take counts one overwrite of a result, and reports whether it is within the limit.
-func (o *overwrites) take(result events.Ref) bool {
+// take reports whether replacing an event is within the limit. An event counts once,
+// however many tries it takes, as it does while the stream is full.
+func (o *overwrites) take(rival *events.Record) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if time.Since(o.since) >= overwriteWindow {
-		o.since, o.counts = time.Now(), map[events.Ref]int{}
+		o.since, o.replaced = time.Now(), map[events.Ref][]uint64{}
 	}
-	o.counts[result]++
-	return o.counts[result] <= maxOverwrites
+	replaced := o.replaced[rival.Ref]
+	if slices.Contains(replaced, rival.Sequence) {
+		return true
+	}
+	if len(replaced) == maxOverwrites {
+		return false
+	}
+	o.replaced[rival.Ref] = append(replaced, rival.Sequence)
+	return true
 }

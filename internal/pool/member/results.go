@@ -52,7 +52,7 @@ func (r results) checkRival(ctx context.Context, event events.Event) error {
 	if last == nil || last.Source() == event.Source || view.Unchanged(last, event) || workers.Requested(ctx) {
 		return nil
 	}
-	if r.run.overwrites.take(event.Ref) {
+	if r.run.overwrites.take(last) {
 		return nil
 	}
 	rival := cmp.Or(last.Source(), "a writer of invalid events")

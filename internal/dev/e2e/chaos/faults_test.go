@@ -23,7 +23,7 @@ import (
 type fault struct {
 	name string
 	// order sorts the faults of a round: 0 needs NATS to answer, 1 must find
-	// the leader, and 2 needs nothing.
+	// the leader, 2 needs nothing, and 3 must be healed before a server can start.
 	order int
 	// inject returns how to heal the fault, or nil if the product must.
 	inject func(*rig) (heal func())
@@ -44,12 +44,12 @@ func commonFaults() []fault {
 
 func clusterFaults() []fault {
 	return []fault{
-		{"disk full", 1, fillLeadersDisk},
 		{"NATS leader killed", 1, func(r *rig) func() { return r.killNATS(r.leader()) }},
 		{"NATS leader frozen", 1, func(r *rig) func() { return freeze(r.leader().process) }},
 		{"NATS server killed", 2, func(r *rig) func() { return r.killNATS(pick(r, r.nats.servers)) }},
 		{"NATS server frozen", 2, func(r *rig) func() { return freeze(pick(r, r.nats.servers).process) }},
 		{"block damaged", 2, damageAServer},
+		{"disk full", 3, fillLeadersDisk},
 		{"producer killed", 2, func(r *rig) func() { return r.kill(r.members[1]) }},
 		{"producer frozen", 2, func(r *rig) func() { return freeze(pick(r, r.members[:2]).process) }},
 		{"worker killed", 2, func(r *rig) func() { return r.kill(pick(r, slices.DeleteFunc(slices.Clone(r.members[2:]), immortal))) }},
