@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,18 +33,21 @@ func (c *cli) backup() *cobra.Command {
 			}
 			defer conn.Close()
 			count, err := c.writeBackup(cmd.Context(), conn.Stream, args[0])
-			if err != nil {
+			if err != nil && !errors.Is(err, backup.ErrUnreadable) {
 				return fmt.Errorf("writing the backup: %w", err)
 			}
 			c.notef("Saved %s.", text.Count(count, "event"))
-			return nil
+			if lost, _ := conn.Lost(cmd.Context()); lost != "" { // the backup is made, whatever comes of asking
+				c.notef("The stream's files were damaged, and the backup lacks what was lost: %s.", lost)
+			}
+			return err
 		},
 	}
 	c.settings(cmd, &c.cfg.NATS)
 	return cmd
 }
 
-// writeBackup replaces an earlier backup only with a whole one.
+// writeBackup replaces an earlier backup only with one that was written to its end.
 func (c *cli) writeBackup(ctx context.Context, s *stream.Stream, path string) (int, error) {
 	if path == "-" {
 		return backup.Write(ctx, s, c.stdout)
@@ -56,11 +60,15 @@ func (c *cli) writeBackup(ctx context.Context, s *stream.Stream, path string) (i
 		return 0, err
 	}
 	defer os.Remove(file.Name()) // gone already after the rename
-	count, err := backup.Write(ctx, s, file)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return 0, err
+	count, writeErr := backup.Write(ctx, s, file)
+	closeErr := errors.Join(file.Sync(), file.Close())
+	if writeErr != nil && !errors.Is(writeErr, backup.ErrUnreadable) {
+		return 0, writeErr
 	}
-	return count, os.Rename(file.Name(), path)
+	if closeErr != nil {
+		return 0, closeErr
+	}
+	return count, cmp.Or(os.Rename(file.Name(), path), writeErr)
 }
 
 func (c *cli) restore() *cobra.Command {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
+	"github.com/rollcall/rollcall/internal/text"
 )
 
 // markSubject is the key of the lease bucket that holds the mark.
@@ -22,6 +23,9 @@ const markSubject = LeasePrefix + events.Fleet + ".mark"
 // maxDeletedDetails is how many removed sequences are worth fetching for the sake of
 // the server's list of lost ones, which comes only together with them.
 const maxDeletedDetails = 100_000
+
+// searchEvery is how often, at most, the whole stream is read in search of damage.
+const searchEvery = time.Minute
 
 // A mark says how far the stream had come. It lies in other files than the events,
 // so it shows a loss even to a process that has just started.
@@ -32,7 +36,11 @@ type mark struct {
 	Events   uint64    `json:"events"`
 	// Dropped is how many events the server had given up as damaged.
 	Dropped int `json:"dropped,omitempty"`
+	// Unreadable is the last report of events that the server holds and cannot read.
+	Unreadable string `json:"unreadable,omitempty"`
 }
+
+func (m mark) removed() uint64 { return m.Sequence - m.Events }
 
 // Audit looks for signs that stored events were lost, and records what it finds:
 // see [events.Pause.Lost]. It takes the permissions of a hub.
@@ -43,6 +51,9 @@ func (s *Stream) audit(ctx context.Context, look func(lost bool)) error {
 	s.losses.recording.Lock()
 	defer s.losses.recording.Unlock()
 	last, next, markErr := s.checkMark(ctx)
+	if markErr == nil && s.opts.Store == nil { // an embedded server finds these itself
+		markErr = s.checkSuspicion(ctx, &next)
+	}
 	recorded := false
 	record := func(byStream map[string][]string) error {
 		for name, what := range byStream {
@@ -93,13 +104,15 @@ func (s *Stream) checkMark(ctx context.Context) (last, next mark, err error) {
 		return last, last, nil
 	}
 	state := info.State
-	next = mark{Created: info.Created.UTC(), Sequence: state.LastSeq, Stored: state.LastTime.UTC(), Events: state.Msgs, Dropped: last.Dropped}
+	next = mark{Created: info.Created.UTC(), Sequence: state.LastSeq, Stored: state.LastTime.UTC(), Events: state.Msgs}
+	next.Dropped, next.Unreadable = last.Dropped, last.Unreadable
 	// A stream that was wiped or restored holds nothing as old as the mark.
 	if next == last || state.Msgs == 0 || state.FirstTime.After(last.Stored) {
 		return last, next, nil
 	}
-	if next.Events < last.Events && state.NumDeleted <= maxDeletedDetails && s.opts.Store == nil {
-		if next.Dropped, err = s.dropped(ctx); err != nil {
+	var dropped int
+	if next.removed() > last.removed() && state.NumDeleted <= maxDeletedDetails && s.opts.Store == nil {
+		if dropped, err = s.newlyDropped(ctx, last, &next); err != nil {
 			return last, next, err
 		}
 	}
@@ -110,23 +123,55 @@ func (s *Stream) checkMark(ctx context.Context) (last, next mark, err error) {
 	switch standalone := info.Cluster == nil || info.Cluster.Name == ""; {
 	case state.LastSeq < last.Sequence, marked.Sequence != 0 && !marked.Stored.Equal(last.Stored):
 		s.losses.add([]string{fmt.Sprintf("the stream has lost its end, up to the event of %s", last.Stored.Format(time.RFC3339))})
-	case next.Dropped > last.Dropped:
-		s.losses.add([]string{fmt.Sprintf("NATS has dropped %d damaged events", next.Dropped-last.Dropped)})
+	case dropped > 0:
+		s.losses.add([]string{"NATS has dropped " + text.Count(dropped, "event") + " of a damaged block"})
 	case standalone && !next.Created.Equal(last.Created):
 		s.losses.add([]string{"NATS could not open the stream, and has made it anew from what it could read"})
 	}
 	return last, next, nil
 }
 
-// dropped returns how many events the server has given up as damaged since it started.
-func (s *Stream) dropped(ctx context.Context) (int, error) {
+// checkSuspicion finds out whether a reading came up short because of damage. Such
+// events stay in the stream, so the mark keeps them from being reported twice.
+func (s *Stream) checkSuspicion(ctx context.Context, next *mark) error {
+	if time.Since(s.losses.searched) < searchEvery || !s.suspect.Load() {
+		return nil
+	}
+	s.losses.searched = time.Now()
+	unreadable, err := s.findUnreadable(ctx)
+	if err != nil {
+		return err
+	}
+	s.suspect.Store(false)
+	if unreadable != "" && unreadable != next.Unreadable {
+		next.Unreadable = unreadable
+		s.losses.add([]string{unreadable})
+	}
+	return nil
+}
+
+// newlyDropped returns how many events the server has given up as damaged between
+// two marks, and notes its total in the later one.
+func (s *Stream) newlyDropped(ctx context.Context, last mark, next *mark) (int, error) {
 	var answer struct {
 		State struct {
 			Lost struct{ Msgs []uint64 }
 		}
 	}
-	err := s.request(ctx, api("STREAM.INFO", Events), map[string]bool{"deleted_details": true}, &answer)
-	return len(answer.State.Lost.Msgs), err
+	if err := s.request(ctx, api("STREAM.INFO", Events), map[string]bool{"deleted_details": true}, &answer); err != nil {
+		return 0, err
+	}
+	next.Dropped = len(answer.State.Lost.Msgs)
+	dropped := next.Dropped - last.Dropped
+	if dropped <= 0 || uint64(dropped) > next.removed()-last.removed() {
+		return 0, nil
+	}
+	// A server that crashes soon after a sweep lists the swept blocks as lost.
+	horizon, err := s.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
+	if err != nil || horizon != nil && (horizon.Sequence > last.Sequence || time.Since(horizon.Stored) < 10*time.Minute) {
+		return 0, err
+	}
+	return dropped, nil
 }
 
 // leaderQuery names one event, by one of its fields.

@@ -42,6 +42,9 @@ type consumer struct {
 	// wanted, if set, is the most messages that the handler has a use for.
 	wanted uint64
 	progress
+	tally tally
+	// nudge has the pull made anew.
+	nudge chan struct{}
 	// handling is set while the handler runs: a slow reader is no lost message.
 	handling atomic.Bool
 	// pending is how many messages were yet to come, by the last one's metadata.
@@ -91,7 +94,7 @@ func (s *Stream) newConsumer(ctx context.Context, info *jetstream.StreamInfo, fi
 	if from > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from
 	}
-	c := &consumer{s: s, stream: info}
+	c := &consumer{s: s, stream: info, nudge: make(chan struct{}, 1)}
 	c.ended = make(chan struct{})
 	err := s.Call(ctx, api("CONSUMER.CREATE", name)+"."+config.Name, func(ctx context.Context) (err error) {
 		c.handle, err = s.js.CreateConsumer(ctx, name, config)
@@ -134,6 +137,7 @@ func (c *consumer) run(ctx context.Context, handle func(Message) error) (err err
 			fail(err)
 			return
 		}
+		c.count(meta.Sequence.Stream)
 		c.pending.Store(meta.NumPending)
 		c.advance(position{delivered: delivered, sequence: meta.Sequence.Stream})
 	}
@@ -165,8 +169,14 @@ func (c *consumer) pull(ctx context.Context, receive jetstream.MessageHandler) e
 			fail(err)
 			return err
 		}
-		<-attempt.Done()
-		subscription.Stop()
+		select {
+		case <-attempt.Done():
+			subscription.Stop()
+		case <-c.nudge:
+			subscription.Stop()
+			fail(nil)
+			continue
+		}
 		err = context.Cause(attempt)
 		if !errors.Is(err, nats.ErrNoResponders) || c.position().delivered > 0 {
 			return err
@@ -195,6 +205,7 @@ func (c *consumer) window() jetstream.PullConsumeOpt {
 // as it is with its stream, or that the last messages never arrived.
 func (c *consumer) watch(ctx context.Context) error {
 	var last position
+	var lastPassed uint64
 	for stalls := 0; stalls < 3; {
 		if !retry.Sleep(ctx, c.s.checkEvery()) {
 			return context.Cause(ctx)
@@ -208,12 +219,17 @@ func (c *consumer) watch(ctx context.Context) error {
 		}
 		now := c.position()
 		behind := now.delivered < info.Delivered.Consumer+info.NumPending
-		if behind && now == last && !c.handling.Load() {
+		stalled := behind && now == last && !c.handling.Load()
+		// At a record that it cannot read, the server steps over it and waits for the next pull.
+		if stalled && now.delivered == info.Delivered.Consumer {
+			retry.Wake(c.nudge)
+		}
+		if stalled && info.Delivered.Stream == lastPassed {
 			stalls++
 		} else {
 			stalls = 0
 		}
-		last = now
+		last, lastPassed = now, info.Delivered.Stream
 	}
 	return errors.New("the server has messages that do not arrive")
 }

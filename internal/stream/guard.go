@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -110,13 +109,9 @@ func saidByPeople(record *events.Record) bool {
 
 // describeGone names a few of the objects whose last events are lost.
 func describeGone(records []*events.Record) string {
-	const named = 5
-	var names []string
-	for _, record := range records[:min(len(records), named)] {
-		names = append(names, text.Excerpt(record.Ref.String(), 100))
+	names := make([]string, len(records))
+	for i, record := range records {
+		names[i] = text.Excerpt(record.Ref.String(), 100)
 	}
-	if len(records) > named {
-		names = append(names, "and others")
-	}
-	return fmt.Sprintf("the last event is gone of %s (%s)", text.Count(len(records), "object"), strings.Join(names, ", "))
+	return fmt.Sprintf("the last event is gone for %s (%s)", text.Count(len(records), "object"), text.Some(names, namedObjects))
 }

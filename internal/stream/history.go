@@ -110,9 +110,12 @@ func (r *reading) once(ctx context.Context) error {
 	defer running.Wait()
 	defer stop(nil)
 	if !r.query.Follow {
+		whole := r.query == Query{}
 		running.Go(func() {
 			if err := c.drain(ctx, info.State.LastSeq); err != nil {
 				stop(err)
+			} else if whole && c.skipped(c.stream.State.LastSeq) {
+				r.s.suspect.Store(true)
 			}
 			stop(errEnd)
 		})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,6 +23,8 @@ const (
 	lossSource = "rollcall/storage"
 	// maxLostBytes limits what that pause says.
 	maxLostBytes = 2 << 10
+	// namedObjects is how many objects the report of a loss names.
+	namedObjects = 5
 	// DurablePrefix begins the name of each of rollcall's durable consumers of [Events].
 	DurablePrefix = "notify-"
 )
@@ -35,6 +38,8 @@ func PauseAll() events.Ref {
 type losses struct {
 	// recording is held for the whole of an audit.
 	recording sync.Mutex
+	// searched is when an audit last read the whole stream.
+	searched time.Time
 
 	mu   sync.Mutex
 	what []string
@@ -106,7 +111,7 @@ func (s *Stream) recordLosses(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.resetDerived(ctx); err != nil {
+	if err := s.resetDurables(ctx); err != nil {
 		return err
 	}
 	last, err := s.Last(ctx, PauseAll())
@@ -129,9 +134,9 @@ func (s *Stream) recordLosses(ctx context.Context) error {
 	return nil
 }
 
-// resetDerived drops what remembers sequences, since the server gives out those of
-// a lost end again. Each is made anew by its owner.
-func (s *Stream) resetDerived(ctx context.Context) error {
+// resetDurables drops the consumers that remember a sequence, since the server gives
+// out those of a lost end again. Their owners make them anew.
+func (s *Stream) resetDurables(ctx context.Context) error {
 	handle, err := s.handle(ctx, Events)
 	if err != nil {
 		return err

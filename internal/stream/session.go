@@ -79,8 +79,11 @@ func (s *Stream) Scan(ctx context.Context, name string, filters []string, apply 
 		done = true
 		stop()
 	})
-	if done {
+	switch {
+	case done:
 		return nil
+	case errors.Is(err, errSkipped):
+		return s.Scan(ctx, name, filters, apply)
 	}
 	return err
 }
@@ -148,7 +151,10 @@ func (session *Session) replay(ctx context.Context) error {
 	if info.Config.MaxMsgsPerSubject == 1 {
 		return session.reach(ctx, math.MaxUint64)
 	}
-	return session.reach(ctx, info.State.LastSeq)
+	if err := session.reach(ctx, info.State.LastSeq); err != nil || session.name != Events {
+		return err
+	}
+	return session.checkReplay(info)
 }
 
 func (session *Session) reach(ctx context.Context, sequence uint64) error {

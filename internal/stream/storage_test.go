@@ -287,7 +287,7 @@ func TestAnOutsideServersRollbackIsNoticed(t *testing.T) {
 		fill(t, s)
 		m := guarded(t, s)
 		damage(t, o)
-		awaitLoss(t, s, "the last event is gone of")
+		awaitLoss(t, s, "the last event is gone for")
 		eventually.True(t, "the lost pause is back", func() bool { return m.View().Cluster("prod").Get(events.KindPause, events.Self) != nil })
 	})
 	t.Run("by one that starts later", func(t *testing.T) {
@@ -303,6 +303,53 @@ func TestAnOutsideServersRollbackIsNoticed(t *testing.T) {
 			t.Errorf("the view was adopted with no loss recorded: %v", err)
 		}
 	})
+}
+
+func TestAnOutsideServersLossInTheMiddleIsNoticed(t *testing.T) {
+	t.Parallel()
+	o := startOutside(t, t.TempDir())
+	s := streamtest.Connect(t, stream.Options{URL: o.server.ClientURL(), MaxBytes: 120 << 10}) // for small blocks
+	publishNodes(t, s, 0, 250, "A")
+	audit(t, s)
+	s.Close()
+	o.stop()
+	if len(disk.Blocks(t, o.dir, stream.Events)) < 2 {
+		t.Fatal("the damage would be in the last block")
+	}
+	disk.Zero(t, o.dir, stream.Events)
+	o.start()
+	s = o.connect()
+	guarded(t, s)
+	awaitLoss(t, s, "of a damaged block")
+}
+
+func TestARecordThatAnOutsideServerCannotReadCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	o := startOutside(t, t.TempDir())
+	s := o.connect()
+	publishNodes(t, s, 0, 30, "A")
+	s.Close()
+	o.stop()
+	disk.Flip(t, o.dir, stream.Events, `"n7"`)
+	o.start()
+
+	s = o.connect()
+	if unreadable, err := s.ReadAll(t.Context(), func(*events.Record) error { return nil }); unreadable != 1 || err != nil {
+		t.Errorf("ReadAll = %d, %v", unreadable, err)
+	}
+	s = o.connect()
+	m := guarded(t, s)
+	if lost, err := s.Lost(t.Context()); countNodes(m) != 29 || lost != "NATS cannot read 1 event (prod/node/n7)" {
+		t.Errorf("%d nodes are left, and the loss is %q, %v", countNodes(m), lost, err)
+	}
+
+	streamtest.Publish(t, s, events.Deleted("test", stream.PauseAll()))
+	s = o.connect()
+	m = guarded(t, s)
+	if lost := audit(t, s); lost != "" {
+		t.Errorf("after resuming, %q is reported again", lost)
+	}
+	put(t, m, node("n7", "B"), true)
 }
 
 func TestOrdinaryLifeIsNoLoss(t *testing.T) {

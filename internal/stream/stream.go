@@ -78,6 +78,10 @@ type Stream struct {
 	consumers atomic.Int64
 	// unindexed is set once the checkpoints have turned out to be forbidden or unreadable.
 	unindexed atomic.Bool
+	// suspect is set when a reading has come up short, for the next audit to look into.
+	suspect atomic.Bool
+	// skippedReplays counts such replays in a row.
+	skippedReplays atomic.Uint32
 	// restores is set by [Options.Restores] and [Stream.BeginRestore].
 	restores atomic.Bool
 }

@@ -62,6 +62,14 @@ groups:
           summary: "The stream is {{ $value | humanizePercentage }} full."
           description: Removing history does not make room, and writers stop at 95%. Raise --stream-max-bytes.
 
+      - alert: RollcallStorageFailing
+        expr: max(rollcall_storage_failing) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing can be stored, so no trouble is recorded or sent.
+          description: The disk under NATS may be full. Run rollcall doctor.
+
       - alert: RollcallViewLagging
         expr: rollcall_view_lag_messages > 1000
         for: 5m

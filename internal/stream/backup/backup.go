@@ -17,7 +17,11 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/text"
 )
+
+// ErrUnreadable says that the stream holds events that could not be copied.
+var ErrUnreadable = errors.New("NATS cannot read all that it holds, so its files are damaged")
 
 // line is the header, a message or the trailer.
 type line struct {
@@ -33,7 +37,7 @@ type line struct {
 }
 
 // Write writes all that the stream holds, and returns how many events that is.
-// Writers may go on meanwhile.
+// Writers may go on meanwhile. With an [ErrUnreadable], the backup is good but for those events.
 func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err error) {
 	zipped := gzip.NewWriter(w)
 	out := json.NewEncoder(zipped)
@@ -53,14 +57,17 @@ func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err e
 	if err != nil {
 		return 0, err
 	}
-	err = s.History(ctx, stream.Query{}, func(record *events.Record) error {
+	unreadable, err := s.ReadAll(ctx, func(record *events.Record) error {
 		count++
 		return write(record.Subject(), record.Body)
 	})
 	if err != nil {
 		return 0, err
 	}
-	return count, errors.Join(out.Encode(line{Count: &lines}), zipped.Close())
+	if err := errors.Join(out.Encode(line{Count: &lines}), zipped.Close()); err != nil || unreadable == 0 {
+		return count, err
+	}
+	return count, fmt.Errorf("the backup lacks %s: %w", text.Count(unreadable, "event"), ErrUnreadable)
 }
 
 // read hands over each message of a backup. It fails, perhaps only at the end,

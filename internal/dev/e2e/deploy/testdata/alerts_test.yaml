@@ -111,6 +111,20 @@ tests:
               summary: The stream is 92% full.
               description: Removing history does not make room, and writers stop at 95%. Raise --stream-max-bytes.
 
+  - name: a full disk
+    interval: 1m
+    input_series:
+      - {series: rollcall_storage_failing, values: 0x10 1x10}
+    alert_rule_test:
+      - {alertname: RollcallStorageFailing, eval_time: 10m}
+      - alertname: RollcallStorageFailing
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Nothing can be stored, so no trouble is recorded or sent.
+              description: The disk under NATS may be full. Run rollcall doctor.
+
   - name: shares of errors
     interval: 1m
     input_series:
