@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -34,36 +33,29 @@ func limitOf(config jetstream.StreamConfig) depthLimit {
 	return depthLimit{}
 }
 
-// LimitedUntil returns the moment up to which objects kept only [FormerDepth]
-// versions. It is zero if none can have lost a version that way.
+// LimitedUntil returns the moment up to which objects kept only so many versions.
+// It is zero if none can have lost a version that way.
 func (s *Stream) LimitedUntil(ctx context.Context) (time.Time, error) {
 	info, err := s.Info(ctx, Events)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if info.Config.MaxMsgsPerSubject > 0 {
-		return info.TimeStamp, nil
+	if info.Config.MaxMsgsPerSubject <= 0 {
+		return limitOf(info.Config).until, nil
 	}
-	return limitOf(info.Config).until, nil
+	if reached, err := s.anyHas(ctx, info.Config.MaxMsgsPerSubject); !reached {
+		return time.Time{}, err
+	}
+	return info.TimeStamp, nil
 }
 
-// SetLimitedUntil records what [Stream.LimitedUntil] returns, and lifts the limit.
+// SetLimitedUntil says that the events up to a moment come from a stream that kept
+// [FormerDepth] versions of an object.
 func (s *Stream) SetLimitedUntil(ctx context.Context, until time.Time) error {
-	info, err := s.Info(ctx, Events)
-	if err != nil {
+	if reached, err := s.anyHas(ctx, FormerDepth); !reached {
 		return err
 	}
-	config := info.Config
-	config.MaxMsgsPerSubject = -1
-	config.Metadata = map[string]string{}
-	maps.Copy(config.Metadata, info.Config.Metadata)
-	if !until.IsZero() {
-		config.Metadata[limitedKey] = until.UTC().Format(time.RFC3339Nano)
-	}
-	return s.Call(ctx, api("STREAM.UPDATE", Events), func(ctx context.Context) error {
-		_, err := s.js.UpdateStream(ctx, config)
-		return err
-	})
+	return s.unlimit(ctx, until)
 }
 
 // liftDepth lets a stream of the first release keep every version from now on.
@@ -74,13 +66,50 @@ func (s *Stream) liftDepth(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	// Writers go on under the limit until the update is made.
-	err = s.SetLimitedUntil(ctx, time.Now().Add(callTimeout))
-	if errors.Is(err, ErrRefused) {
+	// Writers go on under the limit until the update is made, so only afterwards can
+	// it be told that no object has reached it.
+	if err := s.unlimit(ctx, time.Now().Add(callTimeout)); errors.Is(err, ErrRefused) {
 		return nil // a spoke leaves it to the hub
+	} else if err != nil {
+		return err
 	}
-	if err == nil {
-		zerolog.Ctx(ctx).Info().Msg("lifted the stream's limit of 100 versions of an object")
+	zerolog.Ctx(ctx).Info().Int("was", FormerDepth).Msg("lifted the stream's limit on the versions of an object")
+	if reached, err := s.anyHas(ctx, FormerDepth); reached || err != nil {
+		return err
 	}
-	return err
+	return s.unlimit(ctx, time.Time{})
+}
+
+// unlimit leaves the stream without a limit for each object, and records until when it had one.
+func (s *Stream) unlimit(ctx context.Context, until time.Time) error {
+	return s.reconfigure(ctx, func(config *jetstream.StreamConfig) {
+		config.MaxMsgsPerSubject = -1
+		config.Metadata[limitedKey] = until.UTC().Format(time.RFC3339Nano)
+		if until.IsZero() {
+			delete(config.Metadata, limitedKey)
+		}
+	})
+}
+
+// anyHas reports whether some object has at least this many versions.
+func (s *Stream) anyHas(ctx context.Context, versions int64) (found bool, err error) {
+	handle, err := s.handle(ctx, Events)
+	if err != nil {
+		return false, err
+	}
+	if state := handle.CachedInfo().State; int64(state.Msgs)-int64(state.NumSubjects) < versions-1 {
+		return false, nil
+	}
+	err = s.Call(ctx, api("STREAM.INFO", Events), func(ctx context.Context) error {
+		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(Filter("", "", "")))
+		if err != nil {
+			return err
+		}
+		for _, count := range info.State.Subjects {
+			found = found || int64(count) >= versions
+		}
+		return nil
+	})
+	// A stream can have too many subjects to list in time. Any of them may have that many.
+	return found || err != nil, nil
 }

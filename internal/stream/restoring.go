@@ -5,7 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // ErrRestoring is the error of every use of a stream whose restore has not finished.
@@ -67,20 +68,11 @@ func (r *Restore) Finish(ctx context.Context) error {
 }
 
 func (s *Stream) setRestoring(ctx context.Context, id string) error {
-	info, err := s.Info(ctx, Events)
-	if err != nil {
-		return err
-	}
-	config := info.Config
-	config.Metadata = map[string]string{}
-	maps.Copy(config.Metadata, info.Config.Metadata)
-	config.Metadata[restoringKey] = id
-	if id == "" {
-		delete(config.Metadata, restoringKey)
-	}
-	return s.Call(ctx, api("STREAM.UPDATE", Events), func(ctx context.Context) error {
-		_, err := s.js.UpdateStream(ctx, config)
-		return err
+	return s.reconfigure(ctx, func(config *jetstream.StreamConfig) {
+		config.Metadata[restoringKey] = id
+		if id == "" {
+			delete(config.Metadata, restoringKey)
+		}
 	})
 }
 

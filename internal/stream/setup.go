@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -131,6 +132,22 @@ func (s *Stream) adjust(ctx context.Context, have, want jetstream.StreamConfig) 
 	log.Info().Int64("maxBytes", grown.MaxBytes).Int("replicas", grown.Replicas).Msg("growing the stream")
 	return s.Call(ctx, api("STREAM.UPDATE", have.Name), func(ctx context.Context) error {
 		_, err := s.js.UpdateStream(ctx, grown)
+		return err
+	})
+}
+
+// reconfigure changes the settings of [Events].
+func (s *Stream) reconfigure(ctx context.Context, change func(*jetstream.StreamConfig)) error {
+	info, err := s.Info(ctx, Events)
+	if err != nil {
+		return err
+	}
+	config := info.Config
+	config.Metadata = map[string]string{}
+	maps.Copy(config.Metadata, info.Config.Metadata)
+	change(&config)
+	return s.Call(ctx, api("STREAM.UPDATE", Events), func(ctx context.Context) error {
+		_, err := s.js.UpdateStream(ctx, config)
 		return err
 	})
 }

@@ -27,6 +27,8 @@ var ErrUnreadable = errors.New("NATS cannot read all that it holds, so its files
 type line struct {
 	Format int       `json:"rollcallBackup,omitempty"`
 	Taken  time.Time `json:"taken,omitzero"`
+	// Limits is absent from the first release's backups.
+	Limits *limits `json:"limits,omitempty"`
 
 	Subject string `json:"subject,omitempty"`
 	// Body holds the message. Bytes does instead if it is not UTF-8.
@@ -41,7 +43,11 @@ type line struct {
 func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err error) {
 	zipped := gzip.NewWriter(w)
 	out := json.NewEncoder(zipped)
-	if err := out.Encode(line{Format: stream.Format, Taken: time.Now().UTC()}); err != nil {
+	limits, err := readLimits(ctx, s)
+	if err != nil {
+		return 0, err
+	}
+	if err := out.Encode(line{Format: stream.Format, Taken: time.Now().UTC(), Limits: limits}); err != nil {
 		return 0, err
 	}
 	lines := 0
@@ -70,40 +76,39 @@ func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err e
 	return count, fmt.Errorf("the backup lacks %s: %w", text.Count(unreadable, "event"), ErrUnreadable)
 }
 
-// read hands over each message of a backup. It fails, perhaps only at the end,
+// read hands over each message of a backup, and returns its header. It fails, perhaps only at the end,
 // if the file is not whole.
-func read(r io.Reader, handle func(subject string, body []byte) error) (taken time.Time, err error) {
-	var header line
+func read(r io.Reader, handle func(subject string, body []byte) error) (header line, err error) {
 	zipped, err := gzip.NewReader(r)
 	if err != nil {
-		return taken, errors.New("it is not a rollcall backup")
+		return header, errors.New("it is not a rollcall backup")
 	}
 	in := json.NewDecoder(zipped)
 	switch err := in.Decode(&header); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return taken, damaged(err)
+		return header, damaged(err)
 	case err != nil || header.Format == 0:
-		return taken, errors.New("it is not a rollcall backup")
+		return header, errors.New("it is not a rollcall backup")
 	case header.Format > stream.Format:
-		return taken, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade rollcall", header.Format, stream.Format)
+		return header, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade rollcall", header.Format, stream.Format)
 	}
 	for count := 0; ; count++ {
 		var next line
 		if err := in.Decode(&next); err != nil {
-			return taken, damaged(err)
+			return header, damaged(err)
 		}
 		if next.Count != nil {
 			// Reading to the end checks gzip's checksum.
 			if _, err := in.Token(); !errors.Is(err, io.EOF) || *next.Count != count {
-				return taken, damaged(errors.Join(errors.New("its end does not match its contents"), err))
+				return header, damaged(errors.Join(errors.New("its end does not match its contents"), err))
 			}
-			return header.Taken, nil
+			return header, nil
 		}
 		if _, err := events.ParseSubject(next.Subject); err != nil && !isArchived(next.Subject) {
-			return taken, damaged(err)
+			return header, damaged(err)
 		}
 		if err := handle(next.Subject, append(next.Bytes, next.Body...)); err != nil {
-			return taken, err
+			return header, err
 		}
 	}
 }

@@ -1,18 +1,17 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
-	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
@@ -21,24 +20,20 @@ type Checked struct {
 	Taken  time.Time
 	Events int
 
+	limits              *limits
 	file                io.ReadSeeker
 	bytes, archiveBytes int64
 	// pauses is the history of the pause that a restore sets.
 	pauses []*nats.Msg
-	// probed has the clusters whose nodes have verdicts.
-	probed map[string]bool
 }
 
 // Check reads a backup through, so that nothing is taken from one that is not whole.
 func Check(file io.ReadSeeker) (c *Checked, err error) {
-	c = &Checked{file: file, probed: map[string]bool{}}
-	c.Taken, err = read(file, func(subject string, body []byte) error {
+	c = &Checked{file: file}
+	header, err := read(file, func(subject string, body []byte) error {
 		if isArchived(subject) {
 			c.archiveBytes += stream.StoredBytes(subject, body)
 			return nil
-		}
-		if ref, _ := events.ParseSubject(subject); ref.Kind == events.KindProbe {
-			c.probed[ref.Cluster] = true
 		}
 		c.Events++
 		c.bytes += stream.StoredBytes(subject, body)
@@ -47,6 +42,7 @@ func Check(file io.ReadSeeker) (c *Checked, err error) {
 		}
 		return nil
 	})
+	c.Taken, c.limits = header.Taken, cmp.Or(header.Limits, &limits{DepthUntil: header.Taken})
 	return c, err
 }
 
@@ -70,6 +66,9 @@ func (c *Checked) Restore(ctx context.Context, s *stream.Stream) error {
 	if err := c.fill(ctx, s, restore); err != nil {
 		return fmt.Errorf("the restore stopped part way, and the stream cannot be used until it is run again: %w", err)
 	}
+	if err := s.Checkpoint(ctx); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not make checkpoints; readers will take longer until rollcall runs")
+	}
 	return nil
 }
 
@@ -84,24 +83,10 @@ func (c *Checked) fill(ctx context.Context, s *stream.Stream, restore *stream.Re
 	if err := c.copy(ctx, s, restore); err != nil {
 		return err
 	}
-	if err := c.recordGaps(ctx, s); err != nil {
+	if err := c.limits.restore(ctx, s); err != nil {
 		return err
 	}
 	return restore.Finish(ctx)
-}
-
-// recordGaps keeps the backup's last verdicts from counting for the time since it was taken.
-func (c *Checked) recordGaps(ctx context.Context, s *stream.Stream) error {
-	gap := events.Gap{Role: "nodeprobe", From: c.Taken, To: time.Now().UTC()}
-	if c.Taken.IsZero() || gap.To.Sub(gap.From) <= roster.FreshFor {
-		return nil
-	}
-	for _, cluster := range slices.Sorted(maps.Keys(c.probed)) {
-		if _, err := s.Publish(ctx, events.Changed("rollcall/restore", cluster, gap.Role, gap)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (c *Checked) admit(ctx context.Context, s *stream.Stream) error {
