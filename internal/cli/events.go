@@ -117,7 +117,11 @@ func (l *eventLister) run(ctx context.Context, src *source.Source, follow bool) 
 	l.filter.Clusters = l.cfg.Scope.Clusters
 	ref := l.filter.Narrowest()
 	q := stream.Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}
-	through, err := src.Stream.During(ctx, q, l.period(), l.tabular(), func(record *events.Record) error { return l.add(record, batchRows) })
+	var versions stream.Versions
+	if l.tabular() {
+		versions = &l.differ
+	}
+	through, err := src.Stream.During(ctx, q, l.period(), versions, func(record *events.Record) error { return l.add(record, batchRows) })
 	l.flush()
 	if err != nil || l.p.Err() != nil {
 		return errors.Join(err, l.p.Err())

@@ -65,7 +65,7 @@ func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.Str
 	last := map[events.Ref]uint64{}
 	var count uint64
 	err := s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
-		next.include(record.Time())
+		next.include(record.Time(), record.Cluster != events.Fleet)
 		last[record.Ref] = record.Sequence
 		count++
 		if count < length {
@@ -210,7 +210,7 @@ func (x *index) prepare(r Removal, alreadyRemoved uint64) {
 	newestLast := slices.Max(append([]uint64{0}, r.Last...))
 	drop := 0
 	for i, c := range x.Checkpoints {
-		if c.Through < newestLast || i == drop && c.Latest.Before(r.Horizon) && c != x.head() {
+		if c.Through < newestLast || i == drop && c.LatestInCluster.Before(r.Horizon) && c != x.head() {
 			drop = i + 1
 		}
 	}

@@ -29,6 +29,9 @@ type checkpoint struct {
 	// Earliest and Latest bound the times of its segment's events. Times need not
 	// rise with sequences, and after a restore they are not the server's.
 	Earliest, Latest time.Time
+	// LatestInCluster is Latest without the events of [events.Fleet]. A restore puts
+	// one of those, with the present time, before all others.
+	LatestInCluster time.Time
 	// Records counts what it holds.
 	Records int
 	// First is the sequence of its first message in [Checkpoints], and Contents
@@ -125,11 +128,11 @@ func (x index) upTo(sequence uint64) (found checkpoint) {
 	return found
 }
 
-// before returns the last checkpoint whose events are all earlier than a moment,
-// or a zero one.
+// before returns the last checkpoint whose clusters' events are all earlier than a
+// moment, or a zero one.
 func (x index) before(moment time.Time) (found checkpoint) {
 	for _, c := range x.Checkpoints {
-		if !c.Latest.Before(moment) {
+		if !c.LatestInCluster.Before(moment) {
 			break
 		}
 		found = c
@@ -181,13 +184,14 @@ func (x *index) dropFirst(n int) {
 		return
 	}
 	for _, c := range dropped {
-		x.Checkpoints[0].include(c.Earliest)
-		x.Checkpoints[0].include(c.Latest)
+		x.Checkpoints[0].include(c.Earliest, false)
+		x.Checkpoints[0].include(c.Latest, false)
+		x.Checkpoints[0].include(c.LatestInCluster, true)
 	}
 }
 
 // include widens the times of the checkpoint's segment to a moment.
-func (c *checkpoint) include(moment time.Time) {
+func (c *checkpoint) include(moment time.Time, inCluster bool) {
 	if moment.IsZero() {
 		return
 	}
@@ -196,5 +200,8 @@ func (c *checkpoint) include(moment time.Time) {
 	}
 	if moment.After(c.Latest) {
 		c.Latest = moment.UTC()
+	}
+	if inCluster && moment.After(c.LatestInCluster) {
+		c.LatestInCluster = moment.UTC()
 	}
 }

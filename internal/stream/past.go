@@ -75,15 +75,24 @@ func (s *Stream) readPast(ctx context.Context, scope Scope, at time.Time) (Past,
 	if !horizon.After(at) {
 		base = x.before(at)
 	}
-	after, err := s.load(ctx, x, base, scope.narrowFilters(), func(msg Message) error { r.apply(msg.Record()); return nil })
+	after, err := s.load(ctx, x, base, scope.narrowFilters(), func(msg Message) error {
+		if record := msg.Record(); record.Cluster != events.Fleet {
+			r.apply(record)
+		}
+		return nil
+	})
 	if err != nil {
 		return Past{}, err
 	}
 	spans := x.segments(span{after, info.State.LastSeq}, time.Time{}, until)
-	for _, cluster := range scope.clusters() {
-		if err := s.readSpans(ctx, Query{Cluster: cluster}, spans, r.read); err != nil {
+	for _, cluster := range slices.DeleteFunc(scope.clusters(), func(name string) bool { return name == events.Fleet }) {
+		if err := s.readSpans(ctx, Query{Cluster: cluster}, spans, r.readOfCluster); err != nil {
 			return Past{}, err
 		}
+	}
+	// The fleet has few events, and a checkpoint may hold some that are too late.
+	if err := s.History(ctx, Query{Cluster: events.Fleet}, r.read); err != nil {
+		return Past{}, err
 	}
 	if err := s.confirm(ctx, x, after); err != nil {
 		return Past{}, err
@@ -147,6 +156,13 @@ func (r *pastReader) apply(record *events.Record) {
 		r.begun = true
 		r.View.Apply(record)
 	}
+}
+
+func (r *pastReader) readOfCluster(record *events.Record) error {
+	if record.Cluster == events.Fleet {
+		return nil
+	}
+	return r.read(record)
 }
 
 func (r *pastReader) read(record *events.Record) error {

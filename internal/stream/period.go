@@ -18,32 +18,62 @@ func (s *Stream) Start(ctx context.Context, since time.Time) (after uint64, err 
 	if err != nil {
 		return 0, err
 	}
-	return s.index(ctx, info).before(since).Through, nil
+	if spans := s.index(ctx, info).segments(span{0, info.State.LastSeq}, since, time.Time{}); len(spans) > 0 {
+		return spans[0].after, nil
+	}
+	return info.State.LastSeq, nil
+}
+
+// Versions remembers each object's last record.
+type Versions interface {
+	Reset()
+	Note(*events.Record)
 }
 
 // During is [Stream.History] for a period, and returns the sequence that it has read
-// up to. It skips most records of other times, but not all. With versions, those that
-// it hands over first include each object's version at the period's start.
-func (s *Stream) During(ctx context.Context, q Query, p Period, versions bool, handle func(*events.Record) error) (through uint64, err error) {
+// up to. It skips most records of other times, but not all. After each skip it gives
+// versions, unless that is nil, the objects as they were by then.
+func (s *Stream) During(ctx context.Context, q Query, p Period, versions Versions, handle func(*events.Record) error) (through uint64, err error) {
 	info, err := s.Info(ctx, Events)
 	if err != nil {
 		return 0, err
 	}
-	x := s.index(ctx, info)
-	base := x.before(p.Since)
-	after := base.Through
-	if versions {
-		after, err = s.load(ctx, x, base, []string{q.filter()}, func(msg Message) error { return handle(msg.Record()) })
-		if err != nil {
+	x, end := s.index(ctx, info), info.State.LastSeq
+	spans := x.segments(span{0, end}, p.Since, p.Until)
+	if end == x.head().Through {
+		spans = append(spans, span{end, end}) // a reader that goes on to follow needs the last versions
+	}
+	for _, next := range joined(spans) {
+		if versions != nil && next.after > 0 {
+			versions.Reset()
+			if err := s.replay(ctx, x, q, []string{q.filter()}, next.after, next.after, versions.Note); err != nil {
+				return 0, err
+			}
+		}
+		if err := s.readSpans(ctx, q, []span{next}, handle); err != nil {
 			return 0, err
 		}
 	}
-	return info.State.LastSeq, s.readSpans(ctx, q, x.segments(span{after, info.State.LastSeq}, time.Time{}, p.Until), handle)
+	return end, nil
+}
+
+// replay hands over, of what q selects, at least each object's last record as of the
+// sequence from, and then every record up to through. It may leave out the objects
+// that the filters do not match.
+func (s *Stream) replay(ctx context.Context, x index, q Query, filters []string, from, through uint64, note func(*events.Record)) error {
+	after, err := s.load(ctx, x, x.upTo(from), filters, func(msg Message) error { note(msg.Record()); return nil })
+	if err != nil {
+		return err
+	}
+	return s.readSpans(ctx, q, []span{{after, through}}, func(record *events.Record) error { note(record); return nil })
 }
 
 // readSpans hands over what q selects in spans, which are in order.
 func (s *Stream) readSpans(ctx context.Context, q Query, spans []span, handle func(*events.Record) error) error {
 	for _, next := range joined(spans) {
+		if next.after == next.through {
+			continue
+		}
 		q.After, q.Through = next.after, next.through
 		if err := s.History(ctx, q, handle); err != nil {
 			return err
@@ -130,30 +160,31 @@ func (s *Stream) Previous(ctx context.Context, q Query, records []*events.Record
 	if err != nil {
 		return nil, err
 	}
-	last, place, filters := map[events.Ref]*events.Record{}, map[uint64]int{}, []string{}
+	last, place := map[events.Ref]*events.Record{}, map[uint64]int{}
 	for i, record := range records {
 		last[record.Ref], place[record.Sequence] = nil, i
-		filters = append(filters, Filter(record.Cluster, record.Kind, ""))
 	}
-	slices.Sort(filters)
-
 	previous := make([]*events.Record, len(records))
-	note := func(record *events.Record) error {
+	from, through := records[0].Sequence-1, records[len(records)-1].Sequence
+	err = s.replay(ctx, s.index(ctx, info), q, narrowTo(records), from, through, func(record *events.Record) {
 		before, wanted := last[record.Ref]
 		if !wanted {
-			return nil
+			return
 		}
 		if i, ok := place[record.Sequence]; ok {
 			previous[i] = before
 		}
 		last[record.Ref] = record
-		return nil
+	})
+	return previous, err
+}
+
+// narrowTo returns a filter for each cluster and kind that some records are of.
+func narrowTo(records []*events.Record) []string {
+	filters := make([]string, len(records))
+	for i, record := range records {
+		filters[i] = Filter(record.Cluster, record.Kind, "")
 	}
-	x := s.index(ctx, info)
-	q.After, err = s.load(ctx, x, x.upTo(records[0].Sequence-1), slices.Compact(filters), func(msg Message) error { return note(msg.Record()) })
-	if err != nil {
-		return nil, err
-	}
-	q.Through = records[len(records)-1].Sequence
-	return previous, s.History(ctx, q, note)
+	slices.Sort(filters)
+	return slices.Compact(filters)
 }

@@ -83,6 +83,9 @@ func (d *Differ) Note(record *events.Record) {
 	}
 }
 
+// Reset forgets all records.
+func (d *Differ) Reset() { d.last = nil }
+
 // Add returns what a record changed since the last one of its object.
 func (d *Differ) Add(record *events.Record) Change {
 	defer d.Note(record)

@@ -103,7 +103,8 @@ func TestCheckpointsChangeNoAnswer(t *testing.T) {
 	t.Parallel()
 	const n = 4000
 	ctx, random, s := t.Context(), rand.New(rand.NewPCG(7, 8)), streamtest.New(t)
-	list := churn(random, n)
+	// As after a restore, the first event is the latest.
+	list := append([]events.Event{events.Changed("test", events.Fleet, events.Self, events.Pause{})}, churn(random, n)...)
 	for part := range slices.Chunk(list, 1300) {
 		store(t, s, part)
 		must(t, s.Checkpoint(ctx))
@@ -121,6 +122,10 @@ func TestCheckpointsChangeNoAnswer(t *testing.T) {
 			}
 			checkPages(t, s, all, stream.Query{Cluster: cluster}, stream.Period{Since: at.Add(-20 * time.Hour), Until: at}, i%4 < 2)
 		}
+		yesterday := time.Now().Add(-24 * time.Hour)
+		if got := delivered(s, func() { _, _ = s.SnapshotAt(ctx, stream.Scope{}, yesterday) }); got > n/2 {
+			t.Errorf("%s, yesterday's state took %d messages", when, got)
+		}
 		if got := delivered(s, func() { _, _ = s.Snapshot(ctx, stream.Scope{}) }); got > 150 {
 			t.Errorf("%s, the state took %d messages", when, got)
 		}
@@ -129,6 +134,11 @@ func TestCheckpointsChangeNoAnswer(t *testing.T) {
 	must(t, Janitor{Mirror: streamtest.Mirror(t, s), Retention: 3000 * time.Minute}.Sweep(ctx))
 	check("after a sweep", 3000)
 }
+
+type versions map[events.Ref]*events.Record
+
+func (v versions) Reset()                     { clear(v) }
+func (v versions) Note(record *events.Record) { v[record.Ref] = record }
 
 // checkPages pages through a period, and compares what it finds with all records.
 func checkPages(t *testing.T, s *stream.Stream, all []*events.Record, q stream.Query, p stream.Period, forward bool) {
@@ -178,10 +188,15 @@ func checkPages(t *testing.T, s *stream.Stream, all []*events.Record, q stream.Q
 	}
 
 	got = nil
-	_, err := s.During(t.Context(), q, p, forward, func(r *events.Record) error {
+	seen := versions{}
+	_, err := s.During(t.Context(), q, p, seen, func(r *events.Record) error {
 		if match(r) {
 			got = append(got, r)
+			if existing(seen[r.Ref]) != replaced[r.Sequence] {
+				t.Errorf("in the period, event %d replaced %d, want %d", r.Sequence, existing(seen[r.Ref]), replaced[r.Sequence])
+			}
 		}
+		seen.Note(r)
 		return nil
 	})
 	if err != nil || !slices.Equal(sequences(got), sequences(want)) {
