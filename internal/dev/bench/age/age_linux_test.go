@@ -1,4 +1,4 @@
-package reads
+package age
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 
 	"github.com/rollcall/rollcall/events"
@@ -44,7 +45,6 @@ func costs(b *testing.B, replaced int) map[string]float64 {
 	began := d.replace(replaced)
 	d.awaitRest()
 	recent, old := time.Now().Add(-time.Minute), began.Add(time.Since(began)/4)
-	// The last replacement is of a second before the filling began.
 	since := began.Add(time.Duration(liveNodes+replaced-20) * time.Second).Format(time.RFC3339)
 
 	command := func(want string, args ...string) func() {
@@ -53,7 +53,7 @@ func costs(b *testing.B, replaced int) map[string]float64 {
 	seconds := map[string]float64{}
 	for question, ask := range map[string]func(){
 		"status":    command("500 nodes", "status"),
-		"explain":   command("Serving", "explain", "node", fmt.Sprint("c0-node-", replaced+100)),
+		"explain":   command("Serving", "explain", "node", fmt.Sprint("node-", replaced+100)),
 		"events":    command("deleted", "events", "--since", since),
 		"at-recent": command("50[01] nodes", "status", "--at", recent.Format(time.RFC3339)),
 		"at-old":    command("50[01] nodes", "status", "--at", old.Format(time.RFC3339)),
@@ -99,7 +99,7 @@ func BenchmarkHeapAfterChurn(b *testing.B) {
 }
 
 // deployment is one process with its embedded server. It runs no role that would
-// overwrite the verdicts and instances that the benchmark publishes.
+// overwrite the verdicts that the benchmark publishes.
 type deployment struct {
 	b             *testing.B
 	dir           string
@@ -168,11 +168,10 @@ func (d *deployment) replace(replaced int) (began time.Time) {
 			live = live[1:]
 		}
 		var refs []events.Ref
-		putNode(func(cluster, name string, data events.Payload) {
-			event := events.Changed("bench", cluster, name, data)
+		for _, event := range nodeEvents(n) {
 			refs = append(refs, event.Ref)
 			add(event)
-		}, clusterName(0), n)
+		}
 		if n >= liveNodes/10 {
 			live = append(live, refs)
 		}
@@ -184,6 +183,21 @@ func (d *deployment) replace(replaced int) (began time.Time) {
 		}
 	}
 	return began
+}
+
+// nodeEvents returns a healthy node and its verdict.
+func nodeEvents(n int) []events.Event {
+	name, address, now := fmt.Sprint("node-", n), fmt.Sprintf("127.1.%d.%d", n/250, n%250+1), time.Now()
+	node := events.Node{
+		UID: uuid.NewString(), BootID: uuid.NewString(), Created: now, Pool: "web", Zone: "us-east1-b", ProviderID: "gce://shop/us-east1-b/" + name,
+		Labels: map[string]string{
+			"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",
+			"topology.kubernetes.io/zone": "us-east1-b", "node.kubernetes.io/instance-type": "n2-standard-8",
+		},
+		Addresses: []events.Address{{Type: "InternalIP", Address: address}}, Ready: events.StatusTrue, KubeletVersion: "v1.34.3",
+	}
+	probe := events.Probe{Verdict: events.VerdictHealthy, Reason: "Serving", Since: now, UID: node.UID, BootID: node.BootID, Address: address}
+	return []events.Event{events.Changed("bench", "prod", name, node), events.Changed("bench", "prod", name, probe)}
 }
 
 // awaitRest waits until neither the events nor the checkpoints have changed for

@@ -1,0 +1,2 @@
+// Package age measures what questions cost, and what a process holds, as history grows.
+package age
