@@ -132,6 +132,10 @@ func nextFor(cluster string, f events.Finding) string {
 	case findings.ReasonWatchBroken, findings.ReasonStreamFull, findings.ReasonStorageFailing, findings.ReasonDataLost,
 		findings.ReasonClusterUnreachable:
 		return command("", "doctor")
+	case findings.ReasonNotWatched:
+		return command(cluster, "events", "--kind", "gap")
+	case findings.ReasonHistoryLost:
+		return command("", "get", "horizon")
 	case findings.ReasonKeyFailing:
 		return command(cluster, "get", "failures")
 	case findings.ReasonInvalidEvent:

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/text"
+	"github.com/rollcall/rollcall/workers"
 )
 
 // Actions say what an event did to its object.
@@ -108,6 +110,8 @@ func Compare(before, record *events.Record) Change {
 		if record.Kind == events.KindFinding && old["mergedInto"] == "" {
 			change.Summary = "resolved"
 		}
+	case record.Kind == events.KindGap: // each version is another gap
+		change.Action, change.Summary = ActionAdded, describeGap(workers.Decode[events.Gap](record).Value)
 	case old == nil && record.Kind == events.KindFinding:
 		change.Action, change.Summary = ActionAdded, fields["severity"]+": "+fields["message"]
 	case old == nil:
@@ -118,6 +122,14 @@ func Compare(before, record *events.Record) Change {
 	}
 	change.Sentence = sentence(change, old, fields)
 	return change
+}
+
+func describeGap(gap *events.Gap) string {
+	summary := fmt.Sprintf("no %s worker was at work for %s", gap.Role, text.Duration(gap.To.Sub(gap.From).Round(time.Second)))
+	if gap.Partitions > 0 {
+		summary += fmt.Sprintf(" on %d of %d partitions", len(gap.Affected), gap.Partitions)
+	}
+	return summary
 }
 
 // fieldsOf returns nil for a record without valid data.

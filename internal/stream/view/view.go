@@ -142,7 +142,7 @@ func stillNeeded(gone *events.Record, tables map[events.Kind]*table) bool {
 }
 
 // Clusters returns the clusters that have an object of one of the kinds, or of
-// any kind but gaps if none is given. They are sorted, and exclude [events.Fleet].
+// any kind if none is given. They are sorted, and exclude [events.Fleet].
 func (v *View) Clusters(kinds ...events.Kind) []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -160,8 +160,8 @@ func hasAny(tables map[events.Kind]*table, kinds []events.Kind) bool {
 	if len(kinds) > 0 {
 		return slices.ContainsFunc(kinds, func(kind events.Kind) bool { return tables[kind].inhabited() })
 	}
-	for kind, t := range tables {
-		if kind != events.KindGap && t.inhabited() {
+	for _, t := range tables {
+		if t.inhabited() {
 			return true
 		}
 	}
