@@ -42,11 +42,19 @@ func (s *server) endpoints() []endpoint {
 			pattern: "reachmatrix", summary: "The paths between one cluster's nodes, summed up by zone and by pool.",
 			params: []param{cluster, at}, reply: report.ReachMatrix{}, get: s.reachMatrix,
 		},
+		{
+			pattern: "marks", summary: "Incidents in a few bytes each, and the times when nobody was watching.", reply: Marks{}, get: s.marks, history: true,
+			params: []param{
+				cluster, {name: "since", description: "The start of the period, 7d unless given: " + momentForms + "."},
+				{name: "until", description: "Its end, now unless given: " + momentForms + "."},
+			},
+		},
 		{pattern: "explain/{kind}/{name...}", summary: "All that is known of one item, joined.", params: []param{cluster, at}, reply: report.Explanation{}, get: s.explain},
 		{
 			pattern: "changes", summary: "A page of events, the latest unless told otherwise, each as the fields that it changed.", reply: Changes{}, get: s.changes, history: true,
 			params: []param{
 				cluster, kind, name, since,
+				{name: "q", description: "Only objects whose name holds this text, in any letter case. A finding's name ends with its reason."},
 				{name: "until", description: "Only events up to this moment: " + momentForms + "."},
 				{name: "limit", typ: "integer", description: "How many to return: 100 unless given, and at most 1000."},
 				{name: "before", typ: "integer", description: "Only events below this sequence. For the next older page, give the first item's."},

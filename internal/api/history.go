@@ -17,7 +17,7 @@ const (
 )
 
 func (q *request) filter() timeline.Filter {
-	filter := timeline.Filter{Clusters: q.clusters, Name: q.values.Get("name"), Since: q.moment("since"), Until: q.moment("until")}
+	filter := timeline.Filter{Clusters: q.clusters, Name: q.values.Get("name"), Text: q.values.Get("q"), Since: q.moment("since"), Until: q.moment("until")}
 	for _, name := range q.values["kind"] {
 		kind, err := report.FindKind(name)
 		if err != nil || kind.Events() == nil {

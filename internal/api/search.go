@@ -30,7 +30,7 @@ func (s *server) search(q *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := s.names.get(q.Context(), s.Mirror.Stream())
+	known, err := s.names.get(q.Context(), s.Mirror.Stream(), state)
 	reply := state.Search(typed, q.clusters, known, limit)
 	reply.Notes = state.Caveats
 	if err != nil {
@@ -46,48 +46,49 @@ func (s *server) search(q *request) (any, error) {
 
 // deletedAt returns the zero time where it cannot tell, which still leaves a match.
 func (s *server) deletedAt(ctx context.Context, m report.Match) time.Time {
-	ref := events.Ref{Cluster: m.Cluster, Kind: m.Kind, Name: m.Name}
-	if m.Kind == events.KindCluster {
-		ref.Name = events.Self
-	}
-	last, err := s.Mirror.Stream().Last(ctx, ref)
+	last, err := s.Mirror.Stream().Last(ctx, m.Ref())
 	if err != nil || last == nil || !last.Deleted() {
 		return time.Time{}
 	}
 	return last.Time().UTC()
 }
 
-// nameCache holds the objects that history knows. The view forgets deleted ones.
+// nameCache holds the objects that history and the archive know. The view forgets deleted ones.
 type nameCache struct {
-	mu   sync.Mutex // held during the read, so that there is one at a time
-	refs []events.Ref
-	held bool
+	mu    sync.Mutex // held during the read, so that there is one at a time
+	known *report.Known
 }
 
-func (c *nameCache) get(ctx context.Context, s *stream.Stream) ([]events.Ref, error) {
+func (c *nameCache) get(ctx context.Context, s *stream.Stream, state *report.State) (report.Known, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.held {
-		return c.refs, nil
+	if c.known != nil {
+		return *c.known, nil
 	}
 	// The next key cancels this request, and would then have to begin again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), namesKept)
 	defer cancel()
-	var all []events.Ref
+	var known report.Known
 	for _, kind := range report.Searched() {
 		refs, err := s.Objects(ctx, kind.Event)
 		if err != nil {
-			return nil, err
+			return known, err
 		}
-		all = slices.Concat(all, refs)
+		known.Objects = slices.Concat(known.Objects, refs)
 	}
-	c.refs, c.held = all, true
+	if state.Archive != nil {
+		var err error
+		if known.Incidents, err = state.Archive.Incidents(ctx, report.Query{Since: time.Unix(0, 0)}); err != nil {
+			return known, err
+		}
+	}
+	c.known = &known
 	time.AfterFunc(namesKept, c.drop)
-	return all, nil
+	return known, nil
 }
 
 func (c *nameCache) drop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.refs, c.held = nil, false
+	c.known = nil
 }

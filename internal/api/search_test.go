@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
+	"github.com/rollcall/rollcall/internal/stream/view"
 )
 
 func TestSearch(t *testing.T) {
@@ -64,5 +65,20 @@ func TestSearch(t *testing.T) {
 	}
 	if code, _ := f.get("search?q=" + strings.Repeat("x", maxSearchBytes+1)); code != http.StatusBadRequest {
 		t.Errorf("a text past the limit gives %d", code)
+	}
+}
+
+func TestSearchFindsArchivedIncidents(t *testing.T) {
+	state := report.State{View: new(view.View), Now: time.Now()}
+	closed := &events.Incident{Reason: "KubeletDown", Object: "web-1", Closed: time.Now()}
+	known := report.Known{
+		Objects:   []events.Ref{{Cluster: "prod", Kind: events.KindIncident, Name: "i1"}},
+		Incidents: report.ClosedIncidents{"prod": {"i1": closed}, "dev": {"i2": closed}},
+	}
+	for _, typed := range []string{"i1", "web-1", "kubeletdown"} {
+		got := state.Search(typed, []string{"prod"}, known, 10).Items
+		if len(got) != 1 || got[0].Gone || got[0].State != "closed" || got[0].Detail != "KubeletDown on web-1" {
+			t.Errorf("%q finds %+v", typed, got)
+		}
 	}
 }

@@ -49,6 +49,14 @@ type Match struct {
 	order int
 }
 
+// Ref returns the reference of its event.
+func (m Match) Ref() events.Ref {
+	if m.Kind == events.KindCluster {
+		return events.Ref{Cluster: m.Cluster, Kind: m.Kind, Name: events.Self}
+	}
+	return events.Ref{Cluster: m.Cluster, Kind: m.Kind, Name: m.Name}
+}
+
 // rank puts whole names before parts, and within each what exists before what is gone.
 func (m Match) rank() int {
 	rank := 0
@@ -61,11 +69,18 @@ func (m Match) rank() int {
 	return rank
 }
 
+// Known is what a search finds although the view lacks it.
+type Known struct {
+	// Objects are those that history knows. They are found as gone.
+	Objects []events.Ref
+	// Incidents are those of the archive.
+	Incidents ClosedIncidents
+}
+
 // Search finds objects by a part of their name, as it may be pasted: in any letter
 // case, in quotes, or as KIND/NAME. Each further word must fit too: the name, the
-// kind or the cluster. known are objects that history knows; those that the view
-// lacks are found as gone.
-func (s *State) Search(typed string, clusters []string, known []events.Ref, limit int) Matches {
+// kind or the cluster.
+func (s *State) Search(typed string, clusters []string, known Known, limit int) Matches {
 	words := searchWords(typed)
 	found := s.matches(words, clusters, known)
 	if len(found) == 0 && len(words) > 1 {
@@ -95,7 +110,7 @@ func searchWords(typed string) []string {
 	return words
 }
 
-func (s *State) matches(words, clusters []string, known []events.Ref) []Match {
+func (s *State) matches(words, clusters []string, known Known) []Match {
 	if len(words) == 0 {
 		return nil
 	}
@@ -110,17 +125,52 @@ func (s *State) matches(words, clusters []string, known []events.Ref) []Match {
 				}
 			}
 		}
-		for _, ref := range known {
-			if ref.Kind != kind.Event || len(clusters) > 0 && !slices.Contains(clusters, ref.Cluster) {
-				continue
-			}
-			if m, ok := w.match(ref, nil, ""); ok && s.View.Get(ref) == nil {
-				m.order, m.Gone = order, true
+		for _, m := range w.matchKnown(kind.Event, known) {
+			chosen := len(clusters) == 0 || slices.Contains(clusters, m.Cluster)
+			if chosen && s.View.Get(m.Ref()) == nil {
+				m.order = order
 				found = append(found, m)
 			}
 		}
 	}
 	return found
+}
+
+// matchKnown returns the matches of one kind among what is known.
+func (w wanted) matchKnown(kind events.Kind, known Known) (found []Match) {
+	for _, ref := range known.Objects {
+		if ref.Kind != kind || kind == events.KindIncident && known.Incidents[ref.Cluster][ref.Name] != nil {
+			continue
+		}
+		if m, ok := w.match(ref, nil, ""); ok {
+			m.Gone = true
+			found = append(found, m)
+		}
+	}
+	if kind != events.KindIncident {
+		return found
+	}
+	for cluster, incidents := range known.Incidents {
+		for id, incident := range incidents {
+			if m, ok := w.matchIncident(events.Ref{Cluster: cluster, Kind: kind, Name: id}, *incident); ok {
+				found = append(found, m)
+			}
+		}
+	}
+	return found
+}
+
+// matchIncident also looks at an incident's reason and at what it concerns.
+func (w wanted) matchIncident(ref events.Ref, incident events.Incident) (Match, bool) {
+	m, ok := w.match(ref, nil, incident.Reason+" "+incident.Object+" "+strings.Join(incident.Nodes, " "))
+	m.Time, m.State, m.Detail = incident.Opened, string(incident.Severity), incident.Reason
+	if incident.Object != "" && incident.Object != events.Self {
+		m.Detail += " on " + incident.Object
+	}
+	if !incident.Open() {
+		m.State = "closed"
+	}
+	return m, ok
 }
 
 // wanted is a search as it applies to one kind.
@@ -152,14 +202,11 @@ func wantedOf(kind Kind, words []string) (w wanted) {
 // matchRecord decodes a Node or a Service only for an address: most searches need only names.
 func (w wanted) matchRecord(record *events.Record) (Match, bool) {
 	var aliases []string
-	var about string
-	var opened time.Time
 	switch {
 	case record.Kind == events.KindCluster:
 		aliases = []string{valueOf(workers.Decode[events.Cluster](record)).DisplayName}
 	case record.Kind == events.KindIncident:
-		incident := valueOf(workers.Decode[events.Incident](record))
-		about, opened = incident.Reason+" "+incident.Object+" "+strings.Join(incident.Nodes, " "), incident.Opened
+		return w.matchIncident(record.Ref, valueOf(workers.Decode[events.Incident](record)))
 	case record.Kind == events.KindNode && w.address:
 		for _, a := range valueOf(workers.Decode[events.Node](record)).Addresses {
 			aliases = append(aliases, a.Address)
@@ -167,9 +214,7 @@ func (w wanted) matchRecord(record *events.Record) (Match, bool) {
 	case record.Kind == events.KindService && w.address:
 		aliases = valueOf(workers.Decode[events.Service](record)).Ingress
 	}
-	m, ok := w.match(record.Ref, aliases, about)
-	m.Time = opened
-	return m, ok
+	return w.match(record.Ref, aliases, "")
 }
 
 // match reports whether every word fits an object, and one at least fits more than
@@ -205,11 +250,5 @@ func (c *scope) describeMatch(m *Match) {
 		}
 	case events.KindService:
 		m.Detail = valueOf(workers.Get[events.Service](c, m.Name)).Type
-	case events.KindIncident:
-		incident := valueOf(workers.Get[events.Incident](c, m.Name))
-		m.State, m.Detail = string(incident.Severity), strings.TrimSuffix(incident.Reason+" on "+incident.Object, " on ")
-		if !incident.Open() {
-			m.State = "closed"
-		}
 	}
 }

@@ -16,7 +16,9 @@ type Filter struct {
 	// Name is an object's name. A group, an instance or a health check also goes
 	// by the last part of its name, and a finding that Kinds asks for by the
 	// names of what it concerns.
-	Name         string
+	Name string
+	// Text is a part of an object's name, in any letter case.
+	Text         string
 	Since, Until time.Time
 }
 
@@ -39,7 +41,8 @@ func (f Filter) Narrowest() (ref events.Ref) {
 func (f Filter) Concerns(ref events.Ref) bool {
 	return (len(f.Clusters) == 0 || slices.Contains(f.Clusters, ref.Cluster)) &&
 		(len(f.Kinds) == 0 || slices.Contains(f.Kinds, ref.Kind)) &&
-		(f.Name == "" || f.named(ref.Kind, ref.Name))
+		(f.Name == "" || f.named(ref.Kind, ref.Name)) &&
+		(f.Text == "" || strings.Contains(strings.ToLower(ref.Name), strings.ToLower(f.Text)))
 }
 
 // Within reports whether a record is of the time chosen. It decodes the record

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/text"
@@ -52,6 +53,10 @@ var phrases = []phrase{
 	{events.KindProbe, "planned.by", "", "Planned work began ($new)."},
 	{events.KindProbe, "*", "", ""},
 
+	// A node's fault is told by its verdict, and a cluster's by its finding.
+	{events.KindReach, "*", "", ""},
+	{events.KindMesh, "*", "", ""},
+
 	{events.KindService, "endpoints.nodes", "", "Its ready pods are on other nodes now."},
 	{events.KindService, "ingress", "", "Its address went from $old to $new."},
 
@@ -66,15 +71,16 @@ var phrases = []phrase{
 	{events.KindInstance, "cordoned", "", ""},
 
 	{events.KindIncident, "mergedInto", "", "Became part of incident $new."},
-	{events.KindIncident, "closed", "", "Closed."},
 	{events.KindIncident, "recovered", absent, "The trouble came back."},
 	{events.KindIncident, "recovered", "", "Recovered."},
+	{events.KindIncident, "closed", "", "Closed."},
 	{events.KindIncident, "nodes", "", "More nodes joined it."},
 
 	{events.KindWrite, "state", "pending", "rollcall is about to $action it. $reason"},
 	{events.KindWrite, "state", "done", "rollcall's $action went through."},
 	{events.KindWrite, "state", "", "rollcall's $action ended as $new: $error"},
 
+	{events.KindHorizon, "*", "", ""},
 	{events.KindCluster, "version", "", "Kubernetes went from $old to $new."},
 	{events.KindCapabilities, "evidence.*", "", ""},
 
@@ -96,6 +102,8 @@ var lives = map[events.Kind]struct{ added, deleted string }{
 	events.KindProbe:        {"Was found $verdict ($reason).", ""},
 	events.KindInstance:     {"", "The machine is gone."},
 	events.KindCapabilities: {"", ""},
+	events.KindReach:        {"", ""},
+	events.KindMesh:         {"", ""},
 	events.KindProber:       {"", ""},
 	events.KindHealthCheck:  {"Was first seen ($state).", "Is no longer tracked."},
 	events.KindFinding:      {"$message", "Was resolved."},
@@ -121,6 +129,8 @@ func sentence(c Change, before, after map[string]string) string {
 		return "Its event is invalid: " + text.Sentence(c.Summary)
 	case c.Kind == events.KindFinding && cmp.Or(after["mergedInto"], before["mergedInto"]) != "":
 		return "" // its common cause speaks for it
+	case c.Kind == events.KindGap && after != nil:
+		return gapSentence(after)
 	case c.Action == ActionAdded:
 		return fill(life.added, after)
 	case c.Action == ActionDeleted:
@@ -141,10 +151,17 @@ func sentence(c Change, before, after map[string]string) string {
 	if len(said) > 0 {
 		return strings.Join(said[:min(len(said), mostPhrases)], " ")
 	}
-	if c.Kind == events.KindProbe && before["reason"] != after["reason"] {
+	if c.Kind == events.KindProbe && after["verdict"] != string(events.VerdictHealthy) && before["reason"] != after["reason"] {
 		return fill("Is still $verdict, but for another reason ($reason).", after)
 	}
 	return plainSentence(rest)
+}
+
+// gapSentence tells of a gap. Each version of that object is another gap.
+func gapSentence(fields map[string]string) string {
+	from, _ := time.Parse(time.RFC3339, fields["from"]) // its event is valid
+	to, _ := time.Parse(time.RFC3339, fields["to"])
+	return fill("Nobody had done the work of $role for "+text.Age(to.Sub(from))+", so its results of that time are unknown.", fields)
 }
 
 // fits reports whether the phrase is for a field's change, and what its * stood for.

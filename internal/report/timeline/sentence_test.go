@@ -28,6 +28,9 @@ func TestSentences(t *testing.T) {
 		{events.KindHealthCheck, `{"state":"InSync"}`, `{"state":"Drifted","diff":[{"field":"port","current":"1"}]}`, "Went from InSync to Drifted."},
 		{events.KindFinding, ``, `{"reason":"R","severity":"critical","message":"It is down."}`, "It is down."},
 		{events.KindFinding, `{"reason":"R","severity":"critical","mergedInto":"z"}`, ``, ""},
+		{events.KindReach, `{"outcome":"pass"}`, `{"outcome":"fail"}`, ""},
+		{events.KindGap, ``, `{"role":"watch","from":"2026-01-31T14:00:00Z","to":"2026-01-31T14:20:00Z"}`,
+			"Nobody had done the work of watch for 20m, so its results of that time are unknown."},
 		{"widget", `{"size":1}`, `{"size":2}`, "Its size went from 1 to 2."},
 	} {
 		if got := timeline.Compare(record(test.kind, test.before), record(test.kind, test.after)).Sentence; got != test.want {
