@@ -1,24 +1,27 @@
 // The matrix of what each cluster can do.
 import { h } from "./dom.js";
-import { badge, empty, objectLink, panel } from "./parts.js";
+import { badge, empty, folded, heading, objectLink, panel } from "./parts.js";
 
 export const capabilities = {
   title: "Capabilities",
   load: async (get) => ({ list: await get("capabilities") }),
-  show({ list }) {
-    const columns = list.items.map((item) => ({ item, answers: new Map(leaves(item.capabilities)) }));
+  show({ list }, route) {
+    // Clusters with the same answers, on the same evidence, share a column.
+    const alike = Map.groupBy(list.items, (item) => JSON.stringify([item.capabilities, item.evidence]));
+    const columns = [...alike.values()].map((items) => ({ items, item: items[0], answers: new Map(leaves(items[0].capabilities)) }));
+    const names = ({ items }) => folded(items.map((item) => h("div", {}, objectLink(item.cluster, "cluster", "self", item.cluster))), 2);
     const paths = [...new Set(columns.flatMap((c) => [...c.answers.keys()]))];
     const row = (path) => {
       const differs = new Set(columns.map((c) => JSON.stringify(c.answers.get(path)))).size > 1;
       return h("tr", { key: path, class: differs && "differs" },
-        h("th", { scope: "row", title: path }, label(path), differs && h("span.dim", { title: "The clusters differ" }, " ≠")),
+        h("th", { scope: "row" }, label(path), differs && h("span.dim", { title: "The clusters differ" }, " ≠")),
         columns.map((c) => cell(c.answers.get(path), c.item.evidence[path] ?? c.item.evidence[path.split(".")[0]])));
     };
     return [
-      h("div.heading", {}, h("h1", {}, "Capabilities")),
+      heading("Capabilities", route),
       panel("What each cluster can do", "≠ marks a difference", !columns.length ? empty("No capability worker has reported.") :
         h("div.scroll", { tabindex: 0 }, h("table.matrix", {},
-          h("thead", {}, h("tr", {}, h("td"), columns.map(({ item }) => h("th", { scope: "col" }, objectLink(item.cluster, "cluster", "self", item.cluster))))),
+          h("thead", {}, h("tr", {}, h("td"), columns.map((column) => h("th", { scope: "col" }, names(column))))),
           h("tbody", {}, paths.map(row))))),
     ];
   },
@@ -38,7 +41,7 @@ function label(path) {
 
 function cell(value, evidence) {
   const basis = ["assumed", "declared", "overridden"].includes(evidence?.basis) && h("span.dim", {}, ` (${evidence.basis})`);
-  return h("td", { title: evidence?.message || evidence?.source }, answer(value), value !== undefined && basis);
+  return h("td", {}, answer(value), value !== undefined && basis, h("p.evidence.dim", {}, evidence?.message || evidence?.source));
 }
 
 function answer(value) {

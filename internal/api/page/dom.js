@@ -19,6 +19,9 @@ function flatten(children) {
   return children.flat(Infinity).filter((c) => c != null && c !== false && c !== "").map((c) => (typeof c === "object" ? c : String(c)));
 }
 
+// redraw asks for the document to be drawn again, after a change that is not in the URL.
+export const redraw = () => dispatchEvent(new Event("redraw"));
+
 const rendered = new WeakMap(); // the attrs that each element was last given
 
 export function render(parent, ...children) {
@@ -73,7 +76,7 @@ function patch(node, child) {
 function setAttribute(node, name, value) {
   if (name === "key" || name === "version") return;
   if (name.startsWith("--")) node.style.setProperty(name, value);
-  else if (name.startsWith("on") || (name === "value" && node.localName === "input")) node[name] = value;
+  else if (name.startsWith("on") || (node.localName === "input" && (name === "value" || name === "checked"))) node[name] = value;
   else if (value == null || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value === true ? "" : value);
 }

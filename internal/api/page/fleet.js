@@ -1,18 +1,24 @@
 // The fleet, worst first.
+import { changeList } from "./changes.js";
 import { h } from "./dom.js";
+import { controls, findingsPanel } from "./findings.js";
 import { strip } from "./nodemap.js";
-import { badge, count, empty, findingList, look, number, panel, total, verdictCounts, verdicts } from "./parts.js";
+import { badge, count, empty, firstOf, look, number, panel, total, verdictCounts, verdicts } from "./parts.js";
 import { amended, toView } from "./route.js";
-import { changeList } from "./timeline.js";
+import { withClocks } from "./time.js";
 
+// A phone has larger tiles and one column, and so shows fewer things.
+const phone = matchMedia("(max-width: 600px)");
 // A card shows each node of a cluster up to tilesPerCard, in a fleet up to tilesPerFleet.
-const tilesPerCard = 120;
+const tilesPerCard = () => (phone.matches ? 21 : 120);
 const tilesPerFleet = 1500;
-// The worst clusters get a card, and the rest a chip, so that findings stay in sight.
-const mostCards = 8;
+// The worst clusters get a card, and the next a chip, so that findings stay in sight.
+const mostCards = () => (phone.matches ? 2 : 4);
+const mostChips = () => (phone.matches ? 6 : 24);
 
 export const fleet = {
   title: "Fleet",
+  listsChanges: true,
   async load(get) {
     const status = await get("status");
     return { status, nodes: total(status.nodes) <= tilesPerFleet ? await get("nodemap") : { items: [] } };
@@ -22,13 +28,15 @@ export const fleet = {
       return [h("h1", {}, "No clusters"), empty(route.at ? "Nothing had been recorded by then." : "Start rollcall run with a kubeconfig, or feed it with rollcall publish.")];
     }
     const byCluster = Map.groupBy(nodes.items, (n) => n.cluster);
+    const cards = status.clusters.length <= 2 * mostCards() ? status.clusters : status.clusters.slice(0, mostCards());
+    const [chips, moreChips] = firstOf("clusters", status.clusters.slice(cards.length), mostChips());
     return [
       h("div.heading", {}, h("h1", {}, headline(status.clusters)), h("div.badges.end", {}, h("span.dim", {}, count(total(status.nodes), "node")), verdictCounts(status.nodes))),
       controls(status),
-      h("ul.cards", { key: "cards" }, status.clusters.slice(0, mostCards).map((c) => card(c, byCluster.get(c.name)))),
-      status.clusters.length > mostCards && h("ul.badges", { key: "chips" }, status.clusters.slice(mostCards).map(chip)),
+      h("ul.cards", { key: "cards" }, cards.map((c) => card(c, byCluster.get(c.name)))),
+      chips.length > 0 && h("div.chips", { key: "chips" }, h("ul.badges", {}, chips.map(chip)), moreChips),
       h("div.columns", { key: "columns" },
-        panel("Findings", number(status.findings.length), findingList(status.findings, status.time, true)),
+        findingsPanel(status, route),
         panel("Latest changes", h("a", { href: toView("timeline") }, "Timeline"), changeList(changes, { most: 10, withCluster: true }))),
     ];
   },
@@ -37,19 +45,11 @@ export const fleet = {
 function headline(clusters) {
   const having = (...healths) => clusters.filter((c) => healths.includes(c.health)).length;
   const of = (n, one, many) => `${n} of ${count(clusters.length, "cluster")} ${n === 1 ? one : many}`;
-  if (having("critical", "warning")) return of(having("critical", "warning"), "needs attention", "need attention");
+  const unknown = having("unknown") ? `, and ${having("unknown")} ${having("unknown") === 1 ? "is" : "are"} not fully known` : "";
+  if (having("critical", "warning")) return of(having("critical", "warning"), "needs attention", "need attention") + unknown;
   if (having("unknown")) return of(having("unknown"), "is not fully known", "are not fully known");
   if (having("silenced")) return of(having("silenced"), "has silenced findings", "have silenced findings");
   return clusters.length === 1 ? "The cluster is well" : `All ${clusters.length} clusters are well`;
-}
-
-// controls lists what a person has paused or silenced.
-export function controls({ pauses = [], silences = [] }) {
-  const where = (item) => (item.cluster === "_fleet" ? "all clusters" : item.cluster);
-  return [
-    pauses.map((p) => h("p.note", {}, h("strong", {}, "Paused: "), `${p.name === "self" ? "all" : p.name} writes in ${where(p)}`, p.by && `, by ${p.by}`, p.reason && ` (${p.reason})`)),
-    silences.length > 0 && h("p.note", {}, h("strong", {}, "Silenced: "), `${count(silences.length, "silence")} in ${[...new Set(silences.map(where))].join(", ")}`),
-  ];
 }
 
 function card(cluster, nodes) {
@@ -61,8 +61,8 @@ function card(cluster, nodes) {
     h("header", {}, h("h2", {}, h("a", { href: toView("cluster", cluster.name) }, cluster.displayName || cluster.name)), badge(cluster.health)),
     h("p.dim", {}, describe(cluster)),
     cluster.labels && h("p.labels", {}, Object.entries(cluster.labels).map(labelLink)),
-    nodes?.length <= tilesPerCard ? strip(nodes) : bar(cluster.nodes),
-    cluster.stale && h("p.dim", {}, cluster.stale.message),
+    nodes?.length <= tilesPerCard() ? strip(nodes) : bar(cluster.nodes),
+    cluster.stale && h("p.dim", {}, withClocks(cluster.stale.message)),
     h("dl.figures", {},
       share("nodes healthy", cluster.nodes, "healthy"),
       share("groups ready", withSignal(cluster), "Ready", "Empty"),

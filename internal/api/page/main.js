@@ -1,92 +1,109 @@
 // Keeps the document in step with the URL and with the server.
-import { capabilities } from "./capabilities.js";
-import { follow, get, serverNow } from "./client.js";
-import { cluster } from "./cluster.js";
+import { follow, get, passing, refusal, serverNow } from "./client.js";
 import { h, render } from "./dom.js";
-import { explanation } from "./explain.js";
-import { fleet } from "./fleet.js";
-import { badge, clock, empty } from "./parts.js";
-import { amended, current, replace, scopeOf, toView } from "./route.js";
-import { timeBar, timeline } from "./timeline.js";
-import { workers } from "./workers.js";
+import { explanation, loadExplanation } from "./explain.js";
+import { alerts, topBar } from "./frame.js";
+import { empty } from "./parts.js";
+import { refresher } from "./refresher.js";
+import { amended, current, scopeOf, viewKeys } from "./route.js";
+import { millis, second } from "./time.js";
+import { loadMarks, timeBar } from "./timebar.js";
+import { views } from "./views.js";
 
-// A view loads its data with a get that knows the cluster and the moment, and shows it.
-const views = new Map(Object.entries({ fleet, cluster, capabilities, workers, timeline }));
 const keptChanges = 300;
 // Results go stale without any event, so a quiet page still reloads this often.
-const quietReload = 5000;
+const quietReload = 5 * second;
 
 const element = (id) => document.getElementById(id);
 
-let route = {};
-let shown; // {route, data, changes, time}: what the main part shows, which may lag behind route
-let detail; // the explanation, or an Error
-let history = { items: [] }; // it has a total once it is loaded
-let connection = "connecting"; // or live, behind or lost
-let failure = "";
-let refused = false; // the failure is a selector that is malformed, or matches no cluster
-let dragging = false;
-
-// refresher returns a function that asks for load to run. Requests that come
-// during a run are merged into one, which waits the longer the slower the server
-// is. With restart, it drops the run in progress and starts at once.
-function refresher(load, leastPause) {
-  let controller, timer, busy, again;
-  async function run() {
-    const { signal } = (controller = new AbortController());
-    const began = performance.now();
-    [busy, again] = [true, false];
-    await load(signal);
-    if (signal.aborted) return;
-    draw();
-    timer = setTimeout(() => (again ? run() : (busy = false)), Math.max(leastPause, 3 * (performance.now() - began)));
-  }
-  return (restart) => {
-    if (busy && !restart) return void (again = true);
-    controller?.abort();
-    clearTimeout(timer);
-    run();
-  };
-}
+const state = {
+  route: {},
+  shown: undefined, // {route, data, changes, time}: what the main part shows, which may lag behind route
+  failure: undefined, // the Error that keeps it from catching up
+  detail: undefined, // the open explanation, or an Error
+  recent: undefined, // the latest changes, oldest first
+  start: undefined, // when history begins
+  marks: undefined, // the incidents and gaps since then
+  connection: "connecting", // or live, behind or lost
+};
 
 const reloadView = refresher(async (signal) => {
-  const wanted = route;
-  const ask = (path) => get(path, { ...scopeOf(wanted), at: wanted.at }, signal);
+  const { route } = state;
+  const ask = (path, params) => get(path, { ...scopeOf(route), at: route.at, ...params }, signal);
   try {
-    const view = views.get(wanted.view);
-    if (!view) throw new Error("there is no such view");
-    const [data, changes] = await Promise.all([view.load(ask), wanted.at && get("changes", { ...scopeOf(wanted), until: wanted.at, limit: keptChanges }, signal)]);
+    const view = views.get(route.view);
+    if (!view) throw refusal("there is no such view");
+    if (millis(route.at) > serverNow() + 5 * second) throw refusal("that moment is in the future");
+    const pastChanges = route.at && view.listsChanges && ask("changes", { at: "", until: route.at, limit: keptChanges });
+    const [data, changes] = await Promise.all([view.load(ask, route), pastChanges]);
     if (signal.aborted) return;
-    shown = { route: wanted, data, changes: changes?.items, time: serverNow() };
-    [failure, refused] = ["", false];
+    state.shown = { route, data, changes: changes?.items, time: serverNow() };
+    state.failure = undefined;
   } catch (error) {
     if (signal.aborted) return;
-    failure = error.message;
-    refused = Boolean(wanted.selector) && [400, 404].includes(error.status);
+    state.failure = error;
+    // What was loaded for another moment must not pass for this one.
+    if (state.shown && differ(state.shown.route, route, "at", ...viewKeys)) state.shown = undefined;
   }
-}, 500);
+}, draw, () => (state.failure ? 0 : views.get(state.route.view)?.pause) || second / 2);
+
+const differ = (a, b, ...keys) => keys.some((key) => a[key] !== b[key]);
 
 const reloadDetail = refresher(async (signal) => {
+  const { route, detail } = state;
   if (!route.open) return;
-  const [kind, name = ""] = route.open.split(/\/(.*)/s);
-  const path = `explain/${encodeURIComponent(kind)}/${encodeURIComponent(name)}`;
-  const reply = await get(path, { cluster: route.in || route.cluster, at: route.at }, signal).catch((error) => error);
-  if (!signal.aborted && (connection !== "lost" || !detail)) detail = reply;
-}, 2000);
+  const reply = await loadExplanation(route, signal).catch((error) => error);
+  // While the server is away, the last explanation of the same moment is worth more than an error.
+  const keep = reply instanceof Error && state.connection === "lost" && detail?.at === route.at;
+  if (!signal.aborted && !keep) state.detail = reply;
+}, draw, () => 2 * second);
 
-const reloadHistory = refresher(async (signal) => {
-  const reply = await get("changes", { ...scopeOf(route), limit: keptChanges }, signal).catch(() => null);
+const reloadRecent = refresher(async (signal) => {
+  const reply = await get("changes", { ...scopeOf(state.route), limit: keptChanges }, signal).catch((error) => error);
   if (signal.aborted) return;
-  if (!reply) return reloadHistory();
+  if (reply instanceof Error) return passing(reply) && reloadRecent();
   const last = reply.items.at(-1);
-  const newer = history.items.filter((c) => !last || (c.sequence > last.sequence && new Date(c.time) >= new Date(last.time)));
-  history = { ...reply, items: [...reply.items, ...newer].slice(-keptChanges) };
-}, 5000);
+  const newer = (state.recent ?? []).filter((c) => !last || (c.sequence > last.sequence && millis(c.time) >= millis(last.time)));
+  state.recent = [...reply.items, ...newer].slice(-keptChanges);
+  state.start = reply.start;
+  reloadMarks(!state.marks);
+}, draw, () => 5 * second);
+
+const reloadMarks = refresher(async (signal) => {
+  const reply = await loadMarks(state.route, state.start, signal).catch((error) => error);
+  if (signal.aborted) return;
+  if (reply instanceof Error) return passing(reply) && reloadMarks();
+  state.marks = reply;
+}, drawFrame, () => 5 * second);
 
 function reloadLive() {
-  if (route.at) return;
+  if (state.route.at) return;
   reloadView();
   reloadDetail();
+}
+
+function onChange(change) {
+  const recent = state.recent ?? [];
+  if (recent.some((c) => c.sequence === change.sequence && c.time === change.time)) return;
+  state.recent = [...recent.slice(1 - keptChanges), change];
+  if (change.kind === "incident" || change.kind === "gap") reloadMarks();
+  reloadLive();
+}
+
+function onPulse({ following, missed, first }) {
+  const { connection: before, shown, failure, detail } = state;
+  state.connection = following ? "live" : "behind";
+  if (missed || first) reloadRecent(first);
+  // A past moment is loaded only once, unless that fails.
+  if (failure && passing(failure)) reloadView();
+  if (detail instanceof Error && passing(detail)) reloadDetail();
+  if (missed || first || state.connection !== before || !shown || serverNow() - shown.time > quietReload) reloadLive();
+  drawFrame();
+}
+
+function onLost() {
+  state.connection = "lost";
+  drawFrame();
 }
 
 let stopFollowing;
@@ -94,115 +111,69 @@ let stopFollowing;
 // A browser allows few connections to one server, so a hidden tab gives its up.
 function refollow() {
   stopFollowing?.();
-  stopFollowing = document.hidden ? null : follow(scopeOf(route), {
-    change(change) {
-      if (history.items.some((c) => c.sequence === change.sequence && c.time === change.time)) return;
-      history.items = [...history.items.slice(1 - keptChanges), change];
-      reloadLive();
-    },
-    pulse({ following, missed, first }) {
-      const before = connection;
-      connection = following ? "live" : "behind";
-      if (missed || first) reloadHistory(first);
-      if (failure && before === "lost") reloadView();
-      if (missed || first || connection !== before || !shown || serverNow() - shown.time > quietReload) reloadLive();
-      drawFrame();
-    },
-    lost() {
-      connection = "lost";
-      drawFrame();
-    },
-  });
+  stopFollowing = document.hidden ? null : follow(scopeOf(state.route), { change: onChange, pulse: onPulse, lost: onLost });
 }
 
 let opener; // what had the focus before the explanation took it
 
 function navigate() {
-  const before = route;
-  route = current();
-  const changed = (...keys) => keys.some((key) => route[key] !== before[key]);
-  if (changed("view", "cluster", "selector")) shown = undefined;
-  if (changed("open", "in", "cluster")) detail = undefined;
+  const before = state.route;
+  const route = (state.route = current());
+  const changed = (...keys) => differ(route, before, ...keys);
+  if (changed("view", "cluster", "selector")) state.shown = undefined;
+  if (changed("open", "in", "cluster")) state.detail = undefined;
   if (changed("cluster", "selector")) {
-    history = { items: [] };
+    state.recent = state.start = state.marks = undefined;
     refollow();
   }
-  if (changed("view", "cluster", "selector", "at")) {
-    [failure, refused] = ["", false];
+  if (changed("view", "at", ...viewKeys)) {
+    state.failure = undefined;
     reloadView(true);
   }
   if (changed("open", "in", "cluster", "at")) reloadDetail(true);
   if (route.open && !element("detail").contains(document.activeElement) && changed("open")) opener = document.activeElement;
   draw();
-  if (changed("view", "cluster") && before.view) {
-    element("main").scrollTop = 0;
-    element("main").focus();
-  } else if (changed("open")) (route.open ? element("detail") : opener)?.focus();
+
+  const turned = before.view && changed("view", "cluster", "before", "after");
+  if (turned) for (const scroller of [element("main"), document.documentElement]) scroller.scrollTop = 0;
+  if (changed("open", "in")) element("detail").scrollTop = 0;
+  if (changed("open", "in") && route.open) element("detail").focus();
+  else if (turned) element("main").focus({ preventScroll: true });
+  else if (changed("open")) opener?.focus();
 }
 
 function draw() {
+  const { route, shown, failure, detail, recent } = state;
   drawFrame();
-  // The data may be of an earlier moment than the URL, but the search and the open item are the URL's.
+  element("main").ariaBusy = Boolean(shown) && differ(shown.route, route, "at", ...viewKeys);
+  // The data may be of an earlier moment than the URL, but the filters and the open item are the URL's.
   render(element("main"), shown
-    ? h("div", { key: shown.route.view }, views.get(shown.route.view).show(shown.data, { ...route, at: shown.route.at }, shown.changes ?? (history.total === undefined ? null : history.items)))
+    ? h("div", { key: shown.route.view }, views.get(shown.route.view).show(shown.data, { ...route, at: shown.route.at }, shown.changes ?? recent))
     : !failure && empty("Loading…"));
   element("detail").hidden = !route.open;
+  element("detail").ariaBusy = detail?.at !== undefined && detail.at !== route.at;
   render(element("detail"), route.open && explanation(route, detail));
 }
 
 // drawFrame draws all but the view and the explanation, and so is cheap.
 function drawFrame() {
+  const { route, shown, connection } = state;
   const critical = shown?.data.status?.findings.filter((f) => f.severity === "critical" && !f.silencedBy).length;
-  document.title = `${critical ? `(${critical}) ` : ""}${route.cluster || views.get(route.view)?.title || ""} · rollcall`;
+  document.title = (critical ? `(${critical}) ` : "") + [views.get(route.view)?.title, route.cluster, "rollcall"].filter(Boolean).join(" · ");
   document.body.className = route.at ? "past" : connection;
-
-  const tab = (name, text, cluster) => h("a", { key: name, href: toView(name, cluster), "aria-current": route.view === name && "page" }, text);
-  render(element("top"),
-    h("a.brand", { href: toView("fleet") }, h("img", { src: "page/icon.svg", alt: "" }), "rollcall"),
-    h("nav", { "aria-label": "Views" }, [...views].map(([name, view]) => (view.title ? tab(name, view.title) : route.cluster && tab(name, route.cluster, route.cluster)))),
-    !route.cluster && h("input", {
-      key: "selector", id: "selector", type: "search", placeholder: "Labels, as env=prod", "aria-label": "Choose clusters by a label selector",
-      value: route.selector, onchange: (event) => (location.hash = amended({ selector: event.target.value.trim() })),
-    }),
-    h("span.end", { id: "connection", role: "status" }, !refused && connectionBadge()));
-
-  const past = shown?.route.at ? shown.data.status?.time ?? shown.route.at : route.at;
-  const notes = new Set(Object.values(shown?.data ?? {}).flatMap((reply) => reply.notes ?? []));
-  const lost = connection === "lost" && !refused;
-  render(element("alerts"),
-    lost && h("p.bad", {}, h("strong", {}, "Disconnected. "), shown && !route.at && `This is how things stood at ${clock(shown.time)}. `, "Trying again…"),
-    failure && !lost && h("p.bad", {}, h("strong", {}, "Cannot load this view: "), failure),
-    past && h("p.info", {}, h("strong", {}, `Showing ${clock(past)}. `), h("a", { href: amended({ at: "" }) }, "Go live")),
-    [...notes].slice(0, 3).map((note) => h("p.warning", {}, note)));
-  if (!dragging) render(element("time"), timeBar(route, history, serverNow(), slide));
-}
-
-function connectionBadge() {
-  if (connection === "lost") return badge("broken", "Disconnected");
-  if (route.at) return badge("info", "The past");
-  if (connection === "behind") return badge("warning", "Not following the stream");
-  return connection === "live" ? badge("ok", "Live") : badge("unknown", "Connecting");
-}
-
-// slide follows the slider a few times a second: each moment is a walk through history.
-let slideTimer, slideTarget;
-function slide(at) {
-  slideTarget = at;
-  slideTimer ??= setTimeout(() => {
-    slideTimer = undefined;
-    replace({ at: slideTarget });
-  }, 200);
+  render(element("top"), topBar(state));
+  render(element("alerts"), alerts(state));
+  render(element("time"), timeBar(state));
 }
 
 addEventListener("hashchange", navigate);
+addEventListener("redraw", draw);
 document.addEventListener("visibilitychange", refollow);
-addEventListener("pointerdown", (event) => (dragging = event.target.id === "slider"));
-for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (dragging = false));
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && route.open) location.hash = amended({ open: "", in: "" });
-  if (event.key === "/" && !event.target.matches("input") && element("find")) {
+  if (event.key === "Escape" && state.route.open) location.hash = amended({ open: "", in: "" });
+  if (event.key === "/" && !event.target.matches("input[type=search]")) {
     event.preventDefault();
-    element("find").focus();
+    (element("find") ?? element("search")).focus();
   }
 });
 navigate();

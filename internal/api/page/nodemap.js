@@ -1,6 +1,6 @@
 // The map of nodes: one tile each, in a row for each pool and a column for each zone.
 import { h, memo } from "./dom.js";
-import { empty, look, number } from "./parts.js";
+import { empty, look, number, pasted } from "./parts.js";
 import { toItem } from "./route.js";
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -9,10 +9,16 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 const namedUpTo = 48;
 const smallFrom = 800;
 
+// matching returns the nodes that each word of some text fits.
+export function matching(nodes, find) {
+  const words = pasted(find).toLowerCase().split(/\s+/).filter(Boolean);
+  const fits = (n, word) => [n.name, n.verdict, n.reason, plannedText(n), n.pool, n.zone].some((text) => text?.toLowerCase().includes(word));
+  return nodes.filter((n) => words.every((word) => fits(n, word)));
+}
+
 export function nodeMap(nodes, route) {
-  const find = route.find.toLowerCase();
-  const shown = nodes.filter((n) => !find || [n.name, n.verdict, n.reason, plannedText(n), n.pool, n.zone].some((text) => text?.toLowerCase().includes(find)));
-  if (!shown.length) return empty(nodes.length ? "No node matches." : "No nodes.");
+  const shown = matching(nodes, route.find);
+  if (!shown.length) return empty(nodes.length ? "No node of this cluster matches. The search at the top finds those of other clusters, and gone ones." : "No nodes.");
 
   const pools = Map.groupBy(shown, (n) => n.pool ?? "");
   const zones = [...new Set(shown.map((n) => n.zone ?? ""))].sort(byName);
@@ -21,14 +27,14 @@ export function nodeMap(nodes, route) {
   const opened = shown.find((n) => route.open === `node/${n.name}`);
   const entry = opened ?? shown.find((n) => n.verdict !== "healthy") ?? shown[0];
 
-  return h("div.scroll", {}, h("table.map", { class: size, "--zones": zones.length, ...tileHandlers(route.cluster) },
+  return h("div.scroll.nodes", {}, h("table.map", { class: size, "--zones": zones.length, ...tileHandlers(route.cluster) },
     h("caption.hidden", {}, "Nodes by pool and zone. Arrow keys move, N goes to the next node in trouble, and Enter explains."),
     h("thead", {}, h("tr", {}, h("td"), zones.map((zone) => h("th", { scope: "col" }, zone || "no zone")))),
     h("tbody", {}, [...pools.keys()].sort(byName).map((pool) => {
       const inZone = Map.groupBy(pools.get(pool), (n) => n.zone ?? "");
       return h("tr", { key: pool },
         h("th", { scope: "row" }, pool || "no pool", h("div.dim", {}, number(pools.get(pool).length))),
-        zones.map((zone) => h("td", { key: zone }, block(inZone.get(zone) ?? [], size === "named", entry, opened))));
+        zones.map((zone) => h("td", { key: zone, "data-zone": inZone.has(zone) && (zone || "no zone") }, block(inZone.get(zone) ?? [], size === "named", entry, opened))));
     }))));
 }
 

@@ -55,11 +55,15 @@ func pageFleet(t *testing.T, url string) (put func(ago time.Duration, cluster, n
 	put(time.Hour, "wide", "healthChecks/global/hc", events.HealthCheck{
 		Name: "hc", State: events.CheckDrifted, Diff: []events.FieldDiff{{Field: "requestPath", Current: pageMarkup, Wanted: "/healthz"}},
 	})
-	for _, role := range []string{"nodeprobe", "instancegroup", "healthcheck", "capability"} {
+	idleWorkers(t, url, "nodeprobe", "instancegroup", "healthcheck", "capability")
+	return put
+}
+
+func idleWorkers(t *testing.T, url string, roles ...string) {
+	for _, role := range roles {
 		idle := workers.Role{Name: role, Reads: []events.Kind{events.KindNode}, New: func(workers.Env) workers.Worker { return pageWorker{} }}
 		streamtest.Go(t, func(ctx context.Context) error { return pool.Run(ctx, idle, pool.Options{URL: url}) })
 	}
-	return put
 }
 
 // pageWorker does nothing but hold a lease, which keeps the results fresh.
@@ -152,7 +156,7 @@ func TestPage(t *testing.T) {
 	page.Await(`String(document.querySelector(".figures").innerText.includes("groups"))`, "false")
 
 	t.Log("links lead to every view")
-	for hash, want := range map[string]string{"#/capabilities": "30000-32767", "#/workers": "nodeprobe", "#/timeline": "verdict: unknown → draining"} {
+	for hash, want := range map[string]string{"#/capabilities": "30000-32767", "#/workers": "nodeprobe", "#/timeline?fields=1": "verdict: unknown → draining"} {
 		page.Go(home + hash)
 		page.Await(pageMain, want)
 	}

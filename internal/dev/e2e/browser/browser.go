@@ -4,6 +4,9 @@ package browser
 
 import (
 	"bufio"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -42,12 +45,21 @@ type message struct {
 }
 
 // Open starts a browser that ends with the test, and returns its blank tab.
-func Open(tb testing.TB) *Page {
+// It accepts the certificates in trusted, whoever has signed them.
+func Open(tb testing.TB, trusted ...*x509.Certificate) *Page {
 	tb.Helper()
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--remote-debugging-pipe", "--user-data-dir=" + tb.TempDir(),
+	}
+	var keys []string
+	for _, cert := range trusted {
+		digest := sha256.Sum256(cert.RawSubjectPublicKeyInfo)
+		keys = append(keys, base64.StdEncoding.EncodeToString(digest[:]))
+	}
+	if len(keys) > 0 {
+		args = append(args, "--ignore-certificate-errors-spki-list="+strings.Join(keys, ","))
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // it will not start as root otherwise
@@ -82,7 +94,7 @@ func Open(tb testing.TB) *Page {
 	}
 	p.call("Performance.enable", object{"timeDomain": "threadTicks"}, nil)
 	p.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
-	p.call("Emulation.setDeviceMetricsOverride", object{"width": 1440, "height": 900, "deviceScaleFactor": 1, "mobile": false}, nil)
+	p.Resize(1440, 900)
 	return p
 }
 
@@ -154,12 +166,6 @@ func (p *Page) Go(url string) {
 	p.call("Page.navigate", object{"url": url}, nil)
 }
 
-// Prefer sets the preferred colour scheme: light or dark.
-func (p *Page) Prefer(scheme string) {
-	p.tb.Helper()
-	p.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
-}
-
 // Eval returns the value of a JavaScript expression or promise as text, or what it threw.
 func (p *Page) Eval(expression string) string {
 	p.tb.Helper()
@@ -188,20 +194,6 @@ func (p *Page) Await(expression, want string) {
 		}
 		return nil
 	})
-}
-
-// Press presses and releases a key, named as in KeyboardEvent.key.
-func (p *Page) Press(key string) {
-	p.tb.Helper()
-	codes := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "PageDown": 34, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
-	text := ""
-	if key == "Enter" {
-		text = "\r"
-	} else if len(key) == 1 {
-		text = key
-	}
-	p.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": codes[key], "text": text}, nil)
-	p.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key, "windowsVirtualKeyCode": codes[key]}, nil)
 }
 
 // Busy returns the processor time that the page's main thread has used.
