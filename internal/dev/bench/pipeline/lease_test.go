@@ -59,6 +59,7 @@ func BenchmarkLeaseExpiry(b *testing.B) {
 		})
 		return time.Since(*renewed.Load())
 	}
+	until(b, 100*time.Millisecond, func() bool { return state.Complete(events.KindNode, true) == nil })
 	for b.Loop() {
 		since(events.LeaseFresh)
 		before := lastSequence(b, s)
