@@ -31,8 +31,8 @@ type stallMeter struct {
 }
 
 // patiently makes a request, and believes its silence only if the process could have
-// listened for half of timeout. Otherwise it tries once more with a longer limit, so
-// that a busy prober still finds dead nodes, and then gives [nodes.ErrStarved].
+// listened for half of the time. Otherwise it tries once more with a longer limit, so
+// that a passing stall changes no verdict, and then gives [nodes.ErrStarved].
 func (m *stallMeter) patiently(timeout time.Duration, attempt func(limit time.Duration) (nodes.Reply, error)) (nodes.Reply, error) {
 	for _, limit := range []time.Duration{timeout, patience * timeout} {
 		before := m.begin()
@@ -40,7 +40,7 @@ func (m *stallMeter) patiently(timeout time.Duration, attempt func(limit time.Du
 		stalled := m.end() - before
 		// A server also hangs up on a client that keeps it waiting.
 		unanswered := errors.Is(err, nodes.ErrSilent) || errors.Is(err, errHungUp)
-		if !unanswered || limit-stalled >= timeout/2 {
+		if !unanswered || stalled <= limit/2 {
 			return reply, err
 		}
 	}

@@ -25,8 +25,8 @@ func TestSilenceCountsOnlyIfTheProcessCouldListen(t *testing.T) {
 		"a refusal needs no listening":  {[]attempt{{time.Second, nodes.ErrRefused}}, nodes.ErrRefused},
 		"an answer that lay unread":     {[]attempt{{time.Second, nodes.ErrSilent}, {time.Second, nil}}, nil},
 		"a server that tired of us":     {[]attempt{{time.Second, errHungUp}, {0, nil}}, nil},
-		"a dead node and a busy prober": {[]attempt{{time.Second, nodes.ErrSilent}, {3 * time.Second, nodes.ErrSilent}}, nodes.ErrSilent},
-		"a starved prober":              {[]attempt{{time.Second, nodes.ErrSilent}, {4 * time.Second, nodes.ErrSilent}}, nodes.ErrStarved},
+		"a dead node and a busy prober": {[]attempt{{time.Second, nodes.ErrSilent}, {1500 * time.Millisecond, nodes.ErrSilent}}, nodes.ErrSilent},
+		"a starved prober":              {[]attempt{{time.Second, nodes.ErrSilent}, {3 * time.Second, nodes.ErrSilent}}, nodes.ErrStarved},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var m stallMeter

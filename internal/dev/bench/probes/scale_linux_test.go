@@ -81,7 +81,7 @@ func startFleet(b *testing.B, nodes, fileLimit int, flags ...string) fleet {
 	var f fleet
 	url := streamtest.Server(b)
 	s := streamtest.Connect(b, stream.Options{URL: url})
-	for number := range nodes / nodesPerHost {
+	for number := range max(1, nodes/nodesPerHost) {
 		cmd := exec.Command(os.Args[0])
 		cmd.Env, cmd.Stderr = []string{fmt.Sprint(hostVariable, "=", number), "GOMAXPROCS=1"}, os.Stderr
 		input, _ := cmd.StdinPipe() // these fail only after Start
@@ -92,12 +92,14 @@ func startFleet(b *testing.B, nodes, fileLimit int, flags ...string) fleet {
 		b.Cleanup(func() { _, _ = input.Close(), cmd.Wait() })
 		f.hosts = append(f.hosts, input)
 		decoder := json.NewDecoder(output)
-		for range nodesPerHost {
+		for i := range nodesPerHost {
 			var event events.Event
 			if err := decoder.Decode(&event); err != nil {
 				b.Fatal(err)
 			}
-			streamtest.Publish(b, s, event)
+			if i < nodes {
+				streamtest.Publish(b, s, event)
+			}
 		}
 	}
 	f.view = streamtest.Mirror(b, s).View().Cluster("bench")
@@ -172,11 +174,11 @@ func BenchmarkLowFileLimit(b *testing.B) {
 	}
 }
 
-// BenchmarkStarved probes 500 healthy nodes that answer in 0.3 s, while the prober
+// BenchmarkStarved probes 50 healthy nodes that answer in 0.3 s, while the prober
 // runs for only 0.2 s in every 1.8 s. It counts the verdicts that blame a node
 // or the path to it.
 func BenchmarkStarved(b *testing.B) {
-	const nodes = nodesPerHost
+	const nodes = 50 // few, so that it is not the simulated nodes that lack CPU
 	f := startFleet(b, nodes, 16384, "--lease-ttl", "1m") // a prober without a lease probes nothing
 	f.await(b, events.VerdictHealthy, nodes)
 	fmt.Fprintln(f.hosts[0], "slow")
