@@ -76,8 +76,8 @@ func BenchmarkTenTimes(b *testing.B) {
 }
 
 // BenchmarkMemory has one process with every worker compute all results of the usual
-// size, and then starts three more. It compares the largest of the four with the
-// first while that was alone.
+// size, and then starts three more. It compares the largest of those, and the first
+// once it has given up three quarters of its clusters, with the first while it was alone.
 func BenchmarkMemory(b *testing.B) {
 	const replicas = 4
 	const shedding = 20 * time.Second // a process keeps a cluster for a while after it has lost it
@@ -100,11 +100,12 @@ func BenchmarkMemory(b *testing.B) {
 		})
 		settle(b, s, clusters, shedding)
 
+		b.ReportMetric(memory(b, pool[0], "VmRSS")/alone, "shrunk/alone")
 		var largest, joinerPeak float64
 		for i, p := range pool {
 			b.Logf("replica %d: %.0f MiB, and this log:\n%.600s", i, memory(b, p, "VmRSS"), p.Stderr())
-			largest = max(largest, memory(b, p, "VmRSS"))
 			if i > 0 {
+				largest = max(largest, memory(b, p, "VmRSS"))
 				joinerPeak = max(joinerPeak, memory(b, p, "VmHWM"))
 			}
 			p.Kill()

@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"math/bits"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -69,8 +68,7 @@ func BenchmarkSpokes(b *testing.B) {
 	b.ReportMetric(float64(started), "spokes")
 	b.ReportMetric(float64(f.working.Load())/float64(started*len(spokePods)), "pods-working")
 	b.ReportMetric(0, "ns/op")
-	doctor := binary.Run(b, h.as("hub", "doctor")...).Stdout
-	b.Log(regexp.MustCompile(`.*consumers.*`).FindString(doctor))
+	b.Log(binary.Run(b, h.as("hub", "doctor")...).Stdout)
 }
 
 // spokeFleet is the pods of many spokes, in this process.
