@@ -178,7 +178,7 @@ func BenchmarkLowFileLimit(b *testing.B) {
 // runs for only 0.2 s in every 1.8 s. It counts the verdicts that blame a node
 // or the path to it.
 func BenchmarkStarved(b *testing.B) {
-	const nodes = 50 // few, so that it is not the simulated nodes that lack CPU
+	const nodes = 50                                      // few, so that it is not the simulated nodes that lack CPU
 	f := startFleet(b, nodes, 16384, "--lease-ttl", "1m") // a prober without a lease probes nothing
 	f.await(b, events.VerdictHealthy, nodes)
 	fmt.Fprintln(f.hosts[0], "slow")
