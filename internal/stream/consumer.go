@@ -94,6 +94,11 @@ func (s *Stream) newConsumer(ctx context.Context, info *jetstream.StreamInfo, fi
 	if from > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from
 	}
+	// To count what is pending, the server looks into each later block of the stream,
+	// unless the filter is spelled so that it plainly matches everything.
+	if from > 1 && filter == Filter("", "", "") {
+		config.FilterSubject = ">"
+	}
 	c := &consumer{s: s, stream: info, nudge: make(chan struct{}, 1)}
 	c.ended = make(chan struct{})
 	err := s.Call(ctx, api("CONSUMER.CREATE", name)+"."+config.Name, func(ctx context.Context) (err error) {
