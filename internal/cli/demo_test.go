@@ -28,7 +28,7 @@ func TestDemoTellsItsStoryAndLeavesNothing(t *testing.T) {
 		`probe eu-web-b-2: healthy -> unhealthy`, `us-web-6: UpToDate -> NeedsUpdate`,
 		`probe eu-web-c-3: healthy -> unhealthy (PodNetworkDown)`,
 		`shop-checkout: InSync -> Drifted`, `shop-web: Drifted -> InSync`,
-		`explain node eu-web-b-2 --cluster prod-eu --data-dir `,
+		`explain node eu-web-c-3 --cluster prod-eu --data-dir `,
 	} {
 		if !strings.Contains(demo.String(), want) {
 			t.Errorf("the story lacks %q", want)
