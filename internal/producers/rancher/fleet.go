@@ -1,6 +1,11 @@
 // Package rancher makes clusters and nodes of the objects that a Rancher server
 // keeps about the clusters it manages, from a watch or from files. It never
 // writes to them.
+//
+// That holds for a Cluster's status.capabilities too. Up to Rancher 2.14 its own
+// controller recomputes the field, so the two would overwrite each other, and from
+// 2.15 nothing fills it. A Cluster also has no status subresource, so the write
+// would take the right to edit whole Clusters.
 package rancher
 
 import (
