@@ -50,12 +50,14 @@ func newMorning(t *testing.T) *morning {
 	backend := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: server.WaitFor(`https://([\d.:]+)`)[1]})
 	backend.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
 	backend.ErrorLog = log.New(t.Output(), "proxy: ", 0)
-	m.proxy = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	m.proxy = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if m.away.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		http.StripPrefix(strings.TrimSuffix(pagePrefix, "/"), backend).ServeHTTP(w, r)
 	}))
+	m.proxy.EnableHTTP2 = true
+	m.proxy.StartTLS()
 	t.Cleanup(m.proxy.Close)
 
 	m.home = strings.Replace(m.proxy.URL, "://", "://anyone:s3cret@", 1) + pagePrefix
