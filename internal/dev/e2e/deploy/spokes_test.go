@@ -68,7 +68,8 @@ func BenchmarkSpokes(b *testing.B) {
 	b.ReportMetric(float64(started), "spokes")
 	b.ReportMetric(float64(f.working.Load())/float64(started*len(spokePods)), "pods-working")
 	b.ReportMetric(0, "ns/op")
-	b.Log(binary.Run(b, h.as("hub", "doctor")...).Stdout)
+	doctor := binary.Run(b, h.as("hub", "doctor")...)
+	b.Log(doctor.Stdout, doctor.Stderr)
 }
 
 // spokeFleet is the pods of many spokes, in this process.
@@ -122,14 +123,21 @@ func (f *spokeFleet) runPod(ctx context.Context, s *stream.Stream, cluster, role
 	})
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	parts.Go(func() { _ = mirror.Run(ctx) }) // a part that fails leaves its pod out of the count
-	parts.Go(func() { _ = table.Run(ctx) })
+	run := func(part func(context.Context) error) {
+		parts.Go(func() {
+			if err := part(ctx); err != nil {
+				f.hub.t.Error(err)
+			}
+		})
+	}
+	run(mirror.Run)
+	run(table.Run)
 	select {
 	case <-mirror.Ready():
 	case <-ctx.Done():
 		return
 	}
-	parts.Go(func() { _ = holder.Run(ctx) })
+	run(holder.Run)
 	for counted := int64(0); retry.Sleep(ctx, time.Second); {
 		var now int64
 		if mirror.Live() && len(table.Roster().Live()) > 0 {
