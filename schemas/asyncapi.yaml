@@ -230,6 +230,39 @@ channels:
         description: The object's name. Write as =XX (upper-case hex) each space,
           control or non-ASCII byte, *, >, =, and a dot that would leave an empty
           token.
+  gap:
+    address: rollcall.v1.{cluster}.gap.{name}
+    description: Gap says that no worker did a role's work in a cluster for a time,
+      so that the role's results of that time are unknown. The worker that takes the
+      work up again writes it, named after the role. Each version of the object is
+      another gap.
+    messages:
+      event:
+        examples:
+        - payload:
+            cluster: prod
+            data:
+              from: "2026-01-31T13:55:00Z"
+              role: nodeprobe
+              to: "2026-01-31T14:00:00Z"
+            datacontenttype: application/json
+            id: example-1
+            source: rollcall/nodeprobe
+            specversion: "1.0"
+            subject: nodeprobe
+            time: "2026-01-31T14:05:00Z"
+            type: dev.rollcall.v1.gap.changed
+          summary: rollcall.v1.prod.gap.nodeprobe
+        payload:
+          $ref: ./gap.json
+    parameters:
+      cluster:
+        description: The cluster's name, escaped as the name is, and with every dot
+          as =2E.
+      name:
+        description: The object's name. Write as =XX (upper-case hex) each space,
+          control or non-ASCII byte, *, >, =, and a dot that would leave an empty
+          token.
   group:
     address: rollcall.v1.{cluster}.group.{name}
     description: Group is the state of an instance group or node pool. Its name is
@@ -335,8 +368,8 @@ channels:
     address: rollcall.v1.{cluster}.incident.{name}
     description: Incident is one stretch of trouble with one cause, as triage publishes
       it. Its name is its id. It outlives changes of reason and takes in the nodes
-      that join it. The event stays after the incident has closed, so its delete event
-      says only that it is old.
+      that join it. The event stays for a while after the incident has closed, so
+      its delete event says only that it is now found in the archive.
     messages:
       event:
         examples:
@@ -808,6 +841,10 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/finding'
+  gap:
+    action: receive
+    channel:
+      $ref: '#/channels/gap'
   group:
     action: receive
     channel:

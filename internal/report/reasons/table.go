@@ -23,9 +23,15 @@ var firstSteps = map[string]string{
 
 	"NoWorker": "`get workers`, then start the role. A cluster that is reserved for a spoke waits for it, until `delete workers --cluster C`.",
 
+	"StreamFull": "Raise `--stream-max-bytes`, or `delete cluster` for those that are gone. It recovers by itself once there is room.",
+
+	"HistoryLost": "Ask about a later moment. To reach further back from now on, raise `--retention` or `--stream-max-bytes`.",
+
+	"NotWatched": "The message says for how long. `events --kind gap` lists such times.",
+
 	"StorageFailing": "Free or enlarge the disk. The embedded server then goes on by itself; a NATS server of your own needs a restart.",
-	"DataLost":       "Check the disk. Publish files, pauses and silences again, read `rollcall plan`, then run `rollcall resume`.",
-	"StreamFull":     "Raise `--stream-max-bytes`, or `delete cluster` for those that are gone. It recovers by itself once there is room.",
+
+	"DataLost": "Check the disk. Publish files, pauses and silences again, read `rollcall plan`, then run `rollcall resume`.",
 
 	"InvalidEvent": "The message names the fault. Mend the publisher, and publish or delete the object.",
 
