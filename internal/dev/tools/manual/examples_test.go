@@ -84,6 +84,7 @@ var standIns = strings.NewReplacer(
 	" node web-1 ", " node eu-web-b-1 ", " nodes web-1 ", " nodes eu-web-b-1 ", " node web-3 ", " node eu-web-b-3 ", " node NAME ", " node eu-web-b-1 ",
 	" group web ", " group eu-web-b ", " group workers ", " group eu-batch ", " cluster shop ", " cluster prod-eu ",
 	" prod ", " prod-eu ", " prod@2d ", " prod-eu@0s ",
+	" get cordons ", " get nodes ", " reconcile cordon ", " reconcile node ", // the example worker does not run there
 )
 
 // harmless are the commands that, with no settings, reach only the demo.
