@@ -434,6 +434,23 @@ func TestClientSaysWhyThereIsNoReport(t *testing.T) {
 	}
 }
 
+func TestClientSignsNothingAfterALongNonce(t *testing.T) {
+	client, sent := NewClient(token, probe.Guard{}), make(chan error, 1)
+	client.dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return answering(func(conn net.Conn) {
+			defer conn.Close()
+			_, _, _ = readFrame(conn, frameOpen)
+			_ = writeFrame(conn, frameOpen, make([]byte, 2*nonceBytes))
+			_, _, err := readFrame(conn, framePlan)
+			sent <- err
+		})(ctx)
+	}
+	_, err := client.Ask(t.Context(), onePeer.Peers[0].Pod, onePeer)
+	if read := <-sent; !errors.Is(err, beacons.ErrStranger) || read == nil {
+		t.Errorf("asking gave %v, and reading a plan gave %v", err, read)
+	}
+}
+
 func TestResolversAnswer(t *testing.T) {
 	for code, want := range map[dnsmessage.RCode]beacons.Cause{
 		dnsmessage.RCodeSuccess:       beacons.Passed,

@@ -97,6 +97,9 @@ func exchange(s *session, plan beacons.Plan) (beacons.Report, error) {
 		if err != nil {
 			return beacons.Report{}, err
 		}
+		if len(theirs) != nonceBytes {
+			return beacons.Report{}, errProtocol // or a stranger would choose what is signed
+		}
 		s.nonces = append(ours, theirs...)
 	}
 	if err := s.send(framePlan, plan); err != nil {
