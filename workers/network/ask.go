@@ -12,7 +12,8 @@ import (
 // askTimeout leaves half of a round for judging and publishing.
 const askTimeout = beacons.Interval / 2
 
-// updatePeers chooses the peers anew if the mesh's members have changed.
+// updatePeers gives each node those of its peers that have a beacon just now. It
+// chooses them anew if the mesh's members have changed.
 func (w *worker) updatePeers(nodes []*node) {
 	members := make([]place, 0, len(nodes))
 	for _, n := range nodes {
@@ -23,6 +24,19 @@ func (w *worker) updatePeers(nodes []*node) {
 	if !slices.Equal(members, w.members) {
 		w.members, w.peers = members, choosePeers(members)
 	}
+
+	expected := make(map[string]*node, len(nodes))
+	for _, n := range filter(nodes, (*node).expected) {
+		expected[n.name] = n
+	}
+	for _, n := range nodes {
+		n.peers = make([]*node, 0, degree)
+		for _, name := range w.peers[n.name] {
+			if peer := expected[name]; peer != nil {
+				n.peers = append(n.peers, peer)
+			}
+		}
+	}
 }
 
 // askAll hands each beacon its plan, and notes its report. All are asked at once,
@@ -31,22 +45,18 @@ func (w *worker) askAll(ctx context.Context, nodes []*node, service string) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	serviceAddress, _ := netip.ParseAddrPort(service) // what does not parse is not tried
-	named := byName(nodes)
 	var asking sync.WaitGroup
 	for _, n := range filter(nodes, (*node).expected) {
-		plan := planFor(n, w.peers[n.name], named, serviceAddress)
+		plan := planFor(n, serviceAddress)
 		asking.Go(func() { n.report, n.err = w.Beacons.Ask(ctx, n.address, plan) })
 	}
 	asking.Wait()
 }
 
-// planFor leaves out the peers that have no beacon just now.
-func planFor(n *node, peers []string, named map[string]*node, service netip.AddrPort) beacons.Plan {
-	plan := beacons.Plan{Node: n.name, Peers: make([]beacons.Peer, 0, len(peers)), Service: service}
-	for _, name := range peers {
-		if peer := named[name]; peer.expected() {
-			plan.Peers = append(plan.Peers, beacons.Peer{Node: name, Pod: peer.address, Host: peer.host})
-		}
+func planFor(n *node, service netip.AddrPort) beacons.Plan {
+	plan := beacons.Plan{Node: n.name, Peers: make([]beacons.Peer, len(n.peers)), Service: service}
+	for i, peer := range n.peers {
+		plan.Peers[i] = beacons.Peer{Node: peer.name, Pod: peer.address, Host: peer.host}
 	}
 	return plan
 }

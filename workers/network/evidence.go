@@ -15,7 +15,8 @@ const (
 	// failAfter is how many tries in a row must fail for a check to count as failing.
 	failAfter = 3
 	// aloneAfter is the same for a path that fails with no other to bear it out.
-	aloneAfter = 6
+	// Where other paths lose tries, it takes more.
+	aloneAfter = 5
 )
 
 // evidence is all that one round's conclusions rest on.
@@ -32,6 +33,8 @@ type evidence struct {
 // node is what is known of one node in one round.
 type node struct {
 	place
+	// index is its position among the round's nodes.
+	index int
 	// address is the beacon's, and host the node's own. Each may be zero.
 	address, host netip.AddrPort
 	// member says that the node is given peers and observers.
@@ -46,6 +49,8 @@ type node struct {
 	starting bool
 	cordoned bool
 
+	// peers are those in its beacon's plan, in that order.
+	peers []*node
 	// report counts only if err is nil.
 	report beacons.Report
 	err    error
@@ -57,10 +62,23 @@ func (n *node) answered() bool { return n.expected() && n.err == nil }
 // credible reports whether the node's beacon gave results that are current.
 func (n *node) credible() bool { return n.answered() && !n.report.Starved }
 
+// results yields each peer of a credible node, and what its beacon has found of it.
+func (n *node) results(yield func(*node, *beacons.PeerReport) bool) {
+	if !n.credible() {
+		return
+	}
+	for i := range min(len(n.peers), len(n.report.Peers)) {
+		peer, result := n.peers[i], &n.report.Peers[i]
+		if result.Node == peer.name && !yield(peer, result) {
+			return
+		}
+	}
+}
+
 // path is one check from one node to another, of which something is known.
 type path struct {
 	from, to *node
-	check    beacons.Check
+	check    *beacons.Check
 }
 
 func (p path) passes() bool { return p.check.FailedInARow() == 0 }
@@ -73,22 +91,15 @@ func (p path) passedLately() bool { return p.check.Failed() < p.check.Tries }
 
 // paths returns what is known of each layer between the nodes.
 func (e evidence) paths() (pod, host, large []path) {
-	named, room := byName(e.nodes), degree*len(e.nodes)
+	room := degree * len(e.nodes)
 	pod, host, large = make([]path, 0, room), make([]path, 0, room), make([]path, 0, room)
 	for _, from := range e.nodes {
-		if !from.credible() {
-			continue
-		}
-		for _, peer := range from.report.Peers {
-			to := named[peer.Node]
-			if to == nil || to == from || !to.expected() {
-				continue
-			}
-			pod = appendKnown(pod, path{from, to, peer.Pod})
-			host = appendKnown(host, path{from, to, peer.Host})
+		for to, peer := range from.results {
+			pod = appendKnown(pod, path{from, to, &peer.Pod})
+			host = appendKnown(host, path{from, to, &peer.Host})
 			// A peer that is short of CPU returns no large packet either.
 			if peer.Pod.FailedInARow() == 0 && to.credible() {
-				large = appendKnown(large, path{from, to, peer.Large})
+				large = appendKnown(large, path{from, to, &peer.Large})
 			}
 		}
 	}
@@ -98,37 +109,30 @@ func (e evidence) paths() (pod, host, large []path) {
 // unproven returns the starting nodes at an end of a path that has yet to pass.
 // Routes to a new node reach some of its peers before others.
 func (e evidence) unproven() map[*node]bool {
-	starting, unproven := byName(filter(e.nodes, func(n *node) bool { return n.starting })), map[*node]bool{}
-	for _, from := range filter(e.nodes, (*node).credible) {
-		for _, peer := range from.report.Peers {
+	unproven := map[*node]bool{}
+	for _, from := range e.nodes {
+		for to, peer := range from.results {
 			if peer.Pod.PassedInARow() > 0 {
 				continue
 			}
-			unproven[from] = unproven[from] || from.starting
-			if to := starting[peer.Node]; to != nil {
-				unproven[to] = true
-			}
+			unproven[from], unproven[to] = from.starting, to.starting
 		}
 	}
 	return unproven
 }
 
-func byName(nodes []*node) map[string]*node {
-	named := make(map[string]*node, len(nodes))
-	for _, n := range nodes {
-		named[n.name] = n
-	}
-	return named
-}
-
 // appendKnown leaves out a path whose failure may not be the network's.
 func appendKnown(paths []path, p path) []path {
-	restarting := p.check.Cause == beacons.Refused && (!p.to.ready || errors.Is(p.to.err, beacons.ErrNotListening))
-	excused := !p.passes() && (restarting || p.from.starting || p.to.starting)
-	if !tells(p.check) || excused {
+	if !tells(*p.check) || !p.passes() && p.excused() {
 		return paths
 	}
 	return append(paths, p)
+}
+
+// excused reports whether a beacon at either end is starting, or starting again.
+func (p path) excused() bool {
+	restarting := p.check.Cause == beacons.Refused && (!p.to.ready || errors.Is(p.to.err, beacons.ErrNotListening))
+	return restarting || p.from.starting || p.to.starting
 }
 
 // notTheNetwork are the causes of failures that say nothing against a network.
@@ -139,10 +143,10 @@ func tells(c beacons.Check) bool {
 	return c.Tries > 0 && (c.FailedInARow() == 0 || !slices.Contains(notTheNetwork, c.Cause))
 }
 
-// beyondChance reports whether so many failures together would hardly ever come to
-// any of the nodes by luck, where each try fails at this rate.
-func beyondChance(failures int, rate float64, nodes int) bool {
-	return math.Pow(rate, float64(failures))*float64(nodes) < 1e-4
+// beyondChance reports whether so many failures together would hardly ever come by
+// luck to any of so many nodes or paths, where each try fails at this rate.
+func beyondChance(failures int, rate float64, among int) bool {
+	return math.Pow(rate, float64(failures))*float64(among) < 1e-4
 }
 
 // nearlyAll reports whether part is at least nine tenths of all, and not nothing.

@@ -99,7 +99,7 @@ func (j *judgement) linkFindings() []finding {
 			f.Severity = events.SeverityWarning
 		}
 		// A zone or pool that has died is reported as that, and soon leaves the mesh.
-		if !slices.ContainsFunc(failing, func(p path) bool { return p.to.answered() || j.host.reached[p.to] }) {
+		if !slices.ContainsFunc(failing, func(p path) bool { return p.to.answered() || j.host.reached[p.to.index] }) {
 			f.wait = lasting
 		}
 		all = append(all, f)
@@ -192,7 +192,7 @@ func (j *judgement) sharedFindings() []finding {
 	case j.dns.lossy():
 		return only(beacons.ReasonClusterDNSLossy, events.SeverityWarning, lasting,
 			"A fifth or more of all DNS queries fail, so lookups are slow. Suspect one of the cluster's DNS pods, or the node that it is on.")
-	case 2*j.api.failing > len(j.api.checks) && j.hasWorked(checkAPI):
+	case 2*j.api.failing > len(j.api.nodes) && j.hasWorked(checkAPI):
 		return only(beacons.ReasonAPIService, events.SeverityWarning, lasting,
 			"On most nodes, pods no longer reach the API server by its Service. Suspect that Service's endpoints, or a firewall before them.")
 	}
@@ -210,7 +210,7 @@ func (j *judgement) hostFindings() []finding {
 	}
 	var all []finding
 	for _, n := range j.nodes {
-		if broke[n] && j.conclusions[n] == reachable && !n.cordoned && len(all) < maxNodeFindings {
+		if broke[n] && j.conclusions[n.index] == reachable && !n.cordoned && len(all) < maxNodeFindings {
 			all = append(all, finding{wait: nextRound, Finding: events.Finding{
 				Kind: events.KindNode, Name: n.name, Reason: reasonHostUnreachable, Severity: events.SeverityWarning,
 				Message: fmt.Sprintf("Other nodes' pods reach its pods, but no longer its host on port %d. Suspect its firewall.", beacons.HostPort),

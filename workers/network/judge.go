@@ -19,8 +19,8 @@ const (
 // judgement is what one round's evidence amounts to.
 type judgement struct {
 	evidence
-	// conclusions has one for each node.
-	conclusions map[*node]conclusion
+	// conclusions has one for each node, by its index.
+	conclusions []conclusion
 	// findings are the faults that are no single node's.
 	findings []finding
 	// worked names the checks that have passed on most nodes, now or before, sorted.
@@ -46,17 +46,17 @@ type judgement struct {
 
 // judge joins the beacons' views. It reads no clock, and changes nothing.
 func judge(e evidence) *judgement {
-	j := &judgement{evidence: e, conclusions: make(map[*node]conclusion, len(e.nodes)), hostMissed: map[*node]bool{}}
+	j := &judgement{evidence: e, conclusions: make([]conclusion, len(e.nodes)), hostMissed: map[*node]bool{}}
 	expected, stuck := count(e.nodes, (*node).expected), count(e.nodes, func(n *node) bool { return n.stuck })
 	j.blind = 2*count(e.nodes, (*node).answered) < expected
 	j.stuckAlike = stuck >= expected
 
 	j.podPaths, j.hostPaths, j.largePaths = e.paths()
-	j.pod = locate(j.podPaths, expected, !j.blind)
-	j.host = locate(j.hostPaths, expected, !j.blind)
-	j.large = locate(j.largePaths, expected, !j.blind)
+	j.pod = locate(j.podPaths, e.nodes, !j.blind)
+	j.host = locate(j.hostPaths, e.nodes, !j.blind)
+	j.large = locate(j.largePaths, e.nodes, !j.blind)
 	j.doubts = j.pod.inDoubt(e.nodes)
-	j.hostsOpen = len(j.host.reached) > 0
+	j.hostsOpen = slices.Contains(j.host.reached, true)
 	for _, p := range j.hostPaths {
 		if !p.passes() {
 			j.hostMissed[p.to] = true
@@ -67,7 +67,7 @@ func judge(e evidence) *judgement {
 	j.worked = j.everWorked()
 
 	for _, n := range e.nodes {
-		j.conclusions[n] = j.conclude(n)
+		j.conclusions[n.index] = j.conclude(n)
 	}
 	j.findings = j.meshFindings()
 	return j
@@ -115,14 +115,14 @@ func (j *judgement) hasWorked(check string) bool { return slices.Contains(j.work
 // shutOff reports whether the beacons reach each other and nothing else, as under a
 // NetworkPolicy that keeps a namespace to itself.
 func (j *judgement) shutOff() bool {
-	return j.dns.down() && nearlyAll(j.api.missing, len(j.api.checks)) && !j.servicesDown() &&
+	return j.dns.down() && nearlyAll(j.api.missing, len(j.api.nodes)) && !j.servicesDown() &&
 		(j.hasWorked(checkAPI) || !j.hasWorked(checkDNS))
 }
 
 // servicesDown reports whether no node reaches a Service. The beacons' own failing
 // alone is a mistake in that Service.
 func (j *judgement) servicesDown() bool {
-	return j.service.down() && !j.api.works() && len(j.api.checks) > 0
+	return j.service.down() && !j.api.works() && len(j.api.nodes) > 0
 }
 
 // conclude returns the conclusion on one node. The deepest cause comes first.
@@ -148,7 +148,7 @@ func (j *judgement) conclude(n *node) conclusion {
 	case n.report.Starved:
 		return beaconStarved
 	}
-	passes := j.pod.reached[n] && j.pod.reaches[n]
+	passes := j.pod.reached[n.index] && j.pod.reaches[n.index]
 	switch {
 	case n.starting && (!passes || j.missesWhatWorks(n)):
 		return nodeStarting
@@ -179,13 +179,13 @@ func (j *judgement) missesWhatWorks(n *node) bool {
 
 // pathFault names the fault of a node whose paths all fail, in one direction or both.
 func (j *judgement) pathFault(n *node) conclusion {
-	hostToo := j.hostsOpen && j.hostMissed[n] && !j.host.reached[n]
+	hostToo := j.hostsOpen && j.hostMissed[n] && !j.host.reached[n.index]
 	switch {
-	case j.pod.reached[n]:
+	case j.pod.reached[n.index]:
 		return cannotSend
-	case j.pod.reaches[n] && hostToo:
+	case j.pod.reaches[n.index] && hostToo:
 		return hostCannotReceive
-	case j.pod.reaches[n]:
+	case j.pod.reaches[n.index]:
 		return podsCannotReceive
 	case hostToo:
 		return hostNetworkDown
@@ -212,23 +212,26 @@ func (j *judgement) beyondPeers(n *node) conclusion {
 	return reachable
 }
 
-// pathsFrom returns how each node's paths stand. It leaves out those of which the
-// round says nothing certain.
-func (j *judgement) pathsFrom() map[*node][]events.Path {
-	all := make(map[*node][]events.Path, len(j.nodes))
+// pathsFrom returns how each node's paths stand, by its index. It leaves out those
+// of which the round says nothing certain.
+func (j *judgement) pathsFrom() [][]events.Path {
+	all := make([][]events.Path, len(j.nodes))
+	for i, n := range j.nodes {
+		all[i] = make([]events.Path, 0, len(n.peers))
+	}
 	for _, p := range j.podPaths {
 		switch {
 		case p.passes():
-			all[p.from] = append(all[p.from], events.Path{To: p.to.name, Outcome: events.OutcomePass})
+			all[p.from.index] = append(all[p.from.index], events.Path{To: p.to.name, Outcome: events.OutcomePass})
 		case j.pod.certain(p):
-			all[p.from] = append(all[p.from], events.Path{To: p.to.name, Outcome: events.OutcomeFail, Layer: events.LayerPod})
+			all[p.from.index] = append(all[p.from.index], events.Path{To: p.to.name, Outcome: events.OutcomeFail, Layer: events.LayerPod})
 		}
 	}
 	// deepen makes a path that has one outcome so far fail at a layer.
 	deepen := func(p path, sofar events.Outcome, layer events.Layer) {
-		for i, known := range all[p.from] {
+		for i, known := range all[p.from.index] {
 			if known.To == p.to.name && known.Outcome == sofar {
-				all[p.from][i].Outcome, all[p.from][i].Layer = events.OutcomeFail, layer
+				all[p.from.index][i].Outcome, all[p.from.index][i].Layer = events.OutcomeFail, layer
 			}
 		}
 	}

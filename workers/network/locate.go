@@ -2,6 +2,7 @@ package network
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 )
 
@@ -20,8 +21,12 @@ type location struct {
 	// unexplained are the paths that keep failing, and fit none of those.
 	unexplained []path
 
-	// reached and reaches are the nodes at the end, and at the start, of a path that passes.
-	reached, reaches map[*node]bool
+	// reached and reaches say, by index, which nodes are at the end, and at the start,
+	// of a path that passes.
+	reached, reaches []bool
+	// paths is their number, and loss the share of tries that are lost on those that work.
+	paths int
+	loss  float64
 }
 
 func (l *location) blames(n *node) bool { return l.cannotReceive[n] || l.cannotSend[n] }
@@ -35,21 +40,39 @@ func (l *location) certain(p path) bool {
 		return false
 	}
 	onLink := l.links[p.link(byZone)] != nil || l.links[p.link(byPool)] != nil
-	return onLink || l.everywhere || l.explainedByNode(p) || p.check.FailedInARow() >= aloneAfter
+	return onLink || l.everywhere || l.explainedByNode(p) || l.lasts(p)
+}
+
+// lasts reports whether a path has failed for longer than the other paths' luck explains.
+func (l *location) lasts(p path) bool {
+	run := p.check.FailedInARow()
+	return run >= aloneAfter && beyondChance(run, l.loss, l.paths)
+}
+
+// recentLoss returns the share of their last few tries that the paths which work have lost.
+func recentLoss(paths []path) float64 {
+	tries, lost := 0, 0
+	for _, p := range paths {
+		if !p.fails() {
+			tries += min(p.check.Tries, aloneAfter)
+			lost += bits.OnesCount16(p.check.Failures % (1 << aloneAfter))
+		}
+	}
+	return ratio(lost, tries)
 }
 
 // locate finds the fewest causes that account for the failing paths. It rests on
 // one rule: a path that passes clears both its ends, and the link between them.
 // Links come first, since a node whose observers are all behind one is not at fault.
-func locate(paths []path, nodes int, blameNodes bool) *location {
+func locate(paths []path, nodes []*node, blameNodes bool) *location {
 	l := &location{
 		links: map[link][]path{}, cannotReceive: map[*node]bool{}, cannotSend: map[*node]bool{},
-		reached: make(map[*node]bool, nodes), reaches: make(map[*node]bool, nodes),
+		reached: make([]bool, len(nodes)), reaches: make([]bool, len(nodes)), paths: len(paths),
 	}
 	missed := 0
 	for _, p := range paths {
 		if p.passes() {
-			l.reaches[p.from], l.reached[p.to] = true, true
+			l.reaches[p.from.index], l.reached[p.to.index] = true, true
 		} else {
 			missed++
 		}
@@ -62,73 +85,19 @@ func locate(paths []path, nodes int, blameNodes bool) *location {
 		return l
 	}
 
+	l.loss = recentLoss(paths)
 	for _, by := range groupings {
-		paths = l.findLinks(by, paths)
+		paths = l.findLinks(by, paths, nodes)
 	}
 	if blameNodes {
-		l.findNodes(paths, nodes)
+		l.findNodes(paths, count(nodes, (*node).expected))
 	}
 	// Between two small groups, every path may happen to touch a broken node.
 	maps.DeleteFunc(l.links, func(_ link, failing []path) bool {
 		return !slices.ContainsFunc(failing, func(p path) bool { return !l.explainedByNode(p) })
 	})
-	l.unexplained = filter(paths, func(p path) bool { return p.check.FailedInARow() >= aloneAfter && !l.explainedByNode(p) })
+	l.unexplained = filter(paths, func(p path) bool { return l.lasts(p) && !l.explainedByNode(p) })
 	return l
-}
-
-// findLinks notes the broken links, and returns the paths that are on none of them.
-func (l *location) findLinks(by grouping, paths []path) []path {
-	tallies := map[link]*tally{}
-	for _, p := range paths {
-		// A pool that is rebooted on purpose must not pass for a link.
-		if !p.passes() && (p.from.cordoned || p.to.cordoned) {
-			continue
-		}
-		t := tallies[p.link(by)]
-		if t == nil {
-			t = new(tally)
-			tallies[p.link(by)] = t
-		}
-		t.add(p)
-	}
-	for k, t := range tallies {
-		// Where a side fails within itself too, the fault is its nodes'.
-		if t.allFail() && !tallies[link{by, k.from, k.from}].allFail() && !tallies[link{by, k.to, k.to}].allFail() {
-			l.links[k] = t.failing
-		}
-	}
-	if len(l.links) == 0 {
-		return paths
-	}
-	return slices.DeleteFunc(slices.Clone(paths), func(p path) bool { return l.links[p.link(by)] != nil })
-}
-
-// tally is how the paths of one link stand.
-type tally struct {
-	paths, missed int
-	failing       []path
-}
-
-func (t *tally) add(p path) {
-	t.paths++
-	if !p.passes() {
-		t.missed++
-	}
-	if p.fails() {
-		t.failing = append(t.failing, p)
-	}
-}
-
-// allFail reports whether next to none of the paths passes, and no one node is at
-// an end of all that fail. A nil tally has no paths.
-func (t *tally) allFail() bool {
-	if t == nil || !nearlyAll(t.missed, t.paths) {
-		return false
-	}
-	avoids := func(n *node) bool {
-		return slices.ContainsFunc(t.failing, func(p path) bool { return p.from != n && p.to != n })
-	}
-	return len(t.failing) > 1 && avoids(t.failing[0].from) && avoids(t.failing[0].to)
 }
 
 // findNodes notes the nodes that no path reaches, and those from which none passes.
@@ -137,10 +106,10 @@ func (l *location) findNodes(paths []path, nodes int) {
 	failsIn, failsOut := map[*node]int{}, map[*node]int{}
 	failing := filter(paths, path.fails)
 	for _, p := range failing {
-		if l.reaches[p.from] && !l.reached[p.to] {
+		if l.reaches[p.from.index] && !l.reached[p.to.index] {
 			failsIn[p.to]++
 		}
-		if l.reached[p.to] && !l.reaches[p.from] {
+		if l.reached[p.to.index] && !l.reaches[p.from.index] {
 			failsOut[p.from]++
 		}
 	}

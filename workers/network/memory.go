@@ -78,7 +78,9 @@ func (w *worker) readNodes(where *events.Beacons, now time.Time) []*node {
 			m = newMemory(n, workers.Get[events.Reach](w.View, object.Name).Value, now)
 		}
 		memories[object.Name] = m
-		all = append(all, m.observe(object.Name, n, where.Unlisted == "", now))
+		observed := m.observe(object.Name, n, where.Unlisted == "", now)
+		observed.index = len(all)
+		all = append(all, observed)
 	}
 	w.memories = memories
 	return all

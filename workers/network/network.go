@@ -4,7 +4,8 @@
 // A cluster has one key, and each pass over it is a round. The worker reads where
 // the beacons are (memory.go), chooses who tries whom (peers.go), and asks every
 // beacon (ask.go). A pure function turns the reports into conclusions (judge.go).
-// Those that have lasted (settle.go) are published (publish.go).
+// Those that have lasted (settle.go) are published (publish.go). While all is well,
+// rounds are further apart (pace.go).
 package network
 
 import (
@@ -75,25 +76,35 @@ func (w *worker) Reconcile(ctx context.Context, _ workers.Key) error {
 	case cluster.Value == nil || cluster.Value.Beacons == nil:
 		return w.removeResults(ctx)
 	}
-	w.Queue.AddAfter(roundKey, beacons.Interval)
 
-	e := evidence{now: time.Now(), stale: freshness.IsStale(w.Complete(events.KindNode))}
+	began, pause := time.Now(), beacons.Interval
+	nodes, err := w.makeRound(ctx, cluster.Value.Beacons, began)
+	if err == nil {
+		pause = w.pause(nodes)
+	}
+	w.Queue.AddAfter(roundKey, time.Until(began.Add(pause)))
+	return err
+}
+
+// makeRound asks, judges and publishes. It returns the nodes with their reports.
+func (w *worker) makeRound(ctx context.Context, where *events.Beacons, now time.Time) ([]*node, error) {
+	e := evidence{now: now, stale: freshness.IsStale(w.Complete(events.KindNode))}
 	if mesh := workers.Get[events.Mesh](w.View, events.Self).Value; mesh != nil {
 		e.mesh = *mesh
 	}
-	e.nodes = w.readNodes(cluster.Value.Beacons, e.now)
+	e.nodes = w.readNodes(where, now)
 	w.updatePeers(e.nodes)
-	w.askAll(ctx, e.nodes, cluster.Value.Beacons.Service)
+	w.askAll(ctx, e.nodes, where.Service)
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	workers.Step(ctx, "Asked %d beacons, of which %d answered.", count(e.nodes, (*node).expected), count(e.nodes, (*node).answered))
 
 	j := judge(e)
 	if err := w.publishReaches(ctx, j); err != nil {
-		return err
+		return nil, err
 	}
-	return w.publishMesh(ctx, j)
+	return e.nodes, w.publishMesh(ctx, j)
 }
 
 // removeResults leaves nothing of a cluster whose network is not checked.

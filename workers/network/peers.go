@@ -55,8 +55,13 @@ func choosePeers(nodes []place) map[string][]string {
 	// Every link gets its first path before any gets a second.
 	for want := 1; want <= pathsPerLink; want++ {
 		for _, by := range groupings {
-			r.cover(by, want)
+			r.cover(by, want, func(l link) bool { return r.paths[l] < want })
 		}
+	}
+	// A link whose paths all meet at one node could not be told from that node.
+	for _, by := range groupings {
+		narrow := r.narrowLinks(by)
+		r.cover(by, pathsPerLink-1, func(l link) bool { return narrow[l] })
 	}
 	chosen := make(map[string][]string, len(nodes))
 	for i, node := range r.nodes {
@@ -122,8 +127,27 @@ func (r *ring) remove(e edge) {
 
 func (r *ring) canAdd(e edge) bool { return e.from != e.to && !slices.Contains(r.peers[e.from], e.to) }
 
-// cover gives one more path to each link that has fewer than want.
-func (r *ring) cover(by grouping, want int) {
+// narrowLinks says of each link between two groups whether all its paths begin at
+// one node, or all end at one.
+func (r *ring) narrowLinks(by grouping) map[link]bool {
+	edges := map[link][]edge{}
+	for from, peers := range r.peers {
+		for _, to := range peers {
+			l := r.link(by, edge{from, to})
+			edges[l] = append(edges[l], edge{from, to})
+		}
+	}
+	narrow := map[link]bool{}
+	for l, all := range edges {
+		oneSource := !slices.ContainsFunc(all, func(e edge) bool { return e.from != all[0].from })
+		oneTarget := !slices.ContainsFunc(all, func(e edge) bool { return e.to != all[0].to })
+		narrow[l] = l.from != l.to && (oneSource || oneTarget)
+	}
+	return narrow
+}
+
+// cover gives one more path to each link that lacks one, from links that have more than want.
+func (r *ring) cover(by grouping, want int, lacks func(link) bool) {
 	members := map[string][]int{}
 	for i, node := range r.nodes {
 		members[node.groups[by]] = append(members[node.groups[by]], i)
@@ -134,7 +158,7 @@ func (r *ring) cover(by grouping, want int) {
 	groups := slices.Sorted(maps.Keys(members))
 	for _, from := range groups {
 		for _, to := range groups {
-			if l := (link{by, from, to}); r.paths[l] < want {
+			if l := (link{by, from, to}); lacks(l) {
 				r.addPath(l, members[from], members[to], want)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -29,7 +28,7 @@ func (w *worker) publishReaches(ctx context.Context, j *judgement) error {
 	var writes errgroup.Group
 	writes.SetLimit(writers)
 	for _, n := range j.nodes {
-		m, next := w.memories[n.name], j.conclusions[n]
+		m, next := w.memories[n.name], j.conclusions[n.index]
 		if next == reachable && !unproven[n] {
 			m.graceEnds = time.Time{}
 		}
@@ -41,7 +40,7 @@ func (w *worker) publishReaches(ctx context.Context, j *judgement) error {
 		m.settle(next, j.now)
 
 		published := workers.Get[events.Reach](w.View, n.name).Value
-		if reach, due := w.reachOf(n, j, decided[n], published); due {
+		if reach, due := w.reachOf(n, j, decided[n.index], published); due {
 			writes.Go(func() error { return w.publishReach(ctx, n.name, reach, published) })
 		}
 	}
@@ -60,8 +59,8 @@ func (w *worker) reachOf(n *node, j *judgement, decided []events.Path, published
 	}
 	reach = events.Reach{Outcome: c.outcome, Layer: c.layer, Reason: c.reason, Message: c.message, Since: m.since, UID: m.uid, BootID: m.bootID}
 	was := *cmp.Or(published, new(events.Reach))
-	reach.Paths = was.Paths
-	sameConclusion := reflect.DeepEqual(reach, was)
+	sameConclusion := was.Outcome == c.outcome && was.Layer == c.layer && was.Reason == c.reason && was.Message == c.message &&
+		was.Since.Equal(m.since) && was.UID == m.uid && was.BootID == m.bootID
 
 	var awaited bool
 	reach.Paths, awaited = w.pathsOf(n, j, decided, was.Paths)
@@ -72,10 +71,11 @@ func (w *worker) reachOf(n *node, j *judgement, decided []events.Path, published
 // stays as it was for a while, so that a lost packet is no write. awaited says that
 // a new peer has yet to be tried.
 func (w *worker) pathsOf(n *node, j *judgement, decided, published []events.Path) (paths []events.Path, awaited bool) {
-	m := w.memories[n.name]
-	maps.DeleteFunc(m.undecided, func(peer string, _ time.Time) bool { return !slices.Contains(w.peers[n.name], peer) })
+	m, peers := w.memories[n.name], w.peers[n.name]
+	maps.DeleteFunc(m.undecided, func(peer string, _ time.Time) bool { return !slices.Contains(peers, peer) })
 	silenced := !n.credible() && m.settled.outcome != events.OutcomePass
-	for _, peer := range w.peers[n.name] {
+	paths = make([]events.Path, 0, len(peers))
+	for _, peer := range peers {
 		path, known := pathTo(peer, decided)
 		if known {
 			delete(m.undecided, peer)

@@ -1,16 +1,19 @@
 package network
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/pool/workertest"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/sim/fabric"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -27,6 +30,13 @@ type rig struct {
 	t       *testing.T
 	network *fabric.Network
 	beacons int
+	asked   atomic.Int64
+}
+
+// Ask counts the worker's requests.
+func (r *rig) Ask(ctx context.Context, beacon netip.AddrPort, plan beacons.Plan) (beacons.Report, error) {
+	r.asked.Add(1)
+	return r.network.Ask(ctx, beacon, plan)
 }
 
 // onCluster runs a scenario on nodes that have long been well.
@@ -34,7 +44,7 @@ func onCluster(t *testing.T, size int, scenario func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, network: fabric.New(1, time.Now)}
-		r.Harness = workertest.New(t, New(func(string) Config { return Config{Beacons: r.network} }))
+		r.Harness = workertest.New(t, New(func(string) Config { return Config{Beacons: r} }))
 		r.Sync(events.KindNode, events.KindService, events.KindCluster)
 		r.Put(events.Self, events.Cluster{Beacons: &where})
 		for i := range size {

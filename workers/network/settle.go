@@ -17,6 +17,8 @@ const (
 	allRetried = nextRound + beacons.Interval
 	// steady is longer than a beacon needs to find a fault anew.
 	steady = allRetried + beacons.Interval
+	// foundAnew is how long beacons that have had no worker for a while take to find every fault.
+	foundAnew = (aloneAfter + 2) * beacons.Interval
 	// lasting outlasts a rollout, and the time that Kubernetes takes to see that a node is dead.
 	lasting = 90 * time.Second
 	// faultKept is how long a fault stands while nothing speaks for or against it,
@@ -50,6 +52,11 @@ func (s *standing) settle(next conclusion, now time.Time) {
 	s.settled = next
 }
 
+// unsettled reports whether the node is at fault, or its conclusion may soon change.
+func (s *standing) unsettled() bool {
+	return s.settled.outcome == events.OutcomeFail || s.pending != s.settled && s.pending != conclusion{}
+}
+
 // waitFor returns how long a conclusion must hold to replace the settled one.
 func (s *standing) waitFor(next conclusion) time.Duration {
 	wasFailing := s.settled.outcome == events.OutcomeFail
@@ -71,10 +78,14 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
 type findingKey struct{ reason, name string }
 
-// sighting is when a finding was first and last seen, and the worst that it has been.
+// sighting is when a finding was first seen, and the worst that it has been.
 type sighting struct {
-	first, last time.Time
-	severity    events.Severity
+	first    time.Time
+	severity events.Severity
+	// published says that it has outlasted its wait.
+	published bool
+	// ended is the first round that has not seen it since. It is zero while it holds.
+	ended time.Time
 }
 
 // settleFindings returns the mesh's findings to publish: those that have outlasted
@@ -89,9 +100,11 @@ func (w *worker) settleFindings(j *judgement) []events.Finding {
 		if before.severity == events.SeverityCritical || published.Severity == events.SeverityCritical {
 			f.Severity = events.SeverityCritical
 		}
-		seen[key] = sighting{cmp.Or(before.first, j.now), j.now, f.Severity}
-		if published.Reason != "" || !j.stale && j.now.Sub(seen[key].first) >= f.wait {
-			f.Since = cmp.Or(published.Since, stamp(seen[key].first))
+		s := sighting{first: cmp.Or(before.first, j.now), severity: f.Severity}
+		s.published = published.Reason != "" || !j.stale && j.now.Sub(s.first) >= f.wait
+		seen[key] = s
+		if s.published {
+			f.Since = cmp.Or(published.Since, stamp(s.first))
 			settled = append(settled, f.Finding)
 		}
 	}
@@ -100,10 +113,13 @@ func (w *worker) settleFindings(j *judgement) []events.Finding {
 		if _, holds := seen[key]; holds {
 			continue
 		}
-		// Beacons that have had no worker for a while must find each fault anew.
-		last := cmp.Or(w.seen[key].last, w.started.Add(aloneAfter*beacons.Interval))
-		if j.blind || j.now.Sub(last) < steady {
-			seen[key] = w.seen[key]
+		s, known := w.seen[key]
+		if !known {
+			s.ended = w.started.Add(foundAnew)
+		}
+		s.ended = cmp.Or(s.ended, j.now)
+		if j.blind || j.now.Sub(s.ended) < allRetried {
+			seen[key] = s
 			settled = append(settled, f)
 		}
 	}

@@ -13,7 +13,7 @@ func gatherShared(nodes []*node) *sharedChecks {
 		api:     gather(nodes, func(n *node) beacons.Check { return n.report.APIServer }),
 		dns:     gather(nodes, func(n *node) beacons.Check { return n.report.DNS }),
 	}
-	if len(s.service.checks) == 0 {
+	if len(s.service.nodes) == 0 {
 		s.service = s.api // the beacons have no Service
 	}
 	return s
@@ -34,8 +34,10 @@ func (s *sharedChecks) ownFault(n *node, cluster int) conclusion {
 // sharedCheck is how the nodes fare with one of them: the beacons' Service, the
 // API server's, or DNS.
 type sharedCheck struct {
-	// checks holds each node's, if it says anything.
-	checks map[*node]beacons.Check
+	// of picks the check from a node's report.
+	of func(*node) beacons.Check
+	// nodes are those whose check says anything.
+	nodes []*node
 	// missing counts the nodes whose last try failed, and failing those where several did.
 	missing, failing int
 	// tries and failures count the nodes' tries by age, the latest first.
@@ -43,13 +45,13 @@ type sharedCheck struct {
 }
 
 func gather(nodes []*node, of func(*node) beacons.Check) sharedCheck {
-	s := sharedCheck{checks: make(map[*node]beacons.Check, len(nodes))}
+	s := sharedCheck{of: of, nodes: make([]*node, 0, len(nodes))}
 	for _, n := range nodes {
 		c := of(n)
 		if !tells(c) {
 			continue
 		}
-		s.checks[n] = c
+		s.nodes = append(s.nodes, n)
 		for age := range min(c.Tries, beacons.Window) {
 			s.tries[age]++
 			s.failures[age] += int(c.Failures >> age & 1)
@@ -64,23 +66,31 @@ func gather(nodes []*node, of func(*node) beacons.Check) sharedCheck {
 	return s
 }
 
-func (s *sharedCheck) misses(n *node) bool { return s.checks[n].FailedInARow() > 0 }
-func (s *sharedCheck) fails(n *node) bool  { return s.checks[n].FailedInARow() >= failAfter }
+// run returns how many of a node's latest tries are known to have failed.
+func (s *sharedCheck) run(n *node) int {
+	if !n.credible() || !tells(s.of(n)) {
+		return 0
+	}
+	return s.of(n).FailedInARow()
+}
+
+func (s *sharedCheck) misses(n *node) bool { return s.run(n) > 0 }
+func (s *sharedCheck) fails(n *node) bool  { return s.run(n) >= failAfter }
 
 // works reports whether most nodes pass.
-func (s *sharedCheck) works() bool { return 2*s.missing < len(s.checks) }
+func (s *sharedCheck) works() bool { return 2*s.missing < len(s.nodes) }
 
 // down reports whether next to no node passes, and most have failed for a while.
 func (s *sharedCheck) down() bool {
-	return nearlyAll(s.missing, len(s.checks)) && 2*s.failing > len(s.checks)
+	return nearlyAll(s.missing, len(s.nodes)) && 2*s.failing > len(s.nodes)
 }
 
 // blames reports whether a node fails for longer than the other nodes' luck in the
 // same rounds explains. While one of two DNS pods is dead, half of all queries fail,
 // and some node will lose ten in a row.
 func (s *sharedCheck) blames(n *node, cluster int) bool {
-	run := s.checks[n].FailedInARow()
-	if run < failAfter || s.missing == len(s.checks) {
+	run := s.run(n)
+	if run < failAfter || s.missing == len(s.nodes) {
 		return false
 	}
 	rate := ratio(sum(s.failures[:run])-run, sum(s.tries[:run])-run)
@@ -91,8 +101,8 @@ func (s *sharedCheck) blames(n *node, cluster int) bool {
 // fail throughout.
 func (s *sharedCheck) lossy() bool {
 	tries, failures := sum(s.tries[:]), sum(s.failures[:])
-	for _, c := range s.checks {
-		if c.FailedInARow() >= aloneAfter {
+	for _, n := range s.nodes {
+		if c := s.of(n); c.FailedInARow() >= aloneAfter {
 			tries, failures = tries-c.Tries, failures-c.Failed()
 		}
 	}

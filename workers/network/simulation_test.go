@@ -33,16 +33,15 @@ func newSimulation(size int, seed uint64) *simulation {
 	s.network = fabric.New(seed, func() time.Time { return s.now })
 	for i, p := range fleet(size, s.luck) {
 		n := &node{
-			place: p, member: true, ready: true,
+			place: p, index: i, member: true, ready: true,
 			address: netip.AddrPortFrom(loopback(2, i), beacons.Port), host: netip.AddrPortFrom(loopback(1, i), beacons.HostPort),
 		}
 		s.network.Start(fabric.Place{Name: p.name, Zone: p.groups[byZone], Pool: p.groups[byPool]}, n.address.Addr())
 		s.nodes = append(s.nodes, n)
 	}
 	s.worker.updatePeers(s.nodes)
-	named := byName(s.nodes)
 	for _, n := range s.nodes {
-		s.plans = append(s.plans, planFor(n, s.worker.peers[n.name], named, netip.MustParseAddrPort(where.Service)))
+		s.plans = append(s.plans, planFor(n, netip.MustParseAddrPort(where.Service)))
 	}
 	s.askAfter(0)
 	return s
@@ -96,7 +95,7 @@ func (s *simulation) round(standings []standing) (said []string, blamed []string
 	j := judge(evidence{now: s.now, nodes: s.nodes, mesh: s.mesh})
 	s.mesh = events.Mesh{Result: events.Result{Findings: s.worker.settleFindings(j)}, Worked: j.worked}
 	for i, n := range s.nodes {
-		standings[i].settle(j.conclusions[n], s.now)
+		standings[i].settle(j.conclusions[i], s.now)
 		if c := standings[i].settled; c.outcome == events.OutcomeFail {
 			said, blamed = append(said, n.name+" "+c.reason), append(blamed, n.name)
 		}
@@ -122,7 +121,7 @@ func (s *simulation) trial(tb testing.TB, total *score) {
 	pick := func() string { return s.nodes[s.luck.IntN(len(s.nodes))].name }
 	background := fabric.Conditions{Loss: s.luck.Float64() / 100, DNSOn: []string{pick(), pick(), pick()}}
 	s.network.Set(background)
-	s.askAfter(aloneAfter * beacons.Interval)
+	s.askAfter((aloneAfter + 1) * beacons.Interval)
 	s.mesh, s.worker.seen = events.Mesh{Worked: []string{checkAPI, checkDNS, checkLarge, checkPod, checkService}}, nil
 	standings := slices.Repeat([]standing{{settled: reachable, pending: reachable}}, len(s.nodes))
 
@@ -188,6 +187,36 @@ func BenchmarkSimulation(b *testing.B) {
 	b.ReportMetric(100*float64(total.right)/float64(b.N), "%right")
 	b.ReportMetric(100*float64(total.inTime)/float64(b.N), "%in-15s")
 	b.ReportMetric(float64(total.falseBlames), "false-blames")
+}
+
+func TestEveryLinkToASmallPoolIsNamed(t *testing.T) {
+	for seed := range uint64(10) {
+		for pool := range 6 {
+			s, other := newSimulation(200, seed), fmt.Sprint("pool-", pool)
+			s.askAfter(beacons.Interval)
+			s.network.Set(fabric.Conditions{Cut: between(poolOf, other, "pool-6")})
+			standings := make([]standing, len(s.nodes))
+			var said []string
+			for range deadline / beacons.Interval {
+				said, _ = s.round(standings)
+			}
+			if want := "PoolLinkDown between pool " + other + " and pool pool-6"; !slices.Equal(said, []string{want}) {
+				t.Errorf("seed %d: got %q, want %q", seed, said, want)
+			}
+		}
+	}
+}
+
+// A try takes several packets, so it is lost several times as often as a packet.
+func TestLostTriesAreNoFailingPaths(t *testing.T) {
+	s := newSimulation(1000, 1)
+	s.network.Set(fabric.Conditions{Loss: 0.1})
+	standings := make([]standing, len(s.nodes))
+	for round := range 200 {
+		if said, _ := s.round(standings); len(said) > 0 {
+			t.Fatalf("round %d: %q", round, said)
+		}
+	}
 }
 
 func TestABeaconSendsAsMuchAmongFiveThousandAsAmongAHundred(t *testing.T) {
