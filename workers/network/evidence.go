@@ -62,6 +62,8 @@ func (n *node) answered() bool { return n.expected() && n.err == nil }
 // credible reports whether the node's beacon gave results that are current.
 func (n *node) credible() bool { return n.answered() && !n.report.Starved }
 
+func (n *node) crowded() bool { return n.answered() && n.report.Crowded }
+
 // results yields each peer of a credible node, and what its beacon has found of it.
 func (n *node) results(yield func(*node, *beacons.PeerReport) bool) {
 	if !n.credible() {
@@ -129,10 +131,11 @@ func appendKnown(paths []path, p path) []path {
 	return append(paths, p)
 }
 
-// excused reports whether a beacon at either end is starting, or starting again.
+// excused reports whether a beacon at either end is starting, or the one at the far
+// end cannot take connections for a reason of its own.
 func (p path) excused() bool {
 	restarting := p.check.Cause == beacons.Refused && (!p.to.ready || errors.Is(p.to.err, beacons.ErrNotListening))
-	return restarting || p.from.starting || p.to.starting
+	return restarting || p.to.crowded() || p.from.starting || p.to.starting
 }
 
 // notTheNetwork are the causes of failures that say nothing against a network.

@@ -147,6 +147,8 @@ func (j *judgement) conclude(n *node) conclusion {
 		return unanswered(n.err)
 	case n.report.Starved:
 		return beaconStarved
+	case n.crowded() && !j.pod.reached[n.index]:
+		return beaconCrowded
 	}
 	passes := j.pod.reached[n.index] && j.pod.reaches[n.index]
 	switch {

@@ -111,7 +111,7 @@ func TestANodeIsDrainedAndRemoved(t *testing.T) {
 }
 
 func TestABeaconThatIsUnwellIsNoFaultOfItsNode(t *testing.T) {
-	for fault, reason := range map[fabric.Fault]string{fabric.Starved: "BeaconStarved", fabric.Stopped: "BeaconSilent"} {
+	for fault, reason := range map[fabric.Fault]string{fabric.Starved: "BeaconStarved", fabric.Stopped: "BeaconSilent", fabric.Crowded: "BeaconCrowded"} {
 		for _, size := range []int{3, 12} {
 			onCluster(t, size, func(r *rig) {
 				r.network.Break("n1", fault)

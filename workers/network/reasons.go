@@ -75,6 +75,7 @@ var (
 	beaconStarting  = untested("BeaconStarting", "The node's beacon is starting, or is being replaced.")
 	nodeStarting    = untested("BeaconStarting", "The node or its beacon is new, and has not passed every check yet.")
 	beaconStarved   = untested("BeaconStarved", "The node's beacon is short of CPU, so its results are not believed.")
+	beaconCrowded   = untested("BeaconCrowded", "Something makes more connections to the node's beacon than it serves, so those of its peers fail.")
 	tooFewPeers     = untested("TooFewPeers", "Too few other beacons give results to judge the node by.")
 	inconclusive    = untested("Inconclusive", "A check of a Service or of DNS fails here, and too often on other nodes to blame this one.")
 	workerBlind     = untested(beacons.ReasonUnreachable, "Most beacons do not answer the network worker, so the fault may be on its side.")

@@ -209,8 +209,8 @@ func TestEveryLinkToASmallPoolIsNamed(t *testing.T) {
 
 // A try takes several packets, so it is lost several times as often as a packet.
 func TestLostTriesAreNoFailingPaths(t *testing.T) {
-	s := newSimulation(1000, 1)
-	s.network.Set(fabric.Conditions{Loss: 0.1})
+	s := newSimulation(500, 1)
+	s.network.Set(fabric.Conditions{Loss: 0.15})
 	standings := make([]standing, len(s.nodes))
 	for round := range 200 {
 		if said, _ := s.round(standings); len(said) > 0 {

@@ -56,6 +56,7 @@ type Beacon struct {
 	planned time.Time // when the plan was last given
 	results map[target]beacons.Check
 	starved bool
+	crowded time.Time // when acceptRate was last reached
 }
 
 // New returns a beacon that sends nothing until it is given a plan.
@@ -79,6 +80,9 @@ func (b *Beacon) accept(ctx context.Context, listener net.Listener) {
 
 	limit := rate.NewLimiter(acceptRate, acceptRate)
 	for limit.Wait(ctx) == nil {
+		if limit.Tokens() < 1 {
+			b.noteCrowd()
+		}
 		conn, err := listener.Accept()
 		if err == nil {
 			serving.Go(func() { b.serve(ctx, conn) })
@@ -87,6 +91,12 @@ func (b *Beacon) accept(ctx context.Context, listener net.Listener) {
 			retry.Sleep(ctx, time.Second)
 		}
 	}
+}
+
+func (b *Beacon) noteCrowd() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.crowded = time.Now()
 }
 
 // serve answers a peer or the worker. Whatever goes wrong ends the connection,

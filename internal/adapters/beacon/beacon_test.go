@@ -379,6 +379,51 @@ func TestStrangersGetNoMoreThanTheySent(t *testing.T) {
 	}
 }
 
+// callers is a listener that opens no socket.
+type callers struct {
+	net.Listener
+
+	waiting chan net.Conn
+}
+
+func (c callers) Accept() (net.Conn, error) {
+	if conn, ok := <-c.waiting; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (c callers) Close() error {
+	close(c.waiting)
+	return nil
+}
+
+func TestACrowdIsHeldBackAndReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, listener := New(Options{Node: "a"}), callers{waiting: make(chan net.Conn)}
+		go b.accept(t.Context(), listener)
+		call := func(times int) {
+			for range times {
+				conn, _ := net.Pipe()
+				listener.waiting <- conn
+			}
+		}
+		call(beacons.MaxPeers)
+		if b.follow(onePeer).Crowded {
+			t.Error("its peers are taken for a crowd")
+		}
+		began := time.Now()
+		call(5 * acceptRate)
+		if got := b.follow(onePeer); !got.Crowded || time.Since(began) < 4*time.Second {
+			t.Errorf("a crowd was served in %s, with the report %+v", time.Since(began), got)
+		}
+		time.Sleep(crowdedFor + time.Second)
+		if b.follow(onePeer).Crowded {
+			t.Error("the crowd is reported after it has gone")
+		}
+	})
+}
+
 func TestLongestPlanAndReportFit(t *testing.T) {
 	name, address := strings.Repeat("n", smallEcho), netip.MustParseAddrPort("[2001:db8:ffff:ffff:ffff:ffff:ffff:ffff]:65535")
 	worst := beacons.Check{Tries: beacons.Window, Failures: 1<<beacons.Window - 1, Cause: beacons.ServerFailure}

@@ -19,6 +19,8 @@ const (
 	stall = 500 * time.Millisecond
 	// frozenAfter is how many tries in a row show that a silent peer is frozen.
 	frozenAfter = 5
+	// crowdedFor is how long a crowd is reported after it has gone: until every peer has tried again.
+	crowdedFor = 3 * beacons.Interval
 )
 
 // A target is one thing that is tried. Its results go when it leaves the plan.
@@ -53,7 +55,7 @@ func (b *Beacon) follow(plan beacons.Plan) beacons.Report {
 		return old[t]
 	}
 
-	report.Starved = b.starved
+	report.Starved, report.Crowded = b.starved, time.Since(b.crowded) < crowdedFor
 	report.Service, report.APIServer, report.DNS = carry(serviceOf(plan)), carry(b.apiServer()), carry(b.resolver())
 	for _, p := range plan.Peers {
 		report.Peers = append(report.Peers, beacons.PeerReport{Node: p.Node, Pod: carry(podOf(p)), Large: carry(largeOf(p)), Host: carry(hostOf(p))})

@@ -74,6 +74,9 @@ type Report struct {
 	// Starved says that the beacon was lately kept from running. It does not count
 	// what fails at such a time, so its results may be old.
 	Starved bool `json:"starved,omitempty"`
+	// Crowded says that it lately had more callers than it serves. The kernel then
+	// drops new connections, those of its peers too.
+	Crowded bool `json:"crowded,omitempty"`
 	// Peers are in the order of the plan.
 	Peers []PeerReport `json:"peers,omitempty"`
 	// Service is an exchange with any beacon through their Service. One try is up

@@ -46,7 +46,8 @@ func (n *node) follow(plan beacons.Plan, now time.Time) beacons.Report {
 	n.plan, n.planned = plan, now
 
 	report := n.report
-	report.Node, report.Starved, report.Peers = n.Name, n.fault == Starved, slices.Clone(report.Peers)
+	report.Node, report.Peers = n.Name, slices.Clone(report.Peers)
+	report.Starved, report.Crowded = n.fault == Starved, n.fault == Crowded
 	return report
 }
 
@@ -98,7 +99,7 @@ func (w *Network) try(n *node, works bool) beacons.Cause {
 }
 
 func (w *Network) toBeacon(from, to *node) beacons.Cause {
-	cause := w.try(from, to != nil && w.reachesPods(from, to))
+	cause := w.try(from, to != nil && w.reachesPods(from, to) && to.fault != Crowded)
 	switch {
 	case cause == beacons.Passed && to.fault == Stopped:
 		return beacons.Refused

@@ -38,6 +38,8 @@ const (
 	Starved
 	// Stopped has no beacon listening.
 	Stopped
+	// Crowded has a beacon whose queue of connections is full. The worker's is open already.
+	Crowded
 )
 
 // Place is where a node is.
