@@ -37,7 +37,7 @@ func Unlisted(err error) error {
 //
 // It stands in for client-go's Reflector, which retries a refused connection in
 // silence, and for the dynamic client, which decodes every field of every object
-// and so takes six times the processor time (BenchmarkListing, in docs/performance.md).
+// and so takes six times the processor time (see internal/dev/bench/watching).
 type Informer struct {
 	Client *Client
 	API    projection.API

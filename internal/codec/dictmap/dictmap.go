@@ -1,6 +1,6 @@
 // Package dictmap holds many strings that are much alike, as a cluster's nodes are,
 // in a fraction of their size. In the view alone, that halves what a watcher holds
-// for each node: see docs/performance.md.
+// for each node: see internal/dev/bench/watching.
 package dictmap
 
 import (

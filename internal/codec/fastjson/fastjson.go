@@ -1,6 +1,6 @@
 // Package fastjson decodes as encoding/json does, in under half the time, by way
 // of Go 1.27's implementation. That saves a quarter of the processor time of a
-// worker's cold start: see docs/performance.md.
+// worker's cold start: see internal/dev/bench/pipeline.
 package fastjson
 
 import (

@@ -16,7 +16,7 @@ const maxStartHold = 2 * time.Second
 //
 // It asks the scheduler whether the processors are busy. Against a semaphore with a
 // fixed timeout, that saves 30% of the processor time and of the peak memory of a
-// start with 200 clusters: see docs/performance.md.
+// start with 200 clusters: see internal/dev/bench/pipeline.
 type startLimiter chan struct{}
 
 func newStartLimiter() startLimiter { return make(startLimiter, 4*runtime.GOMAXPROCS(0)) }

@@ -19,7 +19,7 @@ type View struct {
 	// Compressed, if set before the first record, is a kind whose bodies are held
 	// compressed. Each read of one then makes a new record, to be decoded anew, so
 	// it suits a process that only publishes the kind. It halves what a watcher holds
-	// for each node: see docs/performance.md.
+	// for each node: see internal/dev/bench/watching.
 	Compressed events.Kind
 
 	mu       sync.RWMutex

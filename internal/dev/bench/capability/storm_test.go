@@ -1,4 +1,14 @@
 // Package capability measures what node events cost the capability worker.
+//
+//	go test ./internal/dev/bench/capability -bench Storm -benchtime 3x -count 3
+//
+// In three runs on a busy machine no storm wrote an event, and an event among 5,000
+// took 41 to 88 µs. The ratio of 5,000 to 500 was 0.60 to 1.14, and of 50,000 to 5,000
+// 0.67 to 0.95. A worker that rereads the cluster for each event was 11 to 13 times
+// slower in a storm of 500.
+//
+// The test CapabilitiesFollow in internal/dev/e2e logs how soon a change on a real API
+// server shows. In one run that took 0.08 to 0.15 s, and 1.1 s for a removed CRD.
 package capability
 
 import (

@@ -1,6 +1,13 @@
 //go:build unix
 
 // Package reads times the read commands against a whole-fleet replay.
+//
+//	go test -run '^$' -bench . -benchtime 5x ./internal/dev/bench/reads
+//
+// The stream holds 170,700 objects, one version each. docs/performance.md has the main
+// figures. The bare read took 0.66 s. No triage runs here, so status reads and decodes
+// everything, which took 1.14 s. With triage it only asks for a summary of each
+// cluster.
 package reads
 
 import (

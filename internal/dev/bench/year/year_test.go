@@ -1,6 +1,12 @@
 //go:build unix
 
 // Package year times rollcall availability over a year of the usual fleet.
+//
+//	go test -run '^$' -bench . -benchtime 2x ./internal/dev/bench/year
+//
+// The year makes 2.7 million spans, which take 49 MiB of the archive. The figures in
+// docs/performance.md are means of two runs, and include the NATS server's processor
+// time.
 package year
 
 import (

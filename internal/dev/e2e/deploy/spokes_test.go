@@ -34,6 +34,8 @@ var spokePods = []struct {
 // BenchmarkSpokes adds spokes to the three servers of deploy/nats, beside a hub that
 // runs triage, until there are enough or a batch fails to start. A pod is a connection
 // with the spoke's own user, a view, a lease table and a member that does no work.
+//
+//	go test -tags e2e -run '^$' -bench Spokes -benchtime 1x -timeout 30m ./internal/dev/e2e/deploy -spokes 1000 -spoke-lease-ttl 30s
 func BenchmarkSpokes(b *testing.B) {
 	const batch, patience, window = 25, time.Minute, 20 * time.Second
 	names := make([]string, *spokeCount)
