@@ -440,6 +440,16 @@ func TestTheLastUsableNodePagesOnce(t *testing.T) {
 			c.Put(events.Self, events.Prober{Result: carrying(events.KindCluster, "NoUsableNode", events.SeverityCritical)})
 			c.pass(time.Minute)
 			c.wantPages(page)
+
+			alerts := len(c.alerts)
+			c.heal("n0")
+			c.pass(2 * time.Second) // the prober's own record follows the node's
+			c.Put(events.Self, events.Prober{})
+			c.pass(time.Minute)
+			c.wantPages(page)
+			if len(c.alerts) > alerts {
+				t.Errorf("the recovery of a cluster of %d raised %q", size, c.alerts[alerts:])
+			}
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -172,6 +173,21 @@ func (g *gathering) listing(key, node string) *workers.Object[events.Incident] {
 		}
 	}
 	return nil
+}
+
+// stillWithNode returns the node's incident that a finding on its cluster or pool has
+// joined, or nil. Such a finding ends a little later than the node's failure does, and
+// must not page by itself meanwhile.
+func (g *gathering) stillWithNode(f *events.OpenFinding) *draft {
+	published := workers.Get[events.OpenFinding](g.View, Name(f.Finding)).Value
+	if published == nil {
+		return nil
+	}
+	incident := workers.Get[events.Incident](g.View, published.Incident)
+	if incident.Value == nil || !incident.Value.Open() || !strings.HasPrefix(incident.Value.Key, keyNode) {
+		return nil
+	}
+	return g.draftOf(incident.Value.Key, &incident)
 }
 
 // causedByNode returns the incident of the failing node that has just brought

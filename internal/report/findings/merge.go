@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -92,10 +93,17 @@ func (g *gathering) mergeUnseen() {
 // that no node can run a pod, which adds nothing to it.
 func (g *gathering) mergeOnlyNode() {
 	unusable := g.set[Name(events.Finding{Kind: events.KindCluster, Name: events.Self, Reason: nodes.ReasonNoUsableNode})]
-	if unusable == nil {
+	if unusable == nil || g.census().all != 1 {
 		return
 	}
-	if failures := g.failures(); len(failures) == 1 && g.census().all == 1 && failures[0].finding.MergedInto == "" {
+	failures := g.failures()
+	switch {
+	case len(failures) == 1 && failures[0].finding.MergedInto == "":
 		g.set.merge(failures[0].finding.Finding, []*events.OpenFinding{unusable})
+	case len(failures) == 0:
+		// If the node has just come back, the finding is about to end too. Its time counts from then.
+		if incident := g.newestOpen(keyNode + g.nodes()[0].Name); incident != nil {
+			unusable.Since = later(unusable.Since, cmp.Or(incident.Value.Recovered, g.Now.UTC()))
+		}
 	}
 }
