@@ -81,7 +81,7 @@ func (c *scope) askGoogle(ctx context.Context, e *Explanation, service string) c
 // worker ask for their targets' health.
 func (c *scope) askAWS(ctx context.Context, e *Explanation, plan balancers.Plan, stored Balancer) cloudVerdicts {
 	if len(stored.TargetGroups) == 0 {
-		e.Notes = append(e.Notes, "The real target groups: "+cmp.Or(stored.CloudNote, "--cloud aws shows them, once the Service has an address."))
+		e.Notes = append(e.Notes, "The real target groups: "+cmp.Or(stored.CloudNote, "they show with --cloud aws, for a Service that has an address."))
 		return cloudVerdicts{}
 	}
 	verdicts := cloudVerdicts{

@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -138,4 +139,20 @@ func TestARestoreThatStopsIsPlainlyUnfinishedAndCanRunAgain(t *testing.T) {
 	if n := len(streamtest.History(t, reader, stream.Query{})); n != 303+1 {
 		t.Errorf("the stream holds %d events, want the backup's and a pause", n)
 	}
+}
+
+// Whatever a file holds, a backup that passes the check has only the events that it lists.
+func FuzzCheck(f *testing.F) {
+	f.Add([]byte(`{"rollcallBackup":1}` + "\n" + `{"subject":"rollcall.v1.prod.node.a","body":"{}"}` + "\n" + `{"count":1}`))
+	f.Add([]byte(`{"rollcallBackup":1,"limits":{}}{"subject":"rollcall.archive.prod.book","bytes":"AA=="}{"count":1}`))
+	f.Fuzz(func(t *testing.T, lines []byte) {
+		var file bytes.Buffer
+		zipped, _ := gzip.NewWriterLevel(&file, gzip.NoCompression)
+		_, _ = zipped.Write(lines)
+		_ = zipped.Close()
+		checked, err := backup.Check(bytes.NewReader(file.Bytes()))
+		if err == nil && checked.Events+2 > bytes.Count(lines, []byte("{")) {
+			t.Errorf("%q has %d events", lines, checked.Events)
+		}
+	})
 }
