@@ -153,5 +153,13 @@ func (b *block) isTorn(h hole) bool {
 		return true
 	}
 	length := int(binary.LittleEndian.Uint32(rest) &^ hasHeader)
-	return len(rest) < length && length <= maxRecordBytes
+	return len(rest) < length && length <= maxRecordBytes && !b.isWholeButForLength(rest)
+}
+
+// isWholeButForLength reports whether data would be one intact record if it gave its own length.
+func (b *block) isWholeButForLength(data []byte) bool {
+	mended := block{data: bytes.Clone(data), hash: b.hash}
+	binary.LittleEndian.PutUint32(mended.data, binary.LittleEndian.Uint32(data)&hasHeader|uint32(len(data)))
+	_, intact := mended.intactAt(0)
+	return intact
 }

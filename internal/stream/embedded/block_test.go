@@ -62,8 +62,9 @@ func TestAnyFlippedBitCostsOneRecord(t *testing.T) {
 			}
 			damaged := bytes.Clone(data)
 			damaged[bit/8] ^= 1 << (bit % 8)
-			holes := newBlock("S", 1, damaged).holes()
-			if len(holes) != 1 || holes[0].start != start || holes[0].end != start+r.length {
+			b := newBlock("S", 1, damaged)
+			holes := b.holes()
+			if len(holes) != 1 || holes[0].start != start || holes[0].end != start+r.length || b.isTorn(holes[0]) {
 				t.Fatalf("bit %d of the record at %d to %d gives the holes %v", bit-start*8, start, start+r.length, holes)
 			}
 		}

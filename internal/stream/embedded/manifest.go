@@ -33,10 +33,15 @@ func listFiles(dir string) manifest {
 
 func (m manifest) blocks() []blockFile {
 	var blocks []blockFile
+	highest := map[string]int{}
 	for _, path := range slices.Sorted(maps.Keys(m)) {
 		if file, ok := blockAt(path); ok {
 			blocks = append(blocks, file)
+			highest[file.stream] = max(highest[file.stream], file.index)
 		}
+	}
+	for i, file := range blocks {
+		blocks[i].last = file.index == highest[file.stream]
 	}
 	return blocks
 }

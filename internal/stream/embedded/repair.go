@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ type blockFile struct {
 	path   string
 	stream string
 	index  int
+	// last says that it is the block which the stream is writing to.
+	last bool
 }
 
 // blockAt returns the block that a path within the data folder names, if any.
@@ -58,10 +61,20 @@ func (f blockFile) read(dir string, buffer *bytes.Buffer) (*block, error) {
 	return newBlock(f.stream, f.index, buffer.Bytes()), nil
 }
 
-// repair mends the blocks of a server that does not run. What is as the last
-// clean stop left it is not read, so that a start does not grow with history.
+// lost returns those of the block's holes that held something. Only the last block
+// can end in a write that was cut short.
+func (f blockFile) lost(b *block, holes []hole) []hole {
+	return slices.DeleteFunc(slices.Clone(holes), func(h hole) bool { return f.last && b.isTorn(h) })
+}
+
+// repair mends the blocks of a server that does not run. If all is as the last clean
+// stop left it, nothing is read, so that a start does not grow with history. Otherwise
+// everything is: without its index, the server cuts off every block that has rotted.
 func (s *Server) repair() error {
 	left, present := takeManifest(s.opts.Dir), listFiles(s.opts.Dir)
+	if maps.Equal(left, present) {
+		return nil
+	}
 	for _, file := range left.blocks() {
 		// With another index, something else has run on the folder since.
 		if index, ok := left[file.indexPath()]; !ok || index != present[file.indexPath()] {
@@ -77,9 +90,6 @@ func (s *Server) repair() error {
 	}
 	var buffer bytes.Buffer
 	for _, file := range present.blocks() {
-		if was, ok := left[file.path]; ok && was == present[file.path] {
-			continue
-		}
 		if err := s.repairBlock(file, &buffer); err != nil {
 			return fmt.Errorf("checking %s: %w", file.path, err)
 		}
@@ -97,7 +107,7 @@ func (s *Server) repairBlock(file blockFile, buffer *bytes.Buffer) error {
 	if len(holes) == 0 {
 		return nil
 	}
-	lost := slices.DeleteFunc(slices.Clone(holes), b.isTorn)
+	lost := file.lost(b, holes)
 	if len(lost) > 0 {
 		if err := s.losses.add(file.stream, b.describe(lost)); err != nil {
 			return err
@@ -111,17 +121,23 @@ func (s *Server) repairBlock(file blockFile, buffer *bytes.Buffer) error {
 	if len(lost) == 0 {
 		return os.Truncate(path, int64(holes[0].start)) // which needs no room
 	}
-	s.keepOriginal(file)
+	if err := s.keepOriginal(file, b); err != nil {
+		return fmt.Errorf("keeping the damaged original: %w", err)
+	}
 	return replaceFile(path, b.without(holes))
 }
 
-// keepOriginal links a damaged block into [damagedDir], where the file system can.
-func (s *Server) keepOriginal(file blockFile) {
-	dir := filepath.Join(s.opts.Dir, damagedDir)
+// keepOriginal links a damaged block into [damagedDir], or copies it where the file system has no links.
+func (s *Server) keepOriginal(file blockFile, b *block) error {
 	name := fmt.Sprintf("%s-%d-%s.blk", file.stream, file.index, time.Now().UTC().Format("20060102T150405Z"))
-	if os.MkdirAll(dir, 0o700) == nil {
-		_ = os.Link(filepath.Join(s.opts.Dir, file.path), filepath.Join(dir, name))
+	kept := filepath.Join(s.opts.Dir, damagedDir, name)
+	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
+		return err
 	}
+	if os.Link(filepath.Join(s.opts.Dir, file.path), kept) == nil {
+		return nil
+	}
+	return replaceFile(kept, b.data)
 }
 
 // scrub reports whether a block of the running server is damaged.
@@ -129,7 +145,7 @@ func (s *Server) scrub() bool {
 	var buffer bytes.Buffer
 	for _, file := range listFiles(s.opts.Dir).blocks() {
 		b, _ := file.read(s.opts.Dir, &buffer) // the server reports what cannot be read at all
-		if b != nil && slices.ContainsFunc(b.holes(), func(h hole) bool { return !b.isTorn(h) }) {
+		if b != nil && len(file.lost(b, b.holes())) > 0 {
 			return true
 		}
 	}
