@@ -27,6 +27,9 @@ const maxDeletedDetails = 100_000
 // searchEvery is how often, at most, the whole stream is read in search of damage.
 const searchEvery = time.Minute
 
+// longestSweep is how long after moving the horizon the janitor may still be removing events.
+const longestSweep = 10 * time.Minute
+
 // A mark says how far the stream had come. It lies in other files than the events,
 // so it shows a loss even to a process that has just started.
 type mark struct {
@@ -51,11 +54,16 @@ func (s *Stream) audit(ctx context.Context, look func(lost bool)) error {
 	s.losses.recording.Lock()
 	defer s.losses.recording.Unlock()
 	last, next, markErr := s.checkMark(ctx)
+	s.losses.audited = s.losses.audited || markErr == nil
 	if markErr == nil && s.opts.Store == nil { // an embedded server finds these itself
 		markErr = s.checkSuspicion(ctx, &next)
 	}
 	recorded := false
 	record := func(byStream map[string][]string) error {
+		if s.losses.vanished > 0 && len(byStream[Events]) == 0 { // which would say more of them
+			s.losses.add([]string{text.Count(s.losses.vanished, "event") + " vanished while rollcall was not running, as with a missing block file"})
+		}
+		s.losses.vanished = 0
 		for name, what := range byStream {
 			switch {
 			case name == Events:
@@ -125,10 +133,23 @@ func (s *Stream) checkMark(ctx context.Context) (last, next mark, err error) {
 		s.losses.add([]string{fmt.Sprintf("the stream has lost its end, up to the event of %s", last.Stored.Format(time.RFC3339))})
 	case dropped > 0:
 		s.losses.add([]string{"NATS has dropped " + text.Count(dropped, "event") + " of a damaged block"})
+	case next.removed() <= last.removed():
 	case standalone && !next.Created.Equal(last.Created):
 		s.losses.add([]string{"NATS could not open the stream, and has made it anew from what it could read"})
+	case s.opts.Store != nil && !s.losses.audited && info.Config.MaxMsgsPerSubject <= 0 && info.Config.MaxAge == 0:
+		// The embedded server has just started, so nobody has been able to remove anything.
+		if swept, err := s.sweptSince(ctx, last, stored.Stored); err != nil || swept {
+			return last, next, err
+		}
+		s.losses.vanished = int(next.removed() - last.removed())
 	}
 	return last, next, nil
+}
+
+// sweptSince reports whether the janitor may have removed events after a mark, or after a moment.
+func (s *Stream) sweptSince(ctx context.Context, last mark, moment time.Time) (bool, error) {
+	horizon, err := s.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
+	return horizon != nil && (horizon.Sequence > last.Sequence || moment.Sub(horizon.Stored) < longestSweep), err
 }
 
 // checkSuspicion finds out whether a reading came up short because of damage. Such
@@ -167,8 +188,7 @@ func (s *Stream) newlyDropped(ctx context.Context, last mark, next *mark) (int, 
 		return 0, nil
 	}
 	// A server that crashes soon after a sweep lists the swept blocks as lost.
-	horizon, err := s.Last(ctx, events.Ref{Cluster: events.Fleet, Kind: events.KindHorizon, Name: events.Self})
-	if err != nil || horizon != nil && (horizon.Sequence > last.Sequence || time.Since(horizon.Stored) < 10*time.Minute) {
+	if swept, err := s.sweptSince(ctx, last, time.Now()); err != nil || swept {
 		return 0, err
 	}
 	return dropped, nil

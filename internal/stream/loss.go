@@ -40,6 +40,10 @@ type losses struct {
 	recording sync.Mutex
 	// searched is when an audit last read the whole stream.
 	searched time.Time
+	// audited says that the stream has been held against its mark before.
+	audited bool
+	// vanished counts the events that were then missing for no known reason.
+	vanished int
 
 	mu   sync.Mutex
 	what []string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -236,6 +237,83 @@ func TestDamageCostsOnlyTheDamagedRecords(t *testing.T) {
 				t.Errorf("after resuming, %q is reported again", lost)
 			}
 		})
+	}
+}
+
+// stoppedWithBlocks returns the folder of a server that has stored 300 nodes in several blocks.
+func stoppedWithBlocks(t *testing.T, then func(*stream.Stream)) (dir string, blocks []string) {
+	t.Helper()
+	dir = t.TempDir()
+	host, err := embedded.Start(t.Context(), embedded.Options{Dir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer host.Close()
+	s := streamtest.Connect(t, stream.Options{InProcess: host, Store: host, Token: host.Token, MaxBytes: 120 << 10})
+	defer s.Close()
+	publishNodes(t, s, 0, 300, "A")
+	then(s)
+	if blocks = disk.Blocks(t, dir, stream.Events); len(blocks) < 3 {
+		t.Fatalf("the blocks are %v", blocks)
+	}
+	return dir, blocks
+}
+
+func TestWhatIsMissingAfterACrashIsNoticed(t *testing.T) {
+	t.Parallel()
+	marked := func(t *testing.T, s *stream.Stream) { audit(t, s) }
+	for name, test := range map[string]struct {
+		before func(*testing.T, *stream.Stream)
+		damage func(block string) error
+		lost   string
+	}{
+		"a whole block": {marked, os.Remove, "events vanished"},
+		"the end of an earlier block": {
+			func(*testing.T, *stream.Stream) {}, func(block string) error { return os.Truncate(block, 10_001) }, "could not be read",
+		},
+		"what a sweep has just removed": {
+			func(t *testing.T, s *stream.Stream) {
+				audit(t, s)
+				streamtest.Publish(t, s, events.Changed("test", events.Fleet, events.Self, events.Horizon{Time: time.Now()}))
+				usage, _ := s.Usage(t.Context())
+				if err := s.Remove(t.Context(), stream.Events, usage.Created, []uint64{5, 150}); err != nil {
+					t.Fatal(err)
+				}
+			},
+			func(string) error { return nil }, "",
+		},
+		"only the stream's settings": {marked, func(block string) error { return os.Remove(filepath.Dir(block) + "/../meta.sum") }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir, blocks := stoppedWithBlocks(t, func(s *stream.Stream) { test.before(t, s) })
+			err := errors.Join(os.Remove(dir+"/stopped.json"), os.Remove(filepath.Dir(blocks[1])+"/index.db"), test.damage(blocks[1]))
+			if err != nil {
+				t.Fatal(err)
+			}
+			s, _ := hosted(t, dir)
+			if lost := audit(t, s); !strings.Contains(lost, test.lost) || (lost == "") != (test.lost == "") {
+				t.Errorf("the loss is %q, want %q in it", lost, test.lost)
+			}
+		})
+	}
+}
+
+func TestMendingOneBlockDoesNotCostAnotherThatHasRotted(t *testing.T) {
+	t.Parallel()
+	dir, blocks := stoppedWithBlocks(t, func(*stream.Stream) {})
+	before, _ := os.Stat(blocks[0])
+	disk.Flip(t, dir, stream.Events, `"n7"`)
+	if err := os.Chtimes(blocks[0], time.Time{}, before.ModTime()); err != nil {
+		t.Fatal(err)
+	}
+	disk.Flip(t, dir, stream.Events, `"n290"`)
+	s, _ := hosted(t, dir)
+	if count, lost := countNodes(guarded(t, s)), audit(t, s); count != 298 || !strings.Contains(lost, "node/n7") {
+		t.Errorf("%d nodes are left, and the loss is %q", count, lost)
+	}
+	if kept, err := os.ReadDir(dir + "/damaged"); len(kept) != 2 {
+		t.Errorf("the originals are %v, %v", kept, err)
 	}
 }
 
