@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/report/source"
+	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/text"
 )
 
@@ -82,8 +83,15 @@ a wider pause still holds there. rollcall plan shows what will then be written.`
 	})
 }
 
-func putPause(ctx context.Context, src *source.Source, ref events.Ref, reason string) error {
-	_, err := src.Stream.Publish(ctx, events.Changed(pauseSource, ref.Cluster, ref.Name, events.Pause{Reason: reason, By: whoami()}))
+func putPause(ctx context.Context, src *source.Source, ref events.Ref, reason string) (err error) {
+	pause := events.Pause{Reason: reason, By: whoami()}
+	if ref == stream.PauseAll() {
+		// It may be the record of a loss, which only a resume ends.
+		if pause.Lost, err = src.Stream.Lost(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = src.Stream.Publish(ctx, events.Changed(pauseSource, ref.Cluster, ref.Name, pause))
 	return err
 }
 

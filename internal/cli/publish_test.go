@@ -318,6 +318,15 @@ func TestDelete(t *testing.T) {
 	}
 }
 
+func TestAPauseKeepsTheRecordOfALoss(t *testing.T) {
+	f := newFeeding(t)
+	streamtest.Publish(t, f.stream, events.Changed("test", events.Fleet, events.Self, events.Pause{Lost: "1 event"}))
+	f.run("", "pause --reason looking", 0)
+	if lost, err := f.stream.Lost(t.Context()); lost != "1 event" {
+		t.Errorf("after a pause, the loss is %q, %v", lost, err)
+	}
+}
+
 func TestPublishWritesValidCloudEvents(t *testing.T) {
 	f := newFeeding(t)
 	streamtest.Publish(t, f.stream, events.Changed("my inventory", "prod", "old", events.Node{}))
