@@ -3,11 +3,13 @@ package notify
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/retry"
 )
@@ -41,6 +43,12 @@ func (s *sender) runAlarm(ctx context.Context) {
 		zerolog.Ctx(ctx).Warn().Err(err).Stringer("destination", s.destination).Msg("could not deliver a notice about rollcall's storage")
 		wait = max(delays.NextBackOff(), retryAfterIn(err))
 	}
+	// Nobody else would tell the end that this replica was still waiting to be sure of.
+	if a.told != nil && a.Unstorable() == nil {
+		last, cancel := retry.Linger(ctx, time.Second)
+		defer cancel()
+		_ = a.end(last)
+	}
 }
 
 // step sends what is due. The trouble is the cause of all others, so it waits half as
@@ -55,9 +63,9 @@ func (a *alarm) step(ctx context.Context, now time.Time) error {
 		a.finding, a.seen = present, now
 	}
 	if a.finding == nil {
-		return nil
+		return a.endOrphan(ctx, now)
 	}
-	n := a.opening()
+	n := a.opening(*a.finding)
 	in := a.interest(n, a.routeNames)
 	wait := in.wait / 2
 	switch {
@@ -71,8 +79,7 @@ func (a *alarm) step(ctx context.Context, now time.Time) error {
 	return nil
 }
 
-func (a *alarm) opening() notice {
-	f := *a.finding
+func (a *alarm) opening(f events.OpenFinding) notice {
 	n := notice{
 		ID: digest(16, f.Reason, f.Since.Format(time.RFC3339Nano)), AlertID: f.Reason,
 		Transition: opened, Time: f.Since, Cluster: events.Fleet, Finding: f,
@@ -91,6 +98,33 @@ func (a *alarm) end(ctx context.Context) error {
 	}
 	a.finding, a.told = nil, nil
 	return nil
+}
+
+// endOrphan resolves the alert that a replica may have left open, if it stopped while
+// nothing could be stored. A pager ignores the end of an alert that it does not have.
+func (a *alarm) endOrphan(ctx context.Context, now time.Time) error {
+	if !a.mayHaveOrphan.Load() {
+		return nil
+	}
+	n := a.opening(events.OpenFinding{Finding: events.Finding{
+		Kind: findings.KindStream, Name: events.Self, Reason: findings.ReasonStorageFailing, Severity: events.SeverityCritical,
+	}})
+	if a.destination.keepsAlerts && a.interest(n, a.routeNames).wanted {
+		if err := a.send(ctx, n.resolution(now), now); err != nil {
+			return err
+		}
+	}
+	a.told = nil
+	a.mayHaveOrphan.Store(false)
+	return nil
+}
+
+// vanished reports whether a member of a role has been silent for long without having
+// said that it stops, as one is whose disk was full.
+func vanished(members roster.Roster, role string) bool {
+	return slices.ContainsFunc(members.Members, func(m roster.Entry) bool {
+		return m.Role == role && !m.Left && members.Now.Sub(m.Seen) > roster.FreshFor
+	})
 }
 
 // send counts a notice that is refused for good as told.

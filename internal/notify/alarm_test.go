@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"encoding/json"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 )
 
 func storageFailing() *events.OpenFinding {
@@ -80,5 +82,56 @@ func TestWhenTheAlarmSounds(t *testing.T) {
 				t.Errorf("for %s the requests are %s, want %s", test.trouble, &got, test.requests)
 			}
 		})
+	}
+}
+
+func TestAnAlarmThatWasLeftOpenIsResolved(t *testing.T) {
+	r := newRig(t)
+	pager, _ := PagerDuty("key", r.url, false)
+	slack, _ := Slack(r.url)
+	present := storageFailing()
+	n := New(r.mirror, Options{
+		Destinations: []Destination{pager[0], slack},
+		Routing:      Routing{Wait: func(string) time.Duration { return 0 }},
+		Unstorable:   func() *events.OpenFinding { return present },
+	})
+	step := func(a *alarm) {
+		if err := a.step(t.Context(), time.Now()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	step(&alarm{sender: n.senders[pager[0].id]})
+	present = nil
+	for _, s := range n.senders {
+		s.mayHaveOrphan.Store(true)
+		successor := &alarm{sender: s}
+		step(successor)
+		step(successor)
+	}
+	var sent []pagerDutyEvent
+	for _, request := range r.all() {
+		var event pagerDutyEvent
+		_ = json.Unmarshal(request.body, &event)
+		sent = append(sent, event)
+	}
+	if len(sent) != 2 || sent[0].Action != "trigger" || sent[1].Action != "resolve" || sent[0].DedupKey != sent[1].DedupKey {
+		t.Errorf("the requests are %+v", sent)
+	}
+}
+
+func TestOnlyAReplicaThatVanishedCanHaveLeftAnAlarmOpen(t *testing.T) {
+	now := time.Now()
+	for name, test := range map[string]struct {
+		member roster.Entry
+		want   bool
+	}{
+		"it could not say that it stops": {roster.Entry{Role: "notify-a", Seen: now.Add(-time.Minute)}, true},
+		"a rollout":                      {roster.Entry{Role: "notify-a", Seen: now.Add(-time.Minute), Left: true}, false},
+		"a quick takeover":               {roster.Entry{Role: "notify-a", Seen: now.Add(-6 * time.Second)}, false},
+		"other destinations":             {roster.Entry{Role: "notify-b", Seen: now.Add(-time.Minute)}, false},
+	} {
+		if got := vanished(roster.Roster{Now: now, Members: []roster.Entry{test.member}}, "notify-a"); got != test.want {
+			t.Errorf("%s: vanished = %v", name, got)
+		}
 	}
 }

@@ -128,12 +128,17 @@ func (n *Notifier) Run(ctx context.Context, leases *lease.Table) error {
 			alarms.Go(func() { s.runAlarm(ctx) })
 		}
 	}
+	// A process with other destinations has work of its own, and so its own lease.
+	role := Role + "-" + digest(3, slices.Sorted(maps.Keys(n.senders))...)
 	return lease.NewHolder(leases, lease.Options{
-		// A process with other destinations has work of its own, and so its own lease.
-		Role: Role + "-" + digest(3, slices.Sorted(maps.Keys(n.senders))...),
-		Name: n.Member, TTL: n.LeaseTTL,
+		Role: role, Name: n.Member, TTL: n.LeaseTTL,
 		Clusters: func() []string { return []string{events.Fleet} },
-		Serve:    n.serveAll,
+		Serve: func(ctx context.Context, share *lease.Share) {
+			for _, s := range n.senders {
+				s.mayHaveOrphan.Store(vanished(leases.Roster(), role))
+			}
+			n.serveAll(ctx, share)
+		},
 	}).Run(ctx)
 }
 

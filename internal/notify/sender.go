@@ -27,6 +27,8 @@ type sender struct {
 	routeNames []string
 	// serving says that its consumer is being read. Other goroutines may look.
 	serving atomic.Bool
+	// mayHaveOrphan tells the alarm that an earlier replica may have left its alert open.
+	mayHaveOrphan atomic.Bool
 
 	// These are made anew each time that serve begins.
 	ledger   *ledger
