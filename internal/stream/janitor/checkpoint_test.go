@@ -310,6 +310,9 @@ func TestAStreamThatStateFillsIsLeftAlone(t *testing.T) {
 			t.Errorf("at %v, a sweep is due after one that freed nothing", fill)
 		}
 	}
+	if !j.mayMakeRoom(t.Context(), usage.With(-usage.MaxBytes/20), last) {
+		t.Error("no sweep is due after someone else has begun to make room")
+	}
 	streamtest.Publish(t, s, events.Deleted("test", node("1", "").Ref))
 	if !j.mayMakeRoom(t.Context(), usage, last) {
 		t.Error("no sweep is due after a delete in a full stream")

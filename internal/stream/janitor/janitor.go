@@ -6,6 +6,7 @@ package janitor
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -27,7 +28,7 @@ const (
 
 	// Once the stream is this full, the oldest history goes until it is that full.
 	trimAbove, trimTo = view.FillHigh, 0.7
-	// regrowth is how much fuller a stream that state fills must get to be swept again.
+	// regrowth is how much a stream that state fills must change in size to be swept again.
 	regrowth = 0.02
 )
 
@@ -83,7 +84,7 @@ func (j Janitor) mayMakeRoom(ctx context.Context, now stream.Usage, last outcome
 	case last.Fill() < trimAbove || !now.Created.Equal(last.Created):
 		return true
 	case !now.Full():
-		return now.Fill() >= last.Fill()+regrowth
+		return math.Abs(now.Fill()-last.Fill()) >= regrowth // it shrinks when a cluster is deleted
 	}
 	info, err := j.Mirror.Stream().Info(ctx, stream.Events)
 	return err == nil && info.State.LastSeq != last.through
