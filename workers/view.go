@@ -17,8 +17,7 @@ type View interface {
 	// Deleted reports whether an object's last event is a delete, as opposed to
 	// there being none. Count on that for ten minutes only: the view then forgets
 	// the delete, unless it is a checkspec's, or that of a node whose runtime
-	// report remains. A process that starts later may not know of a node's delete,
-	// nor of its results'. Deletes that retire a whole cluster do not count.
+	// report remains. Deletes that retire a whole cluster do not count.
 	Deleted(kind events.Kind, name string) bool
 	// List returns the records of a kind, sorted by name.
 	List(kind events.Kind) []*events.Record

@@ -32,8 +32,12 @@ func (s *Stream) Checkpoint(ctx context.Context) error {
 		if info.State.LastSeq < x.head().Through+length {
 			return nil
 		}
+		next, err := s.readSegment(ctx, span{x.head().Through, info.State.LastSeq}, length)
+		if err != nil || next.count == 0 {
+			return err
+		}
 
-		switch err := s.addCheckpoint(ctx, x, info, length); {
+		switch err := s.addCheckpoint(ctx, x, info, next); {
 		case errors.Is(err, ErrFull) && len(x.Checkpoints) > 1:
 			x.dropFirst(len(x.Checkpoints) / 2)
 			if err := s.saveIndex(ctx, &x); err != nil {
@@ -47,8 +51,33 @@ func (s *Stream) Checkpoint(ctx context.Context) error {
 	}
 }
 
-// addCheckpoint extends an index by a segment of at most length events.
-func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.StreamInfo, length uint64) error {
+// A segment is what a first reading has found of the events that the next checkpoint
+// adds. They are read twice, so that no more than their sequences is held in memory.
+type segment struct {
+	checkpoint
+	count uint64
+	// last is each object's last sequence.
+	last map[events.Ref]uint64
+}
+
+// readSegment reads at most length events. The segment ends with the last that has
+// come, since the replica that was read may lack the end of the stream.
+func (s *Stream) readSegment(ctx context.Context, within span, length uint64) (segment, error) {
+	next := segment{last: map[events.Ref]uint64{}}
+	err := s.History(ctx, Query{After: within.after, Through: within.through}, func(record *events.Record) error {
+		next.include(record.Time(), record.Cluster != events.Fleet)
+		next.last[record.Ref], next.Through = record.Sequence, record.Sequence
+		next.count++
+		if next.count == length {
+			return ErrStop
+		}
+		return nil
+	})
+	return next, err
+}
+
+// addCheckpoint extends an index by a segment.
+func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.StreamInfo, next segment) error {
 	if err := s.ensureCheckpoints(ctx, info.Config); err != nil {
 		return err
 	}
@@ -59,33 +88,14 @@ func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.Str
 		}
 	}
 
-	// The segment is read twice, so that no more than its sequences is held in memory.
-	base := x.head()
-	next := checkpoint{Through: info.State.LastSeq}
-	last := map[events.Ref]uint64{}
-	var count uint64
-	err := s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
-		next.include(record.Time(), record.Cluster != events.Fleet)
-		last[record.Ref] = record.Sequence
-		count++
-		if count < length {
-			return nil
-		}
-		next.Through = record.Sequence
-		return ErrStop
-	})
-	if err != nil {
-		return err
-	}
-
-	w := newCheckpointWriter(s, next)
+	base, w := x.head(), newCheckpointWriter(s, next.checkpoint)
 	if base.Through > 0 {
 		parts, err := s.fetchParts(ctx, base, Scope{}.filters())
 		if err != nil {
 			return err
 		}
 		err = x.unpackParts(parts, func(msg Message) error {
-			if record := msg.Record(); last[record.Ref] == 0 {
+			if record := msg.Record(); next.last[record.Ref] == 0 {
 				return w.add(ctx, record)
 			}
 			return nil
@@ -94,14 +104,20 @@ func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.Str
 			return err
 		}
 	}
-	err = s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
-		if last[record.Ref] == record.Sequence {
+	var count uint64
+	err := s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
+		count++
+		if next.last[record.Ref] == record.Sequence {
 			return w.add(ctx, record)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	// An object that one checkpoint lacks would be missing from all that follow.
+	if count != next.count {
+		return fmt.Errorf("one reading gave %d events and the next %d, as when a replica lags", next.count, count)
 	}
 	if err := w.finish(ctx); err != nil {
 		return err

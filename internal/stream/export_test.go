@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,4 +26,28 @@ func (s *Stream) CompareAndAppendAll(ctx context.Context, subjects ...string) (s
 func (m *Mirror) Shed() {
 	m.outlineUnheld(time.Now())
 	m.outlineUnheld(time.Now().Add(2 * linger))
+}
+
+// CheckpointAround makes a first checkpoint, and calls between after the first of its two readings.
+func (s *Stream) CheckpointAround(ctx context.Context, between func()) error {
+	next, err := s.readSegment(ctx, span{0, math.MaxUint64}, minSegment)
+	if err != nil {
+		return err
+	}
+	between()
+	info, err := s.Info(ctx, Events)
+	if err != nil {
+		return err
+	}
+	return s.addCheckpoint(ctx, index{}, info, next)
+}
+
+// Checkpointed returns the last sequence that a reader would take from a checkpoint.
+func (s *Stream) Checkpointed(ctx context.Context) (uint64, error) {
+	info, err := s.Info(ctx, Events)
+	if err != nil {
+		return 0, err
+	}
+	x, err := s.readIndex(ctx, info)
+	return x.head().Through, err
 }

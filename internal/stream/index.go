@@ -74,7 +74,7 @@ func worthIndexing(info *jetstream.StreamInfo) bool {
 // index returns the index for a reader of the stream that info describes. It is
 // empty if there is none, or if it cannot be read or believed.
 func (s *Stream) index(ctx context.Context, info *jetstream.StreamInfo) index {
-	if !worthIndexing(info) || s.unindexed.Load() {
+	if !worthIndexing(info) || s.opts.AllDeletes || s.unindexed.Load() {
 		return index{}
 	}
 	x, err := s.readIndex(ctx, info)

@@ -59,6 +59,9 @@ type Options struct {
 	PutBack bool
 	// Restores admits the connection to a stream whose restore has not finished. See [Restore].
 	Restores bool
+	// AllDeletes has readers do without checkpoints, which leave out the delete events
+	// that no built-in worker needs.
+	AllDeletes bool
 }
 
 // Stream is a connection to the NATS account that holds rollcall's stream. It

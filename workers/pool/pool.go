@@ -60,6 +60,7 @@ func Run(ctx context.Context, role workers.Role, opts Options) error {
 	if where.URL == "" {
 		return errors.New("no NATS server is named: set NATS_URL")
 	}
+	where.AllDeletes = true // for [workers.View.Deleted]
 	s, err := stream.Connect(ctx, where)
 	if err != nil {
 		return err
