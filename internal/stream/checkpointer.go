@@ -64,8 +64,14 @@ type segment struct {
 // come, since the replica that was read may lack the end of the stream.
 func (s *Stream) readSegment(ctx context.Context, within span, length uint64) (segment, error) {
 	next := segment{last: map[events.Ref]uint64{}}
+	latest := map[events.Ref]time.Time{}
+	var end time.Time
 	err := s.History(ctx, Query{After: within.after, Through: within.through}, func(record *events.Record) error {
-		next.include(record.Time(), record.Cluster != events.Fleet)
+		end = record.Time()
+		next.include(end, false)
+		if record.Cluster != events.Fleet && end.After(latest[record.Ref]) {
+			latest[record.Ref] = end
+		}
 		next.last[record.Ref], next.Through = record.Sequence, record.Sequence
 		next.count++
 		if next.count == length {
@@ -73,7 +79,23 @@ func (s *Stream) readSegment(ctx context.Context, within span, length uint64) (s
 		}
 		return nil
 	})
+	next.setApart(latest, end)
 	return next, err
+}
+
+// setApart sets Ahead and LatestInCluster, from each object's latest time and the time of
+// the segment's last event. One outlier would otherwise bar every later checkpoint to
+// a reader of the time before it.
+func (c *checkpoint) setApart(latest map[events.Ref]time.Time, end time.Time) {
+	const most, farLater = 4, time.Minute
+	for ref, moment := range latest {
+		if moment.Sub(end) > farLater && len(c.Ahead) < most {
+			c.Ahead = append(c.Ahead, outlier{ref.Subject(), moment.UTC()})
+		} else {
+			c.include(moment, true)
+		}
+	}
+	c.Ahead = slices.DeleteFunc(c.Ahead, func(o outlier) bool { return !o.Time.After(c.LatestInCluster) })
 }
 
 // addCheckpoint extends an index by a segment.
@@ -226,7 +248,7 @@ func (x *index) prepare(r Removal, alreadyRemoved uint64) {
 	newestLast := slices.Max(append([]uint64{0}, r.Last...))
 	drop := 0
 	for i, c := range x.Checkpoints {
-		if c.Through < newestLast || i == drop && c.LatestInCluster.Before(r.Horizon) && c != x.head() {
+		if c.Through < newestLast || i == drop && c.LatestInCluster.Before(r.Horizon) && i < len(x.Checkpoints)-1 {
 			drop = i + 1
 		}
 	}

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +20,8 @@ const (
 
 	// minSegment is the fewest events between two checkpoints.
 	minSegment = 500
+	// maxRereads is the most objects that a reader of the past reads one by one.
+	maxRereads = 16
 )
 
 // A checkpoint is a copy of the state as of one sequence. The events since the
@@ -29,14 +32,23 @@ type checkpoint struct {
 	// Earliest and Latest bound the times of its segment's events. Times need not
 	// rise with sequences, and after a restore they are not the server's.
 	Earliest, Latest time.Time
-	// LatestInCluster is Latest without the events of [events.Fleet]. A restore puts
-	// one of those, with the present time, before all others.
+	// LatestInCluster is Latest without the objects of Ahead, and without the events of
+	// [events.Fleet]. A restore puts one of those, with the present time, before all others.
 	LatestInCluster time.Time
+	// Ahead are the few objects, if any, with an event that is far later than the rest of
+	// the segment, as from a wrong clock.
+	Ahead []outlier
 	// Records counts what it holds.
 	Records int
 	// First is the sequence of its first message in [Checkpoints], and Contents
 	// that of its last, which lists the others.
 	First, Contents uint64
+}
+
+// An outlier is an object, and the latest time of its events in a segment.
+type outlier struct {
+	Subject string
+	Time    time.Time
 }
 
 // index lists the checkpoints of the stream [Events], so that a reader can start
@@ -129,15 +141,21 @@ func (x index) upTo(sequence uint64) (found checkpoint) {
 }
 
 // before returns the last checkpoint whose clusters' events are all earlier than a
-// moment, or a zero one.
-func (x index) before(moment time.Time) (found checkpoint) {
+// moment, or a zero one. That does not hold for the few subjects that it returns too.
+func (x index) before(moment time.Time) (found checkpoint, except []string) {
 	for _, c := range x.Checkpoints {
-		if !c.LatestInCluster.Before(moment) {
+		more := except
+		for _, o := range c.Ahead {
+			if !o.Time.Before(moment) && !slices.Contains(more, o.Subject) {
+				more = append(more, o.Subject)
+			}
+		}
+		if !c.LatestInCluster.Before(moment) || len(more) > maxRereads {
 			break
 		}
-		found = c
+		found, except = c, more
 	}
-	return found
+	return found, except
 }
 
 // A span is the sequences above after, up to and including through.
@@ -187,6 +205,9 @@ func (x *index) dropFirst(n int) {
 		x.Checkpoints[0].include(c.Earliest, false)
 		x.Checkpoints[0].include(c.Latest, false)
 		x.Checkpoints[0].include(c.LatestInCluster, true)
+		for _, o := range c.Ahead {
+			x.Checkpoints[0].include(o.Time, true)
+		}
 	}
 }
 

@@ -71,12 +71,18 @@ func (s *Stream) readPast(ctx context.Context, scope Scope, at time.Time) (Past,
 	// Where history has holes, an object is known by its later versions, so those are read too.
 	until := slices.MaxFunc([]time.Time{at, horizon, r.limit.until}, time.Time.Compare)
 	var base checkpoint
+	var outliers []string
 	x := s.index(ctx, info)
 	if !horizon.After(at) {
-		base = x.before(at)
+		base, outliers = x.before(at)
+	}
+	for _, subject := range outliers {
+		if ref, err := events.ParseSubject(subject); err == nil && scope.has(ref) {
+			r.outliers = append(r.outliers, ref)
+		}
 	}
 	after, err := s.load(ctx, x, base, scope.narrowFilters(), func(msg Message) error {
-		if record := msg.Record(); record.Cluster != events.Fleet {
+		if record := msg.Record(); !r.readsApart(record.Ref) {
 			r.apply(record)
 		}
 		return nil
@@ -93,6 +99,11 @@ func (s *Stream) readPast(ctx context.Context, scope Scope, at time.Time) (Past,
 	// The fleet has few events, and a checkpoint may hold some that are too late.
 	if err := s.History(ctx, Query{Cluster: events.Fleet}, r.read); err != nil {
 		return Past{}, err
+	}
+	for _, ref := range r.outliers {
+		if err := s.History(ctx, Query{Cluster: ref.Cluster, Kind: ref.Kind, Name: ref.Name}, r.read); err != nil {
+			return Past{}, err
+		}
 	}
 	if err := s.confirm(ctx, x, after); err != nil {
 		return Past{}, err
@@ -142,6 +153,8 @@ type pastReader struct {
 	// begun says that some record is not later.
 	begun bool
 	later map[events.Ref]laterVersions
+	// outliers are objects of which the checkpoint may hold too late a version.
+	outliers []events.Ref
 }
 
 // laterVersions describes an object's versions after the moment.
@@ -158,8 +171,13 @@ func (r *pastReader) apply(record *events.Record) {
 	}
 }
 
+// readsApart reports whether an object's history is read whole, by a query of its own.
+func (r *pastReader) readsApart(ref events.Ref) bool {
+	return ref.Cluster == events.Fleet || slices.Contains(r.outliers, ref)
+}
+
 func (r *pastReader) readOfCluster(record *events.Record) error {
-	if record.Cluster == events.Fleet {
+	if r.readsApart(record.Ref) {
 		return nil
 	}
 	return r.read(record)

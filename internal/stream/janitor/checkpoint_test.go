@@ -318,3 +318,27 @@ func TestAStreamThatStateFillsIsLeftAlone(t *testing.T) {
 		t.Error("no sweep is due after a delete in a full stream")
 	}
 }
+
+func TestAnEventAheadOfItsTimeChangesNoAnswerAndCostsLittle(t *testing.T) {
+	t.Parallel()
+	const n = 3000
+	s, list := streamtest.New(t), churn(rand.New(rand.NewPCG(9, 10)), n)
+	list[100] = aged(node("early", "A"), n*time.Minute)
+	list[200] = node("early", "B")
+	list[700] = aged(node("wrong-clock", "A"), -time.Hour)
+	list[499].Time, list[999].Time = time.Now().Add(-(n-499)*time.Minute), time.Now().Add(-(n-999)*time.Minute) // not late ones
+	store(t, s, list)
+	must(t, s.Checkpoint(t.Context()))
+
+	at := time.Now().Add(-time.Hour)
+	var past stream.Past
+	var err error
+	cost := delivered(s, func() { past, err = s.SnapshotAt(t.Context(), stream.Scope{}, at) })
+	must(t, err)
+	if got, want := describe(past.View), describe(replayed(streamtest.History(t, s, stream.Query{}), at, "")); got != want {
+		t.Errorf("the state is\n%s, want\n%s", got, want)
+	}
+	if cost > n/2 {
+		t.Errorf("it took %d messages", cost)
+	}
+}
