@@ -47,8 +47,8 @@ func (w *worker) reconcileNode(ctx context.Context, name string) error {
 		return err
 	}
 	w.Queue.AddAfter(nodeKey(name), w.untilNextProbe(first, start))
-	if m.probesOften(start) {
-		w.Queue.AddAfter(nodeKey(name), w.Interval/3)
+	if m.probesOften() {
+		w.Queue.AddAfter(nodeKey(name), w.Interval/4)
 	}
 
 	// The node may have changed meanwhile, and then its key is queued again.

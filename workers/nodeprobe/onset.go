@@ -20,20 +20,26 @@ func (m *monitor) onset(start time.Time, before parts) time.Time {
 	switch recovered := before.failed(); {
 	case last.IsZero(), before.failed() == m.parts.failed():
 		return time.Time{}
-	case recovered && now.Sub(start) > m.FailAfter/3:
+	case recovered && now.Sub(start) > m.FailAfter/5:
 		return stamp(now) // it came back while the probe was waiting
-	case !recovered && closed.After(last) && closed.Before(start):
+	case recovered:
+		start = now // or in the probe's first moments
+	case closed.After(last) && closed.Before(start):
 		return stamp(closed)
 	}
 	// It can be any moment between the two probes, and the middle is least wrong.
 	return stamp(start.Add(-min(start.Sub(last), m.Interval) / 2))
 }
 
-// probesOften reports whether the probe that began at start failed at once. The next
-// one then comes sooner, so that the end of the downtime is known more closely. A
-// probe that hangs needs no help: it is under way most of the time.
-func (m *monitor) probesOften(start time.Time) bool {
-	if !m.parts.failed() || time.Since(start) >= m.Interval/3 {
+// coarseInterval is the interval from which failures are not dated closely, since
+// whoever sets it wants few probes.
+const coarseInterval = 10 * time.Second
+
+// probesOften reports whether the node is down, and its next probe is to come within a
+// quarter of the interval. The start of a freeze is known to half an interval, which is
+// 1.5 s by default. For its length to be right to 2 s, its end must be known to 0.5 s.
+func (m *monitor) probesOften() bool {
+	if !m.parts.failed() || m.Interval >= coarseInterval {
 		return false
 	}
 	last := m.lastVerdict(m.name, m.target)

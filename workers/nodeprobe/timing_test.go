@@ -44,6 +44,35 @@ func TestHowSoonAFaultIsNoticed(t *testing.T) {
 	}
 }
 
+// A freeze closes no connection, so it is the hardest outage to date.
+func TestAFreezeIsMeasuredToTwoSeconds(t *testing.T) {
+	for phase := time.Duration(0); phase < 3*time.Second; phase += 150 * time.Millisecond {
+		for length := 10 * time.Second; length < 13*time.Second; length += 150 * time.Millisecond {
+			scenario(t, 2, func(t *testing.T, w *world) {
+				w.Advance(10*time.Second + phase)
+				thaw := time.Now().Add(length)
+				w.kubelet("n1", func(path string) (nodes.Reply, error) {
+					if time.Until(thaw) >= timeout {
+						return frozen(path)
+					}
+					time.Sleep(time.Until(thaw))
+					return serving(path)
+				})
+				w.Advance(20 * time.Second)
+				var began time.Time
+				for _, event := range w.Published() {
+					if p, ok := event.Data.(events.Probe); ok && p.Verdict.Failing() {
+						began = p.Onset
+					}
+				}
+				if got := w.probe("n1").Onset.Sub(began); (got - length).Abs() > 2*time.Second {
+					t.Errorf("a freeze of %s is measured as %s", length, got)
+				}
+			})
+		}
+	}
+}
+
 func TestNodesAreProbedOnSchedule(t *testing.T) {
 	scenario(t, 1, func(t *testing.T, w *world) {
 		w.Advance(5 * time.Minute)

@@ -113,6 +113,7 @@ func TestAvailabilityAgreesWithADrill(t *testing.T) {
 
 	truth := make([]float64, len(c.nodes))
 	var outages sync.WaitGroup
+	noticed := make(chan struct{})
 	for i, node := range c.nodes[:6] {
 		outages.Go(func() {
 			time.Sleep(time.Duration(i) * 700 * time.Millisecond)
@@ -122,13 +123,20 @@ func TestAvailabilityAgreesWithADrill(t *testing.T) {
 			} else {
 				node.Kubelet.Freeze()
 			}
-			time.Sleep(10*time.Second + time.Duration(i)*1300*time.Millisecond)
+			<-noticed
+			time.Sleep(time.Duration(i) * 1300 * time.Millisecond)
 			if err := node.Kubelet.Revive(); err != nil {
 				t.Error(err)
 			}
 			truth[i] = time.Since(began).Seconds()
 		})
 	}
+	// However slow the machine, no outage ends before it is part of an incident.
+	eventually.True(t, "each of the six nodes to be in an incident", func() bool {
+		rows, err := binary.Decode[availability.Row](binary.Run(t, c.with("availability", "--by", "node", "-o", "json")...))
+		return err == nil && len(slices.DeleteFunc(rows, func(row availability.Row) bool { return row.Incidents == 0 })) >= 6
+	})
+	close(noticed)
 	outages.Wait()
 	c.awaitReasons(healthy)
 
