@@ -25,6 +25,13 @@ const (
 	// recent is how old trouble may be for its history to be read. A new worker
 	// would otherwise read it again for everything that is open.
 	recent = time.Hour
+	// evictedAfter is when Kubernetes, by default, replaces the pods of a failed node.
+	// A later read would find every workload whole.
+	evictedAfter = 5 * time.Minute
+	// A read of pods that fails is made readTries times, readAgainAfter apart. The node
+	// that failed may have taken an API server, or the cluster's watcher, with it.
+	readTries      = 3
+	readAgainAfter = 20 * time.Second
 )
 
 // inquiry is what is found out about an open incident beyond the view: what ran on
@@ -35,6 +42,16 @@ type inquiry struct {
 	incident events.Incident
 	// read has the objects whose history was read. Only the background uses it.
 	read map[events.Ref]bool
+	// failed is the read of pods that is to be made again. Only the background uses it.
+	failed failedRead
+}
+
+type failedRead struct {
+	nodes []string
+	tries int
+	due   time.Time
+	// unknown is what the impact lacked apart from this read.
+	unknown string
 }
 
 // addInquiries puts what has been found out into an assessment's incidents, and
@@ -108,8 +125,16 @@ func (w *worker) findImpact(ctx context.Context, q *inquiry) {
 			nodes = append(nodes, node)
 		}
 	}
-	if len(nodes) == 0 {
+	again := q.failed
+	if len(nodes) == 0 && (again.tries == 0 || time.Now().Before(again.due)) {
 		return
+	}
+	impact.Nodes = slices.Sorted(slices.Values(slices.Concat(impact.Nodes, nodes)))
+	if again.tries > 0 {
+		nodes, impact.Unknown = append(nodes, again.nodes...), again.unknown
+	}
+	if slices.ContainsFunc(nodes, w.failedLongAgo) {
+		impact.Unknown = "pods were read more than 5 minutes after their node failed, and may have been replaced by then"
 	}
 	var failing []string
 	for _, record := range w.View.List(events.KindProbe) {
@@ -119,9 +144,13 @@ func (w *worker) findImpact(ctx context.Context, q *inquiry) {
 	}
 
 	impact.Read = cmp.Or(impact.Read, time.Now().UTC().Truncate(time.Millisecond))
-	impact.Nodes = slices.Sorted(slices.Values(slices.Concat(impact.Nodes, nodes)))
 	workloads, err := w.config.Workloads(ctx, w.Cluster, nodes, failing)
+	q.failed = failedRead{}
 	if err != nil {
+		if tries := again.tries + 1; tries < readTries {
+			q.failed = failedRead{nodes: nodes, tries: tries, due: time.Now().Add(readAgainAfter), unknown: impact.Unknown}
+			time.AfterFunc(readAgainAfter, func() { retry.Wake(w.inquire) })
+		}
 		impact.Unknown = text.Excerpt(err.Error(), 300)
 	}
 	impact = findings.WithWorkloads(impact, workloads)
@@ -131,6 +160,11 @@ func (w *worker) findImpact(ctx context.Context, q *inquiry) {
 func (w *worker) isFailing(node string) bool {
 	probe := workers.Get[events.Probe](w.View, node).Value
 	return probe != nil && probe.Verdict.Failing()
+}
+
+func (w *worker) failedLongAgo(node string) bool {
+	probe := workers.Get[events.Probe](w.View, node).Value
+	return probe != nil && !probe.Since.IsZero() && time.Since(probe.Since) > evictedAfter
 }
 
 // findPrecursors reads, once for each object, what changed just before its trouble.

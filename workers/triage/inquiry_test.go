@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -72,6 +74,50 @@ func TestAnIncidentNeverWaitsForItsPods(t *testing.T) {
 	})
 }
 
+func TestAFailedReadOfPodsIsMadeAgain(t *testing.T) {
+	for name, tc := range map[string]struct {
+		failures, wantReads, wantWorkloads int
+		wantUnknown                        string
+	}{
+		"the API server comes back": {failures: 2, wantReads: 3, wantWorkloads: 1},
+		"it stays away":             {failures: 99, wantReads: 3, wantUnknown: "refused"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var reads atomic.Int64
+			c := newCluster(t, triage.Config{Workloads: func(_ context.Context, _ string, nodes, _ []string) ([]events.Workload, error) {
+				if int(reads.Add(1)) <= tc.failures {
+					return nil, errors.New("refused")
+				}
+				return []events.Workload{{Namespace: "shop", Name: "web", Nodes: nodes, Pods: 1}}, nil
+			}})
+			c.fail("a0")
+			for range 5 {
+				c.onlyIncident()
+				c.Advance(30 * time.Second)
+			}
+			got := c.onlyIncident().Impact
+			if int(reads.Load()) != tc.wantReads || got.Unknown != tc.wantUnknown || len(got.Workloads) != tc.wantWorkloads || len(got.Nodes) != 1 {
+				t.Errorf("%s: after %d reads, the impact is %+v", name, reads.Load(), got)
+			}
+		})
+	}
+}
+
+// As when rollcall starts, or is upgraded, in the middle of an outage.
+func TestALateReadOfPodsDoesNotSayThatNobodyWasHit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, triage.Config{Workloads: func(context.Context, string, []string, []string) ([]events.Workload, error) {
+			return nil, nil
+		}})
+		probe := events.Probe{Verdict: events.VerdictUnreachable, Result: carrying(events.KindNode, "KubeletUnreachable", events.SeverityCritical)}
+		probe.Since = time.Now().Add(-time.Hour)
+		c.Put("a0", probe)
+		if got := c.onlyIncident().Impact; !strings.Contains(got.Unknown, "may have been replaced") {
+			t.Errorf("the impact is %+v", got)
+		}
+	})
+}
+
 func TestPlannedWorkReadsNoPods(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, triage.Config{Workloads: func(context.Context, string, []string, []string) ([]events.Workload, error) {
@@ -111,6 +157,30 @@ func TestAnIncidentKeepsItsTimesAndWhatChangedBefore(t *testing.T) {
 		}
 		if len(got.Precursors) != 1 || got.Precursors[0].Change != "kernelVersion: 6.8 -> 6.9" {
 			t.Errorf("the precursors are %+v", got.Precursors)
+		}
+	})
+}
+
+func TestWhatNodesSharedOutlastsTheirRollback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, triage.Config{})
+		install := func(kernel string, names ...string) {
+			for _, name := range names {
+				c.Put(name, events.Node{Zone: name[:1], Ready: events.StatusTrue, KernelVersion: kernel})
+			}
+		}
+		upgraded := []string{"a0", "a1", "b0", "b1", "c0", "c1"}
+		install("6.8", nodes("abc")...)
+		install("6.9", upgraded...)
+		c.fail(upgraded...)
+		want := c.onlyIncident().Shared
+		for _, name := range upgraded {
+			install("6.8", name)
+			c.heal(name)
+			c.onlyIncident()
+		}
+		if got := c.onlyIncident().Shared; len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("they shared %v, and afterwards it says %v", want, got)
 		}
 	})
 }

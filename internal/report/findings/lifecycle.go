@@ -92,7 +92,12 @@ func (g *gathering) setNodes(i *events.Incident, d *draft) {
 	}
 	slices.Sort(i.Nodes)
 	i.MoreNodes = max(more, d.was.MoreNodes)
-	i.Shared = g.sharedBy(union(i.Nodes, d.nodes))
+	// Nodes come back by being replaced or rolled back, which removes what they shared.
+	subsiding := len(i.Nodes) == len(d.was.Nodes) && len(d.nodes) < len(i.Nodes)+i.MoreNodes
+	i.Shared = d.was.Shared
+	if !subsiding || len(i.Shared) == 0 {
+		i.Shared = g.sharedBy(union(i.Nodes, d.nodes))
+	}
 
 	pools, zones := map[string]bool{}, map[string]bool{}
 	i.Pool, i.Zone = d.was.Pool, d.was.Zone // if the nodes are gone

@@ -130,6 +130,8 @@ func (d *draft) shared() {
 		d.list(traits)
 	case len(i.Nodes) == 1:
 		d.block("Only one node was part of it.")
+	case len(i.Nodes) == 2:
+		d.block("Two nodes are too few to tell.")
 	default:
 		d.block("Nothing set them apart from the healthy nodes.")
 	}

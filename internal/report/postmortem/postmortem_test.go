@@ -47,6 +47,16 @@ func TestDraft(t *testing.T) {
 	}
 }
 
+func TestTwoNodesAreNotSaidToBeLikeTheOthers(t *testing.T) {
+	e := outage(func(s string) string { return s })
+	i := e.Item.(report.Incident)
+	i.Nodes, i.Shared = i.Nodes[:2], nil // triage compares three or more
+	e.Item = i
+	if draft := Draft(e); !strings.Contains(draft, "too few to tell") {
+		t.Error(draft)
+	}
+}
+
 // outsideCode returns a line without its code spans, by the rule of CommonMark.
 func outsideCode(line string) string {
 	var out strings.Builder
