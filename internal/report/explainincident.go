@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/report/availability"
 	"github.com/rollcall/rollcall/internal/report/findings"
 	"github.com/rollcall/rollcall/internal/report/reasons"
 	"github.com/rollcall/rollcall/internal/text"
@@ -106,7 +107,10 @@ func (c *scope) noteGaps(ctx context.Context, e *Explanation, i Incident) {
 	if err != nil {
 		e.Notes = append(e.Notes, fmt.Sprintf("Whether rollcall was watching all the time could not be read: %v.", err))
 	}
-	for _, gap := range gaps {
+	elsewhere := func(gap availability.Gap) bool {
+		return len(i.Nodes) > 0 && !slices.ContainsFunc(i.Nodes, gap.Part.Has)
+	}
+	for _, gap := range availability.Flatten(slices.DeleteFunc(gaps, elsewhere)) {
 		from, until := time.UnixMilli(gap.From).UTC(), time.UnixMilli(gap.Until).UTC()
 		// Trouble that began in a gap is noticed just after it.
 		if from.Before(cmp.Or(i.Closed, c.Now)) && until.Add(time.Minute).After(i.Opened) {

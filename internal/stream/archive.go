@@ -88,13 +88,31 @@ func (s *Stream) ReadArchive(ctx context.Context, filter string, since time.Time
 	defer running.Wait()
 	defer stop(nil)
 	running.Go(func() {
-		if err := c.drain(ctx, c.stream.State.LastSeq); err != nil {
+		if err := s.drainArchive(ctx, c); err != nil {
 			stop(err)
 		}
 		stop(errEnd)
 	})
 	if err := c.run(ctx, handle); !errors.Is(err, errEnd) {
 		return err
+	}
+	return nil
+}
+
+// drainArchive waits until a consumer has reached an end that has stopped moving. A
+// message that is replaced during a reading moves to the end, and would be missed.
+func (s *Stream) drainArchive(ctx context.Context, c *consumer) error {
+	const rounds = 10 // a storm of notices must not hold a reader for good
+	last := c.stream.State.LastSeq
+	for range rounds {
+		if err := c.drain(ctx, last); err != nil {
+			return err
+		}
+		info, err := s.Info(ctx, Archive)
+		if err != nil || info.State.LastSeq == last {
+			return err
+		}
+		last = info.State.LastSeq
 	}
 	return nil
 }
@@ -144,11 +162,16 @@ func (s *Stream) ArchivedSubjects(ctx context.Context, filter string) (subjects 
 
 // PurgeArchived removes the archive's messages that match a filter.
 func (s *Stream) PurgeArchived(ctx context.Context, filter string) error {
+	return s.PurgeArchivedBefore(ctx, filter, 0)
+}
+
+// PurgeArchivedBefore is [Stream.PurgeArchived] for the messages before a sequence. Zero means all.
+func (s *Stream) PurgeArchivedBefore(ctx context.Context, filter string, sequence uint64) error {
 	handle, err := s.handle(ctx, Archive)
 	if err != nil {
 		return err
 	}
 	return s.Call(ctx, api("STREAM.PURGE", Archive), func(ctx context.Context) error {
-		return handle.Purge(ctx, jetstream.WithPurgeSubject(filter))
+		return handle.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(sequence))
 	})
 }

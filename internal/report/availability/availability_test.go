@@ -15,7 +15,7 @@ import (
 
 func TestGapsAreUnknownAndStepsAddUp(t *testing.T) {
 	q := Query{Since: time.Unix(0, 0), Until: time.Unix(100, 0), By: ByNode, Steps: 2}
-	tally := NewTally(q, "prod", 0, []Gap{{45_000, 60_000}, {40_000, 50_000}, {95_000, 200_000}})
+	tally := NewTally(q, "prod", 0, []Gap{{From: 45_000, Until: 60_000}, {From: 40_000, Until: 50_000}, {From: 95_000, Until: 200_000}})
 	tally.Add(Span{Node: "a", State: Up, From: 10_000, Until: 55_000})
 	tally.Add(Span{Node: "a", State: Unplanned, From: 55_000})
 	tally.Add(Span{Node: "later", State: Up, From: 100_000})
@@ -84,7 +84,7 @@ func FuzzPage(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, stored []byte) {
 		var page Page
 		if gob.NewDecoder(bytes.NewReader(stored)).Decode(&page) == nil {
-			tally := NewTally(Query{Since: time.Unix(0, 0), Until: time.Unix(1, 0), Steps: 3}, "prod", 0, []Gap{{2, 6}})
+			tally := NewTally(Query{Since: time.Unix(0, 0), Until: time.Unix(1, 0), Steps: 3}, "prod", 0, []Gap{{From: 2, Until: 6}})
 			_ = page.Each(true, tally.Add) // it must not panic
 		}
 	})

@@ -45,7 +45,7 @@ const briefUnknown = 5 * time.Second
 type Book struct {
 	// Closed are the spans that have ended, in the order in which they did.
 	Closed []Span
-	// Gaps are sorted, and do not overlap.
+	// Gaps are as [Merge] returns them.
 	Gaps []Gap
 	// Floor is the earliest that a node which is not in the book may begin. It keeps
 	// a node that comes back from counting twice, once its spans have been taken out.

@@ -4,73 +4,92 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/events"
 )
 
 // Page is spans in the form in which they are stored, with encoding/gob. A year of
 // a large fleet has millions, so they are numbers, and the names of the nodes are
-// packed apart: only a question by node has to unpack them.
+// packed apart: most questions do not have to unpack them.
 type Page struct {
 	// Texts are the pools, zones and incidents.
 	Texts []string
 	// Numbers has seven for each span: its state; its pool, zone and incident, as
-	// indexes of Texts; the size of its node's name; its end, less that of the span
-	// before; and its length. A span that goes on ends where it begins.
+	// indexes of Texts; its node, as an index of NameSizes; its end, less that of the
+	// span before; and its length. A span that goes on ends where it begins.
 	Numbers []int64
-	// Names has the name of each span's node, one after the other, gzipped.
-	Names []byte
+	// Names has the name of each node, one after the other, gzipped.
+	Names     []byte
+	NameSizes []int
 }
 
 const numbersPerSpan = 7
 
+// table numbers texts in the order in which it first sees them.
+type table struct {
+	texts   []string
+	indexes map[string]int64
+}
+
+func (t *table) index(text string) int64 {
+	if _, ok := t.indexes[text]; !ok {
+		t.indexes[text] = int64(len(t.texts))
+		t.texts = append(t.texts, text)
+	}
+	return t.indexes[text]
+}
+
 // NewPage returns a page that holds spans.
 func NewPage(spans []Span) Page {
 	var p Page
-	indexes := map[string]int64{}
-	index := func(text string) int64 {
-		if _, ok := indexes[text]; !ok {
-			indexes[text] = int64(len(p.Texts))
-			p.Texts = append(p.Texts, text)
-		}
-		return indexes[text]
-	}
-	var names []byte
+	texts, nodes := table{indexes: map[string]int64{}}, table{indexes: map[string]int64{}}
 	var before int64
 	for _, s := range spans {
 		end := max(s.From, s.Until)
-		p.Numbers = append(p.Numbers, int64(s.State), index(s.Pool), index(s.Zone), index(s.Incident), int64(len(s.Node)), end-before, end-s.From)
-		names, before = append(names, s.Node...), end
+		p.Numbers = append(p.Numbers,
+			int64(s.State), texts.index(s.Pool), texts.index(s.Zone), texts.index(s.Incident), nodes.index(s.Node), end-before, end-s.From)
+		before = end
 	}
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
-	_, _ = zipped.Write(names) // a buffer takes all
+	for _, name := range nodes.texts {
+		_, _ = io.WriteString(zipped, name) // a buffer takes all
+		p.NameSizes = append(p.NameSizes, len(name))
+	}
 	_ = zipped.Close()
-	p.Names = packed.Bytes()
+	p.Texts, p.Names = texts.texts, packed.Bytes()
 	return p
 }
 
 var errDamaged = errors.New("its spans are damaged")
 
-func (p Page) unpackNames() (string, error) {
-	var names strings.Builder
+func (p Page) unpackNames() ([]string, error) {
 	zipped, err := gzip.NewReader(bytes.NewReader(p.Names))
-	if err == nil {
-		_, err = io.Copy(&names, io.LimitReader(zipped, int64(len(p.Numbers)/numbersPerSpan+1)*events.MaxNameBytes))
+	if err != nil {
+		return nil, errDamaged
 	}
-	return names.String(), err
+	unpacked, err := io.ReadAll(io.LimitReader(zipped, int64(len(p.NameSizes)+1)*events.MaxNameBytes))
+	if err != nil {
+		return nil, errDamaged
+	}
+	names, rest := make([]string, len(p.NameSizes)), string(unpacked)
+	for i, size := range p.NameSizes {
+		if size < 0 || size > len(rest) {
+			return nil, errDamaged
+		}
+		names[i], rest = rest[:size], rest[size:]
+	}
+	return names, nil
 }
 
 // Each hands over the page's spans, in order. They name their nodes only if named is set.
 func (p Page) Each(named bool, handle func(Span)) (err error) {
-	var names string
+	var names []string
 	if named {
 		if names, err = p.unpackNames(); err != nil {
-			return fmt.Errorf("%w: %w", errDamaged, err)
+			return err
 		}
 	}
 	if len(p.Numbers)%numbersPerSpan != 0 {
@@ -78,8 +97,8 @@ func (p Page) Each(named bool, handle func(Span)) (err error) {
 	}
 	var end int64
 	for n := range slices.Chunk(p.Numbers, numbersPerSpan) {
-		state, pool, zone, incident, size, step, length := State(n[0]), n[1], n[2], n[3], n[4], n[5], n[6]
-		if slices.Min(n[:5]) < 0 || state >= stateCount || max(pool, zone, incident) >= int64(len(p.Texts)) || named && size > int64(len(names)) {
+		state, pool, zone, incident, node, step, length := State(n[0]), n[1], n[2], n[3], n[4], n[5], n[6]
+		if slices.Min(n[:5]) < 0 || state >= stateCount || max(pool, zone, incident) >= int64(len(p.Texts)) || node >= int64(len(p.NameSizes)) {
 			return errDamaged
 		}
 		end += step
@@ -88,7 +107,7 @@ func (p Page) Each(named bool, handle func(Span)) (err error) {
 			span.Until = end
 		}
 		if named {
-			span.Node, names = names[:size], names[size:]
+			span.Node = names[node]
 		}
 		handle(span)
 	}

@@ -3,7 +3,6 @@ package availability
 import (
 	"cmp"
 	"slices"
-	"sort"
 	"time"
 )
 
@@ -13,8 +12,7 @@ type Tally struct {
 	cluster string
 	// from and until are the part of the query's window that counts.
 	from, until int64
-	// gaps are sorted, and do not overlap.
-	gaps []Gap
+	gaps        gapIndex
 	// edges are the moments at which the steps begin, and the end of the last.
 	edges []int64
 	sums  map[string]*sum
@@ -31,13 +29,16 @@ type sum struct {
 // in a gap is unknown, whatever the verdicts said.
 func NewTally(q Query, cluster string, horizon int64, gaps []Gap) *Tally {
 	since, until := q.Since.UnixMilli(), q.Until.UnixMilli()
-	t := &Tally{query: q, cluster: cluster, from: max(since, horizon), until: until, gaps: Merge(gaps), sums: map[string]*sum{}}
+	t := &Tally{query: q, cluster: cluster, from: max(since, horizon), until: until, gaps: newGapIndex(gaps, since, until), sums: map[string]*sum{}}
 	steps := int64(max(q.Steps, 1))
 	for i := range steps + 1 {
 		t.edges = append(t.edges, since+(until-since)*i/steps)
 	}
 	return t
 }
+
+// NeedsNames reports whether the spans that it is given must name their nodes.
+func (t *Tally) NeedsNames() bool { return t.query.By == ByNode || len(t.gaps.splits) > 0 }
 
 // Add counts the part of a span that lies in the window.
 func (t *Tally) Add(span Span) {
@@ -52,11 +53,7 @@ func (t *Tally) Add(span Span) {
 		}
 		s.incidents[span.Incident] = true
 	}
-	first := sort.Search(len(t.gaps), func(i int) bool { return t.gaps[i].Until > from })
-	for _, gap := range t.gaps[first:] {
-		if gap.From >= until {
-			break
-		}
+	for _, gap := range t.gaps.during(span.Node, from, until) {
 		t.spread(s, span.State, from, gap.From)
 		t.spread(s, Unknown, max(from, gap.From), min(until, gap.Until))
 		from = gap.Until

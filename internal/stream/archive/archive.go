@@ -24,6 +24,7 @@ import (
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/workers"
 )
 
 // Archive is the archive of a stream. It is a report.Archive.
@@ -53,15 +54,15 @@ type position struct {
 	// Created tells the stream from one that a wipe or a restore has put in its place.
 	Created  time.Time `json:"created"`
 	Sequence uint64    `json:"sequence"`
-	// Lost is what the stream had lost to damage. A loss may make it use sequences again.
-	Lost string `json:"lost,omitempty"`
+	// Loss is when the stream last lost events to damage. That may make it use sequences again.
+	Loss time.Time `json:"loss,omitzero"`
 	// Time is when that was the end of history.
 	Time time.Time `json:"time"`
 }
 
 // leadsTo reports whether history goes on from p to a later position.
 func (p position) leadsTo(end position) bool {
-	return p.Created.Equal(end.Created) && p.Sequence <= end.Sequence && (end.Lost == "" || end.Lost == p.Lost)
+	return p.Created.Equal(end.Created) && p.Sequence <= end.Sequence && !end.Loss.After(p.Loss)
 }
 
 // backlog is the part of history that the archive does not have yet.
@@ -89,8 +90,24 @@ func (a Archive) end(ctx context.Context) (position, error) {
 	if err != nil {
 		return position{}, err
 	}
-	lost, err := a.Stream.Lost(ctx)
-	return position{Created: info.Created, Sequence: info.State.LastSeq, Lost: lost, Time: now}, err
+	loss, err := a.lastLoss(ctx)
+	return position{Created: info.Created, Sequence: info.State.LastSeq, Loss: loss, Time: now}, err
+}
+
+// lastLoss returns when a loss was last recorded, as far as history tells. The present
+// pause would not do, as a person may resume before the keeper next looks.
+func (a Archive) lastLoss(ctx context.Context) (at time.Time, err error) {
+	pause := stream.PauseAll()
+	if last, err := a.Stream.Last(ctx, pause); last == nil {
+		return at, err
+	}
+	err = a.Stream.History(ctx, stream.Query{Cluster: pause.Cluster, Kind: pause.Kind, Name: pause.Name}, func(record *events.Record) error {
+		if value := workers.Decode[events.Pause](record).Value; value != nil && value.Lost != "" {
+			at = record.Stored
+		}
+		return nil
+	})
+	return at, err
 }
 
 // read hands over a backlog's records of some clusters, and of one kind or all.

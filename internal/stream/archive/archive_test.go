@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -13,9 +14,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/report/availability"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -180,6 +183,26 @@ func TestGapsOutlastHistory(t *testing.T) {
 	s.wantSeconds(availability.ByNode, 300*time.Second, map[string]availability.Seconds{"a": {Up: 200, Unknown: 100}})
 }
 
+func TestAGapInOnePartitionConcernsOnlyItsNodes(t *testing.T) {
+	s := newStory(t, time.Hour)
+	var spans []availability.Span
+	for i := range pageSpans + 100 { // on a page, and in the book
+		name := []string{"a", "b"}[i%2]
+		from := s.start.Add(time.Duration(i/2) * time.Second).UnixMilli()
+		spans = append(spans, availability.Span{Node: name, Pool: name, State: availability.Up, From: from, Until: from + 1000})
+	}
+	must(t, s.Import(t.Context(), "prod", spans))
+	gap := func(from, to time.Duration, partitions int, affected ...int) {
+		s.put(to, "nodeprobe", events.Gap{Role: "nodeprobe", From: s.start.Add(from), To: s.start.Add(to), Partitions: partitions, Affected: affected})
+	}
+	gap(10*time.Second, 50*time.Second, 16, roster.Partition("a", 16))
+	gap(40*time.Second, 70*time.Second, 0)
+	for range 2 { // before the keeper has run, and after
+		s.wantSeconds(availability.ByPool, 100*time.Second, map[string]availability.Seconds{"a": {Up: 40, Unknown: 60}, "b": {Up: 70, Unknown: 30}})
+		s.keep()
+	}
+}
+
 func TestTheTimeSinceABackupIsUnobserved(t *testing.T) {
 	s := newStory(t, time.Hour)
 	s.put(0, "a", events.Node{}, up)
@@ -298,4 +321,96 @@ func TestAFullArchiveDropsItsOldest(t *testing.T) {
 	s.wantIncidents(report.Query{Name: ids[0]})
 	s.wantIncidents(report.Query{Name: ids[119]}, ids[119])
 	s.wantIncidents(report.Query{Name: ids[80]}, ids[80])
+}
+
+func TestAFullArchiveDropsMinorIncidentsFirst(t *testing.T) {
+	s := newStory(t, 300*day)
+	s.Stream = streamtest.Connect(t, stream.Options{URL: streamtest.Server(t), MaxBytes: 8 << 20})
+	old := s.incident(0)
+	for i := range 80 { // 16 MB, for an archive of 16 MiB
+		s.put(299*day, fmt.Sprint("routine-", i), events.Incident{
+			Reason: "Large", Severity: events.SeverityInfo, Closed: s.start.Add(299 * day), Summary: strings.Repeat("x", 200_000),
+		})
+		if i%5 == 4 {
+			s.keep()
+			s.forget()
+		}
+	}
+	s.wantIncidents(report.Query{Name: old}, old)
+}
+
+func TestABookMayBeLargerThanAMessage(t *testing.T) {
+	s, random := newStory(t, time.Hour), rand.New(rand.NewPCG(1, 2))
+	spans := make([]availability.Span, 25_000)
+	for i := range spans {
+		name := fmt.Sprintf("%x-%x-%x-%x", random.Uint64(), random.Uint64(), random.Uint64(), random.Uint64())
+		spans[i] = availability.Span{Node: name, State: availability.Up, From: s.start.UnixMilli()}
+	}
+	must(t, s.Import(t.Context(), "prod", spans))
+	info := func() jetstream.StreamState {
+		info, err := s.Stream.Info(t.Context(), stream.Archive)
+		must(t, err)
+		return info.State
+	}
+	once := info().Bytes
+	if once <= uint64(s.Stream.Conn().MaxPayload()) {
+		t.Fatalf("the book has only %d bytes", once)
+	}
+
+	// A keeper that stops part way leaves the old version standing.
+	must(t, s.Stream.Append(t.Context(), &nats.Msg{Subject: subject("prod", "book"), Data: []byte{firstPiece, 1, 2}}))
+	s.put(0, "one more", events.Node{}, up)
+	s.keep()
+	s.forget()
+	s.wantSeconds(availability.ByCluster, time.Second, map[string]availability.Seconds{"prod": {Up: 25_001}})
+	if now := info().Bytes; now > once+once/10 {
+		t.Errorf("the archive grew from %d to %d bytes", once, now)
+	}
+}
+
+// A backup reads for seconds, in which the keeper may move every book to the end.
+func TestAReadingFindsWhatIsReplacedUnderIt(t *testing.T) {
+	s := newStory(t, 0)
+	must(t, s.Stream.EnsureArchive(t.Context()))
+	must(t, s.Stream.Append(t.Context(), replacing(subject("a", "book"), []byte("old"))))
+	var read []string
+	must(t, s.Stream.ReadArchive(t.Context(), subject("", "book"), time.Time{}, func(msg stream.Message) error {
+		read = append(read, string(msg.Body))
+		if len(read) > 1 {
+			return nil
+		}
+		return s.Stream.Append(t.Context(), replacing(subject("a", "book"), []byte("new")), replacing(subject("b", "book"), []byte("new")))
+	}))
+	if want := []string{"old", "new", "new"}; !slices.Equal(read, want) {
+		t.Errorf("it read %q, want %q", read, want)
+	}
+}
+
+// After a loss the stream may give out a sequence again, which the keeper has read past.
+func TestALossIsNoticedThoughSomeoneHasResumed(t *testing.T) {
+	s := newStory(t, time.Hour)
+	s.put(0, "a", events.Node{}, up)
+	s.keep()
+	s.publish(0, events.Changed("test", events.Fleet, events.Self, events.Pause{Reason: "lost", Lost: "3 events"}))
+	s.publish(0, events.Deleted("test", stream.PauseAll()))
+	s.put(0, "a", down)
+	id := s.incident(55 * time.Minute)
+
+	// Leave the cursor as if it had read other events up to here.
+	b, err := s.backlog(t.Context())
+	must(t, err)
+	ahead := b.cursor
+	ahead.Sequence = b.end.Sequence
+	cursor, err := json.Marshal(ahead)
+	must(t, err)
+	must(t, s.Stream.Append(t.Context(), replacing(subject(events.Fleet, "cursor"), cursor)))
+
+	s.keep()
+	s.forget()
+	s.wantIncidents(report.Query{}, id)
+	answer, err := s.Availability(t.Context(), availability.Query{Since: s.start.Add(2 * time.Hour), Until: s.start.Add(3 * time.Hour)}, nil)
+	must(t, err)
+	if len(answer.Items) != 1 || answer.Items[0].Seconds != (availability.Seconds{Unplanned: 3600}) {
+		t.Errorf("the node should be down, and the rows are %+v", answer.Items)
+	}
 }

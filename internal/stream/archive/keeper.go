@@ -25,8 +25,7 @@ const (
 	day       = 24 * time.Hour
 )
 
-// Keeper is the archive's one writer, apart from [Archive.Tell]. Its caller holds
-// the janitor's lease.
+// Keeper fills the archive from history. Its caller holds the janitor's lease.
 type Keeper struct {
 	Archive
 	// Retention is how long the archive keeps things while there is room.
@@ -41,6 +40,14 @@ func (k *Keeper) Run(ctx context.Context) {
 	for retry.Sleep(ctx, min(keepEvery, k.Retention/2)) {
 		k.Try(ctx)
 	}
+}
+
+// CatchUp archives what history has, for a caller that is about to remove some of it
+// and does not hold the janitor's lease. It lets nothing go for its age alone. If the
+// lease's holder writes meanwhile, one of the two fails, and nothing counts twice.
+func (a Archive) CatchUp(ctx context.Context) {
+	const forever = 100 * 365 * day
+	(&Keeper{Archive: a, Retention: forever}).Try(ctx)
 }
 
 // Try is [Keeper.Update] for a caller that goes on in any case.
@@ -122,7 +129,7 @@ func (k *Keeper) dropDamaged(ctx context.Context, all books) error {
 }
 
 // makeRoom removes what is older than the retention, once a day. While the archive
-// is nearly full, it goes on to ever younger things.
+// is nearly full, it goes on to the minor incidents, and then to ever younger things.
 func (k *Keeper) makeRoom(ctx context.Context, all books) error {
 	if time.Now().After(k.expiryDue) {
 		if err := k.expire(ctx, all, time.Now().Add(-k.Retention)); err != nil {
@@ -130,13 +137,16 @@ func (k *Keeper) makeRoom(ctx context.Context, all books) error {
 		}
 		k.expiryDue = time.Now().Add(min(day, k.Retention/2))
 	}
-	for age := k.Retention * 9 / 10; age > day; age = age * 9 / 10 {
-		info, err := k.Stream.Info(ctx, stream.Archive)
-		if err != nil {
+	if full, err := k.nearlyFull(ctx); !full {
+		return err
+	}
+	zerolog.Ctx(ctx).Warn().Msg("the archive is nearly full, and drops the incidents that needed nobody; raise --stream-max-bytes")
+	if err := k.Stream.PurgeArchived(ctx, subject("", "incident", minor)); err != nil {
+		return err
+	}
+	for age := k.Retention / 10 * 9; age > day; age = age / 10 * 9 {
+		if full, err := k.nearlyFull(ctx); !full {
 			return err
-		}
-		if (stream.Usage{Bytes: int64(info.State.Bytes), MaxBytes: info.Config.MaxBytes}).Fill() < view.FillHigh {
-			break
 		}
 		zerolog.Ctx(ctx).Warn().Int("days", int(age/day)).Msg("the archive is nearly full, and keeps less than --incident-retention; raise --stream-max-bytes")
 		if err := k.expire(ctx, all, time.Now().Add(-age)); err != nil {
@@ -144,6 +154,14 @@ func (k *Keeper) makeRoom(ctx context.Context, all books) error {
 		}
 	}
 	return nil
+}
+
+func (k *Keeper) nearlyFull(ctx context.Context) (bool, error) {
+	info, err := k.Stream.Info(ctx, stream.Archive)
+	if err != nil {
+		return false, err
+	}
+	return stream.Usage{Bytes: int64(info.State.Bytes), MaxBytes: info.Config.MaxBytes}.Fill() >= view.FillHigh, nil
 }
 
 // expire removes what ended before cutoff, a page or a day at a time.

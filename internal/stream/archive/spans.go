@@ -2,15 +2,13 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report/availability"
@@ -21,7 +19,7 @@ import (
 // written again with each change.
 const pageSpans = 2048
 
-// storedBook is a book's message.
+// storedBook is what is stored of a book.
 type storedBook struct {
 	Cluster  string
 	Position position
@@ -45,7 +43,7 @@ type pageRef struct {
 type book struct {
 	*availability.Book
 	stored storedBook
-	// sequence is that of its message, or zero if it has none.
+	// sequence is that of the last message on its subject, or zero if there is none.
 	sequence uint64
 	changed  bool
 }
@@ -61,10 +59,19 @@ type books struct {
 // also is shown the backlog's records too.
 func (a Archive) books(ctx context.Context, b *backlog, clusters []string, also func(*events.Record) error) (books, error) {
 	all := books{byCluster: map[string]*book{}}
+	stored := map[string]*document{}
+	receive := func(msg stream.Message) error {
+		stored[msg.Subject] = cmp.Or(stored[msg.Subject], new(document))
+		stored[msg.Subject].add(msg)
+		return nil
+	}
 	for _, cluster := range orAll(clusters) {
-		if err := a.Stream.ReadArchive(ctx, subject(cluster, "book"), time.Time{}, all.load); err != nil {
+		if err := a.Stream.ReadArchive(ctx, subject(cluster, "book"), time.Time{}, receive); err != nil {
 			return books{}, err
 		}
+	}
+	for subject, document := range stored {
+		all.load(subject, document)
 	}
 	// The keeper may have written a book since the backlog was measured.
 	var err error
@@ -86,19 +93,18 @@ func (a Archive) books(ctx context.Context, b *backlog, clusters []string, also 
 	})
 }
 
-func (all *books) load(msg stream.Message) error {
-	b := &book{sequence: msg.Sequence}
-	err := gob.NewDecoder(bytes.NewReader(msg.Body)).Decode(&b.stored)
+func (all *books) load(subject string, stored *document) {
+	b := &book{sequence: stored.sequence}
+	err := gob.NewDecoder(bytes.NewReader(stored.body)).Decode(&b.stored)
 	spans, spansErr := b.stored.Spans.Spans()
 	early, earlyErr := b.stored.Early.Spans()
 	if err != nil || spansErr != nil || earlyErr != nil {
-		all.damaged = append(all.damaged, msg.Subject)
-		return nil
+		all.damaged = append(all.damaged, subject)
+		return
 	}
 	b.Book = availability.NewBook(b.stored.Floor, spans, early)
 	b.Gaps = b.stored.Gaps
 	all.byCluster[b.stored.Cluster] = b
-	return nil
 }
 
 func (all *books) apply(record *events.Record) {
@@ -131,7 +137,7 @@ func (a Archive) save(ctx context.Context, b *book, at position) error {
 	spans, early := b.Spans()
 	b.stored.Position, b.stored.Floor, b.stored.Gaps = at, b.Floor, b.Gaps
 	b.stored.Spans, b.stored.Early = availability.NewPage(spans), availability.NewPage(early)
-	sequence, err := a.Stream.CompareAndAppend(ctx, replacing(subject(b.stored.Cluster, "book"), encode(b.stored)), b.sequence)
+	sequence, err := a.store(ctx, subject(b.stored.Cluster, "book"), encode(b.stored), b.sequence)
 	if err != nil {
 		return fmt.Errorf("archiving the spans of cluster %s: %w", b.stored.Cluster, err)
 	}
@@ -160,88 +166,4 @@ func encode(value any) []byte {
 	var body bytes.Buffer
 	_ = gob.NewEncoder(&body).Encode(value) // these types always encode, and a buffer takes all
 	return body.Bytes()
-}
-
-// Gaps returns the times in which a cluster was not observed, as far as they have ended.
-func (a Archive) Gaps(ctx context.Context, cluster string) ([]availability.Gap, error) {
-	b, err := a.backlog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all, err := a.books(ctx, &b, []string{cluster}, func(*events.Record) error { return nil })
-	if err != nil || all.byCluster[cluster] == nil {
-		return nil, err
-	}
-	return all.byCluster[cluster].Gaps, nil
-}
-
-// Availability answers a complete query. open has, by cluster, the gaps that go on
-// and so are not in history yet.
-func (a Archive) Availability(ctx context.Context, q availability.Query, open map[string][]availability.Gap) (availability.Report, error) {
-	answer := availability.Report{Since: q.Since.UTC(), Until: q.Until.UTC(), By: q.By, Items: []availability.Row{}}
-	b, err := a.backlog(ctx)
-	if err != nil {
-		return answer, err
-	}
-	all, err := a.books(ctx, &b, q.Clusters, func(*events.Record) error { return nil })
-	if err != nil {
-		return answer, err
-	}
-	for _, subject := range all.damaged {
-		answer.Notes = append(answer.Notes, "The archive's record "+subject+" is damaged, so that cluster's figures rest on history alone.")
-	}
-
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4) // enough to hide the round trips
-	for cluster, book := range all.byCluster {
-		group.Go(func() error {
-			tally := availability.NewTally(q, cluster, book.stored.Horizon, slices.Concat(book.Gaps, open[cluster]))
-			notes, err := a.addUp(ctx, book, q, tally)
-			mu.Lock()
-			defer mu.Unlock()
-			answer.Add(tally.Rows(), q.Limit)
-			answer.Notes = append(answer.Notes, notes...)
-			return err
-		})
-	}
-	err = group.Wait()
-	answer.Sort()
-	slices.Sort(answer.Notes)
-	return answer, err
-}
-
-// addUp gives a tally a cluster's spans, and says which are missing.
-func (a Archive) addUp(ctx context.Context, b *book, q availability.Query, tally *availability.Tally) (notes []string, err error) {
-	lost := 0
-	for _, ref := range b.stored.Pages {
-		if ref.End <= q.Since.UnixMilli() {
-			continue
-		}
-		msg, err := a.Stream.LastArchived(ctx, b.pageSubject(ref))
-		if err != nil {
-			return nil, err
-		}
-		var page availability.Page
-		if err = gob.NewDecoder(bytes.NewReader(msg.Body)).Decode(&page); err == nil {
-			err = page.Each(q.By == availability.ByNode, tally.Add)
-		}
-		if err != nil {
-			lost++
-		}
-	}
-	spans, _ := b.Spans()
-	for _, span := range spans {
-		tally.Add(span)
-	}
-
-	if lost > 0 {
-		notes = append(notes, fmt.Sprintf("In cluster %s, %d of the archive's %d pages are missing or damaged, and their time is not counted.",
-			b.stored.Cluster, lost, len(b.stored.Pages)))
-	}
-	if b.stored.Horizon > q.Since.UnixMilli() {
-		horizon := time.UnixMilli(b.stored.Horizon).UTC().Format(time.RFC3339)
-		notes = append(notes, fmt.Sprintf("In cluster %s, the archive reaches back only to %s.", b.stored.Cluster, horizon))
-	}
-	return notes, nil
 }
