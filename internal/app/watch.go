@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/producers/watch"
+	"github.com/rollcall/rollcall/internal/stream/archive"
 	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -27,6 +28,7 @@ func (a *App) watch(ctx context.Context) (component, error) {
 		Listing: clusters.Listing, Only: a.Config.Scope.Clusters,
 		Grace:           func(cluster string) time.Duration { return a.Config.For(cluster).Writes.Grace },
 		BeaconNamespace: func(cluster string) string { return a.Config.For(cluster).Beacons.Namespace },
+		BeforeSweep:     archive.Archive{Stream: a.Stream}.CatchUp,
 		Quiet:           a.oneOff && len(clusters.Listing().Clusters) == 1, // the command fails with the same words: see unwatched
 	})
 	components := append(a.rancherWatchers(clusters.Contexts()), component{run: producer.Run, idle: producer.Idle})

@@ -22,6 +22,7 @@ import (
 	"github.com/rollcall/rollcall/internal/producers/watch"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/archive"
 	"github.com/rollcall/rollcall/internal/text"
 )
 
@@ -176,7 +177,7 @@ func (d *deleter) retire(ctx context.Context, cluster string) error {
 			text.Count(len(state.List(events.KindNode)), "node"), text.Count(len(state.List(events.KindService)), "service"))); err != nil {
 			return err
 		}
-		count, err := publish.Retire(ctx, mirror, cluster, quiet)
+		count, err := publish.Retire(ctx, mirror, cluster, quiet, archive.Archive{Stream: d.stream}.CatchUp)
 		if err != nil {
 			return fmt.Errorf("retiring cluster %q: %w", cluster, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/janitor"
 	"github.com/rollcall/rollcall/internal/stream/view"
 	"github.com/rollcall/rollcall/workers"
 )
@@ -26,7 +27,10 @@ const retireRounds = 10
 // So the cluster is paused first and its listings are withdrawn, and the pause
 // is the last to go. The deletes bear [view.RetireSource], so that they count
 // against no check if the cluster comes back.
-func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet time.Duration) (int, error) {
+//
+// In a full stream it removes history, and calls beforeSweep first, as a [janitor.Janitor] does.
+func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet time.Duration, beforeSweep func(context.Context)) (int, error) {
+	sweeper := janitor.Janitor{Mirror: mirror, Retention: keepAll, BeforeSweep: beforeSweep}
 	state := mirror.View().Cluster(cluster)
 	list := func(keep func(events.Kind) bool) (keys []workers.Key) {
 		for _, kind := range state.Kinds() {
@@ -48,7 +52,7 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 			}
 			msgs[i] = &nats.Msg{Subject: gone.Subject(), Data: body}
 		}
-		return appendAll(ctx, mirror, cluster, msgs)
+		return appendAll(ctx, sweeper, cluster, msgs)
 	}
 	count := len(list(func(events.Kind) bool { return true }))
 
@@ -57,7 +61,7 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 	if err != nil {
 		return 0, err
 	}
-	if err := appendAll(ctx, mirror, cluster, []*nats.Msg{{Subject: pause.Subject(), Data: body}}); err != nil {
+	if err := appendAll(ctx, sweeper, cluster, []*nats.Msg{{Subject: pause.Subject(), Data: body}}); err != nil {
 		return 0, err
 	}
 	for _, kinds := range [][]events.Kind{
@@ -91,17 +95,18 @@ func Retire(ctx context.Context, mirror *stream.Mirror, cluster string, quiet ti
 	if usage, err := mirror.Stream().Usage(ctx); err != nil || !usage.Full() {
 		return count, err
 	}
-	return count, sweepForRoom(ctx, mirror)
+	return count, sweepForRoom(ctx, sweeper)
 }
 
 // appendAll stores messages, even in a full stream, and waits until the view shows them.
-func appendAll(ctx context.Context, mirror *stream.Mirror, cluster string, msgs []*nats.Msg) error {
+func appendAll(ctx context.Context, sweeper janitor.Janitor, cluster string, msgs []*nats.Msg) error {
+	mirror := sweeper.Mirror
 	for batch := range slices.Chunk(msgs, stream.Batch) {
 		var bytes int64
 		for _, msg := range batch {
 			bytes += stream.StoredBytes(msg.Subject, msg.Data)
 		}
-		if err := makeRoom(ctx, mirror, cluster, bytes); err != nil {
+		if err := makeRoom(ctx, sweeper, cluster, bytes); err != nil {
 			return err
 		}
 		// Not through the mirror, which would refuse when the stream is nearly full.

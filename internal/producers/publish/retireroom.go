@@ -16,13 +16,14 @@ const keepAll = 100 * 365 * 24 * time.Hour
 
 // makeRoom sees to it that the stream takes bytes more. A delete is an event too, and
 // frees its object's room only once a sweep has removed both.
-func makeRoom(ctx context.Context, mirror *stream.Mirror, cluster string, bytes int64) error {
+func makeRoom(ctx context.Context, sweeper janitor.Janitor, cluster string, bytes int64) error {
+	mirror := sweeper.Mirror
 	s := mirror.Stream()
 	usage, err := s.Usage(ctx)
 	if err != nil || usage.With(bytes).Fill() < view.FillUrgent {
 		return err
 	}
-	if err := sweepForRoom(ctx, mirror); err != nil {
+	if err := sweepForRoom(ctx, sweeper); err != nil {
 		return err
 	}
 	usage, err = s.Usage(ctx)
@@ -48,12 +49,12 @@ func makeRoom(ctx context.Context, mirror *stream.Mirror, cluster string, bytes 
 }
 
 // sweepForRoom has the oldest history removed now, since no janitor may be running.
-func sweepForRoom(ctx context.Context, mirror *stream.Mirror) error {
+func sweepForRoom(ctx context.Context, sweeper janitor.Janitor) error {
 	// A view that has not seen a delete event before it is swept would keep the object.
-	if err := mirror.CatchUp(ctx); err != nil {
+	if err := sweeper.Mirror.CatchUp(ctx); err != nil {
 		return err
 	}
-	if err := (janitor.Janitor{Mirror: mirror, Retention: keepAll}).Sweep(ctx); err != nil {
+	if err := sweeper.Sweep(ctx); err != nil {
 		return fmt.Errorf("making room in the stream: %w", err)
 	}
 	return nil

@@ -39,6 +39,8 @@ type Options struct {
 	Timing Timing
 	// BeaconNamespace returns where a cluster's beacons are, or "". Nil means that none has any.
 	BeaconNamespace func(cluster string) string
+	// BeforeSweep, if set, is called before history is removed to let a cluster retire.
+	BeforeSweep func(context.Context)
 	// Quiet does not log why a cluster cannot be watched, for a caller that
 	// reports the broken sync itself.
 	Quiet bool

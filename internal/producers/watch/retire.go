@@ -119,7 +119,7 @@ func (p *Producer) retire(ctx context.Context, name string) error {
 	defer cancel()
 	// The producer's own mirror may hold only some kinds.
 	err := p.mirror.Stream().WithMirror(ctx, stream.Scope{Clusters: []string{name}}, func(ctx context.Context, mirror *stream.Mirror) error {
-		_, err := publish.Retire(ctx, mirror, name, p.opts.Timing.Ping/4)
+		_, err := publish.Retire(ctx, mirror, name, p.opts.Timing.Ping/4, p.opts.BeforeSweep)
 		return err
 	})
 	if err != nil {
