@@ -125,6 +125,22 @@ func TestChartGrantsOnlyWhatIsEnabled(t *testing.T) {
 	}
 }
 
+func TestChartLetsPodsBeListedOnlyForImpact(t *testing.T) {
+	for value, want := range map[string][]string{"false": nil, "true": {"ns:rollcall-watch list"}} {
+		var got []string
+		for _, role := range render(t, "ns", pooled, "--set=rbac.impact="+value).all("ClusterRole") {
+			for _, rule := range role.Rules {
+				if slices.Contains(rule.Resources, "pods") {
+					got = append(got, role.Metadata.Name+" "+strings.Join(rule.Verbs, ","))
+				}
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with rbac.impact=%s, the rights to pods are %q, want %q", value, got, want)
+		}
+	}
+}
+
 func TestChartGivesEachRoleItsOwnSettings(t *testing.T) {
 	r := render(t, "ns", pooled, everything, "--set=roles.capability.enabled=false,roles.api.natsSecret=reader")
 	got := map[string]string{}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -26,6 +27,7 @@ import (
 	"github.com/rollcall/rollcall/internal/producers/agent"
 	simcri "github.com/rollcall/rollcall/internal/sim/cri"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/archive"
 )
 
 const nodes = "--filename=testdata/nodes.yaml"
@@ -50,6 +52,8 @@ func TestNATSConfinesEachUser(t *testing.T) {
 			"$JS.API.DIRECT.GET.KV_ROLLCALL.$KV.ROLLCALL.other.claim.watch.0", "$JS.API.STREAM.MSG.GET.ROLLCALL",
 			"$JS.API.STREAM.PURGE.ROLLCALL", "$JS.API.STREAM.PURGE.KV_ROLLCALL", "$JS.API.STREAM.MSG.DELETE.ROLLCALL",
 			"$JS.API.STREAM.UPDATE.ROLLCALL", "$JS.API.STREAM.DELETE.ROLLCALL",
+			"rollcall.archive.edge.book", "$JS.API.DIRECT.GET.ROLLCALL_ARCHIVE.rollcall.archive.other.book",
+			"$JS.API.CONSUMER.CREATE.ROLLCALL_ARCHIVE.x.rollcall.archive.*.book",
 		},
 		"edge_agent": {"rollcall.v1.edge.node.a", "rollcall.v1.other.runtime.a", "$JS.API.CONSUMER.CREATE.ROLLCALL.x.rollcall.v1.edge.>"},
 		"reader":     {"rollcall.v1.other.node.a", "rollcall.ctl.other.nodeprobe", "$KV.ROLLCALL.other.claim.watch.0", "$JS.API.STREAM.PURGE.ROLLCALL"},
@@ -93,6 +97,32 @@ func TestNATSConfinesEachUser(t *testing.T) {
 			{h.as("reader", "pause"), "may not publish to rollcall.v1._fleet.pause"},
 		} {
 			binary.Await(t, 2, regexp.QuoteMeta(tc.want), tc.args...)
+		}
+	})
+
+	t.Run("the hub keeps the archive, and the others read it", func(t *testing.T) {
+		hub := h.connect("hub")
+		opened := time.Now().Add(-time.Hour).UTC()
+		id := opened.Format("20060102-150405") + "-abcdef"
+		for name, payload := range map[string]events.Payload{
+			"a": events.Node{Created: opened},
+			id:  events.Incident{Reason: "KubeletDown", Severity: events.SeverityCritical, Confirmed: true, Opened: opened, Closed: opened.Add(time.Minute)},
+		} {
+			must(hub.Publish(t.Context(), events.Changed("test", "edge", name, payload)))
+		}
+		keeper := archive.Keeper{Archive: archive.Archive{Stream: hub}, Retention: 48 * time.Hour}
+		eventually.NoError(t, func() error { return keeper.Update(t.Context()) })
+		binary.Await(t, 0, "retired", h.as("hub", "delete", "cluster", "edge", "--yes")...)
+
+		for _, user := range []string{"reader", "edge"} {
+			for want, args := range map[string][]string{
+				"edge +unknown": {"availability"}, id: {"get", "incidents"}, "# Post-mortem": {"explain", "incident", id, "-o", "markdown"},
+			} {
+				r := binary.Await(t, 0, want, h.as(user, append(args, "--cluster=edge")...)...)
+				if strings.Contains(r.Stdout+r.Stderr, "could not be read") {
+					t.Errorf("%s ran %s:\n%s%s", user, args, r.Stdout, r.Stderr)
+				}
+			}
 		}
 	})
 
