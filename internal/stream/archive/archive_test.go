@@ -206,11 +206,17 @@ func TestAGapInOnePartitionConcernsOnlyItsNodes(t *testing.T) {
 func TestTheTimeSinceABackupIsUnobserved(t *testing.T) {
 	s := newStory(t, time.Hour)
 	s.put(0, "a", events.Node{}, up)
+	lastFresh := roster.WasFresh{Cluster: "prod", Partitions: 1, Ago: 50 * time.Minute}
+	beat, err := json.Marshal(roster.Entry{Role: roster.RoleWatch, RecordsGaps: true, WasFresh: []roster.WasFresh{lastFresh}})
+	must(t, err)
+	must(t, s.Stream.Append(t.Context(), &nats.Msg{Subject: stream.LeasePrefix + "_fleet.member.m", Data: beat}))
+	s.keep()
 	checked := s.backUp()
-	checked.Taken = s.start.Add(time.Minute)
 	s.Keeper = newStory(t, 0).Keeper
 	must(t, checked.Restore(t.Context(), s.Stream))
-	s.wantSeconds(availability.ByNode, 300*time.Second, map[string]availability.Seconds{"a": {Up: 60, Unknown: 240}})
+	if got := s.report(availability.ByNode, time.Hour).Items[0]; math.Abs(got.Unknown-3000) > 120 || math.Round(got.Up+got.Unknown) != 3600 {
+		t.Errorf("of an hour, 50 minutes were not observed, and the row is %+v", got)
+	}
 }
 
 func (s *story) backUp() *backup.Checked {
