@@ -131,7 +131,7 @@ type resources struct {
 }
 
 // atLevel compares each member with itself before the first fault. The margins
-// allow for owning both clusters rather than one or none, and for garbage.
+// allow for owning both clusters rather than one or none.
 func (r *rig) atLevel() error {
 	for _, m := range r.members {
 		now, err := m.resources()
@@ -149,6 +149,12 @@ func (r *rig) atLevel() error {
 }
 
 func (m *member) resources() (resources, error) {
+	// This collects the garbage, which is no leak.
+	reply, err := http.Get(m.profiles + "heap?gc=1")
+	if err != nil {
+		return resources{}, err
+	}
+	reply.Body.Close()
 	metrics, err := binary.Metrics(m.page)
 	now := resources{metrics["go_goroutines"], metrics["process_open_fds"], metrics["go_memstats_heap_alloc_bytes"]}
 	if err == nil && min(now.goroutines, now.descriptors, now.heap) == 0 {

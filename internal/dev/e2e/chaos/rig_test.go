@@ -59,8 +59,9 @@ type member struct {
 
 	links   []*link.Link
 	process *proc.Process
-	page    string
-	level   resources
+	// page and profiles are the URLs that it serves.
+	page, profiles string
+	level          resources
 }
 
 func newRig(t *testing.T, s shape, program string, random *rand.Rand) *rig {
@@ -87,7 +88,7 @@ func (r *rig) start(m *member) {
 	// A process that cannot reach NATS at its start says so and exits, as a pod would.
 	eventually.NoError(r.t, func() error {
 		m.process = proc.Start(r.t, proc.Command(r.t, r.program, slices.Concat([]string{"run"}, m.roles, m.store, r.settings(), []string{
-			"--stream-max-bytes", "16Mi", "--listen", "127.0.0.1:0", "--member-name", m.name,
+			"--stream-max-bytes", "16Mi", "--listen", "127.0.0.1:0", "--pprof-listen", "127.0.0.1:0", "--member-name", m.name,
 			// With the usual wait of 30 s, no round would last long enough to page.
 			"--notify-webhook", r.pager.url, "--notify-min-severity", "critical", "--notify-after", "2s",
 			"--allow-write", "healthchecks", "--grace", "2s", "--cloud-resync", "2s", "--max-writes", "1000",
@@ -96,6 +97,7 @@ func (r *rig) start(m *member) {
 		if m.page == "" {
 			return errors.New(m.process.Stderr())
 		}
+		m.profiles = m.process.WaitFor(`"pprof":"(\S+?)"`)[1]
 		return nil
 	})
 }
