@@ -94,7 +94,8 @@ func eventKinds() []string {
 
 func (l *eventLister) check() error {
 	if !l.filter.Until.IsZero() && l.filter.Since.After(l.filter.Until) {
-		return errors.New("--since is after --until")
+		return fmt.Errorf("--since is after --until: they were read as %s and %s; a time of day that is still to come means yesterday",
+			(*moment)(&l.filter.Since), (*moment)(&l.filter.Until))
 	}
 	if len(l.filter.Name) > events.MaxNameBytes {
 		return fmt.Errorf("--name has %d bytes; the limit is %d", len(l.filter.Name), events.MaxNameBytes)

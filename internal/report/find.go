@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/text"
@@ -58,6 +59,9 @@ func (s *State) NotFound(kind Kind, name string, clusters ...string) error {
 	where := ""
 	if len(clusters) > 0 && kind.Event != events.KindCluster {
 		where = " in cluster " + strings.Join(clusters, " or ")
+	}
+	if s.Past {
+		where += " at " + s.Now.Format(time.RFC3339)
 	}
 	if !s.Horizon.IsZero() {
 		return fmt.Errorf("%s %.200q %w%s, but history no longer reaches back that far, so it may have existed", kind.Singular, name, ErrNotFound, where)

@@ -21,7 +21,7 @@ var firstSteps = map[string]string{
 
 	"ObjectRefused": "The message names the object and the limit. Shrink its labels or annotations.",
 
-	"NoWorker": "`get workers`, then start the role. A cluster that is reserved for a spoke waits for it, until `delete workers --cluster C`.",
+	"NoWorker": "Run `get workers`, and start the missing role. If the cluster's own rollcall is gone for good, run `delete workers --cluster C`.",
 
 	"StreamFull": "Raise `--stream-max-bytes`, or `delete cluster` for those that are gone. It recovers by itself once there is room.",
 
@@ -35,7 +35,7 @@ var firstSteps = map[string]string{
 
 	"InvalidEvent": "The message names the fault. Mend the publisher, and publish or delete the object.",
 
-	"KeyFailing": "`get failures` has the last error; `reconcile` tries a key again now.",
+	"KeyFailing": "`get failures` shows the last error, and `reconcile` tries again.",
 
 	"SchedulerDown": "Look at kube-scheduler on the last holder, which the message names. If leader election was turned off, delete the Lease.",
 
@@ -49,11 +49,11 @@ var firstSteps = map[string]string{
 
 	"KubeletDown": "`journalctl -u kubelet` on the node.",
 
-	"KubeletUnreachable": "Lease stale: look at the machine in its cloud. Lease still fresh after a minute: look at routes and firewalls.",
+	"KubeletUnreachable": "If its Lease is stale, look at the machine. If it is still fresh after a minute, look at routes and firewalls.",
 
 	"KubeletCheckFailed": "`journalctl -u kubelet`; restart it.",
 
-	"NodeNotReady": "`rollcall explain node NAME` shows its conditions.",
+	"NodeNotReady": "Read the node's conditions, and then the kubelet's log.",
 
 	"ProxyDown": "Look at the node's kube-proxy pod. If kube-proxy was removed on purpose, pass `--proxy-port 0`.",
 
@@ -101,7 +101,7 @@ var firstSteps = map[string]string{
 
 	"PoolUnusable": "`rollcall get nodes --pool POOL -o wide`.",
 
-	"ProberBlind": "If they did before, look at the machines and the network. Otherwise run nodeprobe inside the cluster's network, open the port, or pass `--probe-via apiserver`.",
+	"ProberBlind": "If they answered before, look at the machines and the network. Otherwise run nodeprobe inside the cluster's network, open the port, or pass `--probe-via apiserver`.",
 
 	"ProxyNotServed": "None, unless load balancers check it. `--proxy-port 0` ends the note.",
 
@@ -145,7 +145,7 @@ var firstSteps = map[string]string{
 
 	"PathsFailing": "`rollcall explain node NAME` shows each path. Look for what the pairs share, such as a subnet or a rack.",
 
-	"PathDropsLargePackets": "Lower the pods' MTU in the CNI's settings to what the way carries, less the tunnel's header.",
+	"PathDropsLargePackets": "Lower the pods' MTU in the CNI's settings to what the path carries, less the tunnel's header.",
 
 	"ServicesDown": "Look at kube-proxy's DaemonSet, or at what replaces it, for a recent change.",
 
@@ -161,13 +161,13 @@ var firstSteps = map[string]string{
 
 	"BeaconsNotRunning": "`kubectl get pods -A -l rollcall.dev/beacon=true`, and `rollcall doctor`.",
 
-	"CheckMissing": "A controller's: change any annotation on the Service, which makes it sync. Ours: `rollcall plan`.",
+	"CheckMissing": "For a controller's check, change any annotation on the Service. For rollcall's, read `rollcall plan`.",
 
 	"CheckDrifted": "`rollcall plan` shows the diff; `--allow-write` mends it.",
 
 	"CheckNotAttached": "Read the Service's Events for a failed sync, then attach the check.",
 
-	"CheckOrphaned": "`--allow-write healthchecks`, or delete it by hand.",
+	"CheckOrphaned": "Pass `--allow-write healthchecks`, or delete it by hand.",
 
 	"CheckInUse": "Detach it, or ask for it again.",
 
@@ -185,7 +185,7 @@ var firstSteps = map[string]string{
 
 	"CheckConflict": "Choose another name, or `--adopt NAME`.",
 
-	"NodeCheckUnsupported": "Set `port`, or policy Local.",
+	"NodeCheckUnsupported": "Give the check another `port` in its spec, or give the Service `externalTrafficPolicy: Local`.",
 
 	"ClusterIdentityUnknown": "Let `watch` get that Namespace, or publish it.",
 
