@@ -59,7 +59,8 @@
 // predates the checks of the control plane, the role balancer and the pool's present
 // queue.
 //
-// The role network is never at rest. With 1,000 nodes judged every 2 s, and no request
-// sent to their beacons, the process took 2.8% of a core, against 0.5% without that
-// role (one run each, on a busy machine).
+// The role network is never quite at rest: it asks and judges every node every 6 s.
+// With 1,000 nodes (Quiet/beacons, -quiet-clusters 2 -quiet 1m), the process took 1.1%
+// of a core, against 0.5% without that role (one run each, on a busy machine). That
+// leaves out the requests themselves, since the guard refuses the beacons' addresses.
 package pipeline

@@ -85,6 +85,9 @@ func (shape quietCluster) run(b *testing.B) {
 		}
 		return nil
 	})
+	if shape.beacons {
+		retry.Sleep(b.Context(), 2*time.Minute) // the role watches new nodes more closely
+	}
 	writes := len(cloud.Writes())
 	idle(b, s, page, len(servers), *quietFor)
 	b.ReportMetric(float64(len(cloud.Writes())-writes), "cloud-writes")
