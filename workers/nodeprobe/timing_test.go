@@ -158,6 +158,25 @@ func TestAStarvedProberReportsNoOutage(t *testing.T) {
 	}
 }
 
+func TestAStarvedProberHidesNoNodeThatRefusesOrIsNotReady(t *testing.T) {
+	scenario(t, 3, func(_ *testing.T, w *world) {
+		w.Advance(round)
+		for name := range w.nodes {
+			w.kubelet(name, gives(nodes.Reply{}, nodes.ErrStarved))
+			w.proxy(name, gives(nodes.Reply{}, nodes.ErrStarved))
+		}
+		w.kubelet("n1", killed)
+		w.edit("n2", func(n *events.Node) {
+			n.Ready = events.StatusUnknown
+			n.Conditions = []events.Condition{{Type: "Ready", Status: events.StatusUnknown, Since: time.Now()}}
+		})
+		w.Advance(round)
+		w.want("n1", "unhealthy KubeletDown KubeletDown:critical")
+		w.want("n2", "unhealthy NodeNotReady NodeNotReady:critical")
+		w.want("n3", "unknown ProbeNotSent")
+	})
+}
+
 func TestNoOutageOfThePathBlamesANode(t *testing.T) {
 	for length := time.Second; length < 20*time.Second; length += 130 * time.Millisecond {
 		scenario(t, 3, func(t *testing.T, w *world) {
