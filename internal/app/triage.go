@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/producers/watch"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/report/findings"
+	"github.com/rollcall/rollcall/workers"
 	"github.com/rollcall/rollcall/workers/triage"
 )
 
@@ -22,7 +23,7 @@ func (a *App) triage(ctx context.Context) (component, error) {
 	if a.oneOff {
 		return a.pool(triage.New(triage.Config{ClusterConfig: a.clusterConfig()}))
 	}
-	c, err := a.pool(triage.New(triage.Config{
+	role := triage.New(triage.Config{
 		Settle:    triageSettle,
 		Wait:      func(cluster string) time.Duration { return a.Config.For(cluster).Notify.After },
 		Retention: min(a.Config.Stream.Retention, a.Config.Stream.IncidentRetention, time.Hour), // the archive has them from then on
@@ -33,8 +34,8 @@ func (a *App) triage(ctx context.Context) (component, error) {
 		Pipeline: a.storableFindings,
 
 		ClusterConfig: a.clusterConfig(),
-		Answer:        a.summarize,
-	}))
+	})
+	c, err := a.pool(a.withSummaries(role))
 	if err != nil {
 		return component{}, err
 	}
@@ -56,9 +57,28 @@ func (a *App) storableFindings(cluster string) []events.Finding {
 	return slices.DeleteFunc(a.State().Pipeline(cluster), func(f events.Finding) bool { return f.Reason == findings.ReasonStorageFailing })
 }
 
-// summarize answers [report.SummaryQuestion] with what the asker would have
-// worked out from the stream.
-func (a *App) summarize(ctx context.Context, cluster string, question json.RawMessage) (json.RawMessage, error) {
+// withSummaries has triage's workers answer [report.SummaryQuestion]. Triage reads
+// every kind, so its process is the one that can sum a cluster up.
+func (a *App) withSummaries(role workers.Role) workers.Role {
+	plain := role.New
+	role.New = func(env workers.Env) workers.Worker {
+		worker := plain(env)
+		return summarizer{Worker: worker, Runner: worker.(workers.Runner), app: a, cluster: env.Cluster}
+	}
+	return role
+}
+
+// summarizer is a triage worker that is also a [workers.Answerer].
+type summarizer struct {
+	workers.Worker
+	workers.Runner
+	app     *App
+	cluster string
+}
+
+// Answer gives the summary that the asker would have worked out from the stream.
+func (s summarizer) Answer(ctx context.Context, _ workers.Key, question json.RawMessage) (json.RawMessage, error) {
+	a, cluster := s.app, s.cluster
 	var asked string
 	if json.Unmarshal(question, &asked) != nil || asked != report.SummaryQuestion {
 		return nil, errors.New("this release does not know the question")

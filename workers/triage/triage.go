@@ -4,7 +4,6 @@ package triage
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -50,9 +49,6 @@ type Config struct {
 	// ClusterConfig returns the labels and maintenance windows to publish for a
 	// cluster. Nil leaves those in the stream as they are.
 	ClusterConfig func(cluster string) events.ClusterConfig
-	// Answer answers a question about a cluster. Triage reads every kind, so its
-	// process is the one that can sum a cluster up. Nil means that none is answered.
-	Answer func(ctx context.Context, cluster string, question json.RawMessage) (json.RawMessage, error)
 }
 
 // New returns the role that publishes findings and incidents.
@@ -148,14 +144,6 @@ func (w *worker) pollPipeline(ctx context.Context) {
 			w.Queue.Add(everything)
 		}
 	}
-}
-
-// Answer implements [workers.Answerer].
-func (w *worker) Answer(ctx context.Context, _ workers.Key, question json.RawMessage) (json.RawMessage, error) {
-	if w.config.Answer == nil {
-		return nil, errors.New("this role answers no questions")
-	}
-	return w.config.Answer(ctx, w.Cluster, question)
 }
 
 func (w *worker) assess(now time.Time) findings.Assessment {
