@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func TestWhatStopsTheHeartbeat(t *testing.T) {
 			}
 		}
 		members := &roster.Roster{Now: now}
-		for role := range strings.FieldsSeq(all) {
+		for _, role := range slices.Sorted(strings.FieldsSeq(all)) {
 			entry := roster.Entry{Role: role, Partitions: 1, TTL: time.Second, Fresh: clusters, Seen: now.Add(-time.Minute)}
 			if strings.Contains(row.running, role) {
 				entry.Seen = now

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,6 +99,8 @@ func FuzzQuery(f *testing.F) {
 	})
 }
 
+func byRole(a, b roster.Entry) int { return strings.Compare(a.Role, b.Role) }
+
 func TestMissingWorkers(t *testing.T) {
 	member := func(role string, ago time.Duration, fresh map[string]uint64) roster.Entry {
 		return roster.Entry{Role: role, Partitions: 2, Seen: noon.Add(-ago), Fresh: fresh}
@@ -129,6 +132,7 @@ func TestMissingWorkers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			roster := &roster.Roster{Now: noon, Members: append(test.members, member("triage", 0, all))}
+			slices.SortStableFunc(roster.Members, byRole)
 			s := &report.State{View: new(view.View), Now: noon, Roster: roster, StreamFill: test.fill}
 			store(t, s, events.Changed("test", "a", "n", events.Node{}))
 			store(t, s, events.Changed("test", "b", "n", events.Node{}))

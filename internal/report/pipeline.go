@@ -82,9 +82,9 @@ func (s *State) Unstorable() *events.OpenFinding {
 // roleNeeds returns the built-in roles, and then any other that has had a member.
 func (s *State) roleNeeds() []roleNeed {
 	all := slices.Clone(roleNeeds)
-	for _, m := range s.Roster.Members {
-		if !slices.ContainsFunc(all, func(d roleNeed) bool { return d.role == m.Role }) {
-			all = append(all, roleNeed{role: m.Role, severity: events.SeverityWarning, loss: "its results are unknown"})
+	for _, role := range s.Roster.Roles() {
+		if !slices.ContainsFunc(all, func(d roleNeed) bool { return d.role == role }) {
+			all = append(all, roleNeed{role: role, severity: events.SeverityWarning, loss: "its results are unknown"})
 		}
 	}
 	return all
@@ -200,14 +200,10 @@ type pool struct {
 }
 
 func poolOf(roster *roster.Roster, role string) pool {
-	var p pool
-	for _, m := range roster.Members {
-		if m.Role != role {
-			continue
-		}
-		p.members = append(p.members, m)
-		if m.Seen.After(p.heard) {
-			p.heard = m.Seen.UTC()
+	p := pool{members: roster.Pool(role)}
+	for i := range p.members {
+		if seen := p.members[i].Seen; seen.After(p.heard) {
+			p.heard = seen.UTC()
 		}
 	}
 	return p
@@ -235,7 +231,7 @@ func (p pool) gone(now time.Time) bool {
 // if none ever was.
 func (p pool) lastFresh(cluster string) []time.Time {
 	var last []time.Time
-	note := func(m roster.Entry, partitions uint64, at time.Time) {
+	note := func(m *roster.Entry, partitions uint64, at time.Time) {
 		for i := 0; partitions != 0 && i < min(max(m.Partitions, 1), 64); i++ {
 			if i == len(last) {
 				last = append(last, time.Time{})
@@ -245,7 +241,8 @@ func (p pool) lastFresh(cluster string) []time.Time {
 			}
 		}
 	}
-	for _, m := range p.members {
+	for i := range p.members {
+		m := &p.members[i]
 		note(m, m.Fresh[cluster], m.Seen)
 		for _, v := range m.WasFresh {
 			if v.Cluster == cluster {

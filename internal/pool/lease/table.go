@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -95,9 +94,21 @@ type Table struct {
 	contents *contents
 	session  *stream.Session // nil until the first replay
 	holders  map[*Holder]struct{}
-	// roster is made from contents when first asked for: every cluster's worker asks.
-	roster atomic.Pointer[roster.Roster]
+	// changes counts those to contents.
+	changes uint64
+
+	// cached is made from contents when first asked for: every cluster's worker asks.
+	cached struct {
+		sync.Mutex
+		roster  roster.Roster
+		changes uint64
+		made    time.Time
+	}
 }
+
+// Among crowd members or more, heartbeats come about as fast as rosters can be made.
+// One then serves for crowdLag, whatever has changed.
+const crowd, crowdLag = 200, 250 * time.Millisecond
 
 // NewTable returns a table of the keys that concern some clusters, or all. It
 // is empty until it runs.
@@ -121,12 +132,17 @@ func (t *Table) Run(ctx context.Context) error {
 
 // Roster returns who is at work now. Its contents are shared, and must not be changed.
 func (t *Table) Roster() roster.Roster {
+	cached := &t.cached
+	cached.Lock()
+	defer cached.Unlock()
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if t.roster.Load() == nil {
-		t.roster.Store(new(t.contents.roster(time.Time{})))
+	recent := len(cached.roster.Members) >= crowd && time.Since(cached.made) < crowdLag
+	if cached.changes != t.changes && !recent {
+		cached.roster = t.contents.roster(time.Time{})
+		cached.changes, cached.made = t.changes, time.Now()
 	}
-	roster := *t.roster.Load()
+	roster := cached.roster
 	roster.Now = time.Now()
 	if t.session != nil {
 		roster.Now = roster.Now.Add(t.session.Skew)
@@ -147,7 +163,7 @@ func (r *tableSink) Apply(msg stream.Message) {
 	if r.contents != r.t.contents {
 		return
 	}
-	r.t.roster.Store(nil)
+	r.t.changes++
 	for h := range r.t.holders {
 		if role == "" || role == h.opts.Role {
 			h.Wake()
@@ -159,7 +175,7 @@ func (r *tableSink) Replayed(session *stream.Session) {
 	r.t.mu.Lock()
 	defer r.t.mu.Unlock()
 	r.t.contents, r.t.session = r.contents, session
-	r.t.roster.Store(nil)
+	r.t.changes++
 	for h := range r.t.holders {
 		h.Wake()
 	}

@@ -2,10 +2,14 @@ package lease
 
 import (
 	"fmt"
+	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/pool/roster"
+	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
@@ -33,4 +37,28 @@ func TestASpokeHearsOnlyOfItsOwnPools(t *testing.T) {
 			return nil
 		})
 	}
+}
+
+func TestTheRosterOfACrowdLagsOnlyAMoment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table := NewTable(nil, nil)
+		sink := &tableSink{t: table, contents: table.contents}
+		join := func(n int) int {
+			msg := message(memberSubject("watch", nil, strconv.Itoa(n)), heartbeat{})
+			sink.Apply(stream.Message{Subject: msg.Subject, Body: msg.Data})
+			return len(table.Roster().Members)
+		}
+		for n := 1; n <= crowd; n++ {
+			if got := join(n); got != n {
+				t.Fatalf("the roster has %d of %d members", got, n)
+			}
+		}
+		if join(crowd+1) != crowd {
+			t.Error("a crowd's roster was made again at once")
+		}
+		time.Sleep(crowdLag)
+		if got := len(table.Roster().Members); got != crowd+1 {
+			t.Errorf("the roster still has %d members", got)
+		}
+	})
 }

@@ -4,6 +4,7 @@ package roster
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -84,6 +85,23 @@ func (r Roster) Live() []Entry {
 		replaced := m.TTL > 0 && heard[m.Role].Sub(m.Seen) >= m.TTL
 		return m.Left || silent || replaced
 	})
+}
+
+// Pool returns the members of a role, as a part of r.Members.
+func (r Roster) Pool(role string) []Entry {
+	first := sort.Search(len(r.Members), func(i int) bool { return r.Members[i].Role >= role })
+	end := sort.Search(len(r.Members), func(i int) bool { return r.Members[i].Role > role })
+	return r.Members[first:end:end]
+}
+
+// Roles returns the roles that have members, sorted.
+func (r Roster) Roles() (roles []string) {
+	for i := range r.Members {
+		if role := r.Members[i].Role; i == 0 || role != r.Members[i-1].Role {
+			roles = append(roles, role)
+		}
+	}
+	return roles
 }
 
 // LastFresh returns when a member of role last reported the key with this name
