@@ -29,6 +29,9 @@ func (s *Stream) checkEvery() time.Duration {
 	return max(checkInterval, time.Duration(s.consumers.Load())*2*time.Millisecond)
 }
 
+// maxUnanswered is how many checks in a row a spoke lets a busy NATS leave unanswered.
+const maxUnanswered = 3
+
 // consumer is one ephemeral consumer that ends at the first sign of a lost message.
 // The client library's ordered consumer would instead resume at its old
 // sequence, and so skip silently through a stream that was re-created.
@@ -63,7 +66,7 @@ func (s *Stream) open(ctx context.Context, name, filter string, from uint64) (*c
 		}
 		patience := callTimeout
 		if info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, seemsDown) {
-			patience = time.Second
+			patience = min(s.checkEvery()/2, callTimeout)
 		}
 		soon, cancel := context.WithTimeout(ctx, patience)
 		c, err := s.newConsumer(soon, info, filter, from)
@@ -211,7 +214,7 @@ func (c *consumer) window() jetstream.PullConsumeOpt {
 func (c *consumer) watch(ctx context.Context) error {
 	var last position
 	var lastPassed uint64
-	for stalls := 0; stalls < 3; {
+	for stalls, unanswered := 0, 0; stalls < 3; {
 		if !retry.Sleep(ctx, c.s.checkEvery()) {
 			return context.Cause(ctx)
 		}
@@ -219,9 +222,14 @@ func (c *consumer) watch(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		if errors.Is(err, errNoAnswer) && unanswered < maxUnanswered && c.onlyBusy(ctx) {
+			unanswered++
+			continue
+		}
 		if err != nil {
 			return err
 		}
+		unanswered = 0
 		now := c.position()
 		behind := now.delivered < info.Delivered.Consumer+info.NumPending
 		stalled := behind && now == last && !c.handling.Load()
@@ -237,6 +245,20 @@ func (c *consumer) watch(ctx context.Context) error {
 		last, lastPassed = now, info.Delivered.Stream
 	}
 	return errors.New("the server has messages that do not arrive")
+}
+
+// onlyBusy reports whether a spoke may put an unanswered check down to load, and not to
+// the death of the consumer's server. If every spoke answered load with a replay, NATS
+// would have thousands of consumers to make, and be slower still.
+func (c *consumer) onlyBusy(ctx context.Context) bool {
+	if !c.s.spoke.Load() {
+		return false
+	}
+	info, err := c.s.Info(ctx, c.stream.Config.Name)
+	if err != nil {
+		return errors.Is(err, errNoAnswer) // a replay would begin with the same question
+	}
+	return info.Cluster == nil || !slices.ContainsFunc(info.Cluster.Replicas, seemsDown)
 }
 
 func (c *consumer) info(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {

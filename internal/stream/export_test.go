@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // CompareAndAppendAll stores a batch of empty messages, each its subject's
@@ -51,3 +52,6 @@ func (s *Stream) Checkpointed(ctx context.Context) (uint64, error) {
 	x, err := s.readIndex(ctx, info)
 	return x.head().Through, err
 }
+
+// WrapJetStream puts a client in front of the stream's own, before that is used.
+func (s *Stream) WrapJetStream(wrap func(jetstream.JetStream) jetstream.JetStream) { s.js = wrap(s.js) }

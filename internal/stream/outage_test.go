@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -125,5 +127,41 @@ func TestConflictIsKnownByItsCode(t *testing.T) {
 	}
 	if err = refuse("other", 10003, "wrong last sequence: 8"); err == nil || stream.IsConflict(err) {
 		t.Errorf("another code in the same words gave %v", err)
+	}
+}
+
+// busyServer leaves some questions about consumers unanswered.
+type busyServer struct {
+	jetstream.JetStream
+	// ignore is how many more go unanswered. It goes on below zero with those that are answered.
+	ignore atomic.Int32
+}
+
+func (b *busyServer) Consumer(ctx context.Context, stream, name string) (jetstream.Consumer, error) {
+	if b.ignore.Add(-1) >= 0 {
+		return nil, context.DeadlineExceeded
+	}
+	return b.JetStream.Consumer(ctx, stream, name)
+}
+
+func TestASpokeReplaysOnlyIfItsChecksStayUnanswered(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		unanswered int32
+		replays    bool
+	}{"for a moment": {2, false}, "for long": {8, true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, busy := streamtest.New(t), new(busyServer)
+			s.WrapJetStream(func(js jetstream.JetStream) jetstream.JetStream { busy.JetStream = js; return busy })
+			m := s.Mirror(stream.Scope{Clusters: []string{"edge"}})
+			streamtest.Go(t, m.Run)
+			<-m.Ready()
+			busy.ignore.Store(tc.unanswered)
+			eventually.True(t, "checks are answered again", func() bool { return busy.ignore.Load() <= -4 && m.Live() })
+			if replayed := m.Rebuilds() > 0; replayed != tc.replays {
+				t.Errorf("it replayed: %t, want %t", replayed, tc.replays)
+			}
+		})
 	}
 }

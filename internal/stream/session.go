@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -64,7 +65,8 @@ func (s *Stream) Replicate(ctx context.Context, name string, filters []string, n
 			logged = true
 			log.Warn().Err(err).Msg("lost track of the stream; replaying it")
 		}
-		retry.Sleep(ctx, delays.NextBackOff())
+		// Many spokes lose track at once, and must not all come back at once.
+		retry.Sleep(ctx, delays.NextBackOff()+rand.N(s.checkEvery()-checkInterval+1))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
 	"github.com/rollcall/rollcall/internal/pool/lease"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
 )
@@ -37,7 +39,7 @@ var spokePods = []struct {
 //
 //	go test -tags e2e -run '^$' -bench Spokes -benchtime 1x -timeout 30m ./internal/dev/e2e/deploy -spokes 1000 -spoke-lease-ttl 30s
 func BenchmarkSpokes(b *testing.B) {
-	const batch, patience, window = 25, time.Minute, 20 * time.Second
+	const batch, patience, window = 25, time.Minute, time.Minute
 	names := make([]string, *spokeCount)
 	for i := range names {
 		names[i] = fmt.Sprint("s", i)
@@ -49,29 +51,31 @@ func BenchmarkSpokes(b *testing.B) {
 	f := &spokeFleet{hub: h}
 	defer f.running.Wait()
 	defer stop()
-	started := 0
-	for began := time.Now(); started < len(names) && time.Since(began) < patience; retry.Sleep(ctx, 100*time.Millisecond) {
-		if f.whole(started) {
-			next := min(started+batch, len(names))
-			for _, name := range names[started:next] {
-				f.start(ctx, name)
-			}
-			started, began = next, time.Now()
+	started, whole := 0, 0
+	for began := time.Now(); whole < len(names) && time.Since(began) < patience; retry.Sleep(ctx, 100*time.Millisecond) {
+		if !f.whole(started) {
+			continue
+		}
+		b.Logf("%d spokes work; the last batch took %.1f s", started, time.Since(began).Seconds())
+		whole, started, began = started, min(started+batch, len(names)), time.Now()
+		for _, name := range names[whole:started] {
+			f.start(ctx, name)
 		}
 	}
-	for began := time.Now(); !f.whole(started) && time.Since(began) < patience; {
-		retry.Sleep(ctx, 100*time.Millisecond)
-	}
 
-	cpu, lapses := ownCPU(), f.lapses.Load()
+	cpu, lapses, replays := ownCPU(), f.lapses.Load(), f.replays.Load()
 	retry.Sleep(ctx, window)
 	b.ReportMetric(float64(ownCPU()-cpu)/float64(window), "cores")
 	b.ReportMetric(float64(f.lapses.Load()-lapses), "lapses")
-	b.ReportMetric(float64(started), "spokes")
+	b.ReportMetric(float64(f.replays.Load()-replays), "replays")
+	b.ReportMetric(float64(whole), "spokes")
 	b.ReportMetric(float64(f.working.Load())/float64(started*len(spokePods)), "pods-working")
 	b.ReportMetric(0, "ns/op")
-	doctor := binary.Run(b, h.as("hub", "doctor")...)
-	b.Log(doctor.Stdout, doctor.Stderr)
+
+	members, err := lease.ReadRoster(ctx, h.connect("hub"), []string{events.Fleet})
+	untriaged := slices.DeleteFunc(names[:started], func(name string) bool { return members.Fresh(roster.RoleTriage, name, events.Self) })
+	b.ReportMetric(float64(len(untriaged)), "untriaged")
+	b.Logf("reading the roster: %v\n%s", err, binary.Run(b, h.as("hub", "doctor")...).Stdout)
 }
 
 // spokeFleet is the pods of many spokes, in this process.
@@ -79,8 +83,9 @@ type spokeFleet struct {
 	hub     *hub
 	running sync.WaitGroup
 	// working counts the pods whose view and lease table follow the stream, and owned
-	// the partitions that they hold. lapses counts the shares that have ended.
-	working, owned, lapses atomic.Int64
+	// the partitions that they hold. lapses counts the shares that have ended, and replays
+	// the views that were filled.
+	working, owned, lapses, replays atomic.Int64
 }
 
 // whole reports whether so many spokes have all their pods and partitions at work.
@@ -109,6 +114,7 @@ func (f *spokeFleet) runPod(ctx context.Context, s *stream.Stream, cluster, role
 	only := []string{cluster}
 	mirror, table := s.Mirror(stream.Scope{Clusters: only}), lease.NewTable(s, only)
 	table.Spoke = true
+	mirror.Subscribe(stream.Subscriber{Rebuilt: func() { f.replays.Add(1) }})
 	holder := lease.NewHolder(table, lease.Options{
 		Role: role, Partitions: partitions, TTL: *spokeTTL, Only: only, Reserve: true, Clusters: func() []string { return only },
 		Serve: func(ctx context.Context, share *lease.Share) {
