@@ -68,9 +68,14 @@ func (s *Stream) liftDepth(ctx context.Context) error {
 	}
 	// Writers go on under the limit until the update is made, so only afterwards can
 	// it be told that no object has reached it.
-	if err := s.unlimit(ctx, time.Now().Add(callTimeout)); errors.Is(err, ErrRefused) {
+	switch err := s.unlimit(ctx, time.Now().Add(callTimeout)); {
+	case errors.Is(err, ErrRefused):
 		return nil // a spoke leaves it to the hub
-	} else if err != nil {
+	case diskErrorIn(err) != "":
+		// Only a process that runs can tell people of the disk.
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("the stream keeps its limit on the versions of an object until the next start")
+		return nil
+	case err != nil:
 		return err
 	}
 	zerolog.Ctx(ctx).Info().Int("was", FormerDepth).Msg("lifted the stream's limit on the versions of an object")

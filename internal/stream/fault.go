@@ -133,12 +133,20 @@ func (s *Stream) checkStream(ctx context.Context, name string) error {
 	if !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
 		return err
 	}
-	for _, cause := range diskErrors {
-		if strings.Contains(err.Error(), cause) {
-			return fmt.Errorf("%w: the NATS server could not write stream %s: %s", ErrStorage, name, cause)
-		}
+	if cause := diskErrorIn(err); cause != "" {
+		return fmt.Errorf("%w: the NATS server could not write stream %s: %s", ErrStorage, name, cause)
 	}
 	return nil
+}
+
+// diskErrorIn returns the one of [diskErrors] that a server's error quotes, or "".
+func diskErrorIn(err error) string {
+	for _, cause := range diskErrors {
+		if err != nil && strings.Contains(err.Error(), cause) {
+			return cause
+		}
+	}
+	return ""
 }
 
 func isLeaderless(info *jetstream.StreamInfo) bool {

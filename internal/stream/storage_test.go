@@ -168,6 +168,24 @@ func TestTheEmbeddedServerStartsOnAFullDisk(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeStartsOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	d := disk.Small(t, 8<<20)
+	s, _ := hosted(t, d.Dir)
+	info, err := s.Info(t.Context(), stream.Events)
+	if err != nil {
+		t.Fatal(err)
+	}
+	info.Config.MaxMsgsPerSubject = stream.FormerDepth
+	if _, err := s.JetStream().UpdateStream(t.Context(), info.Config); err != nil {
+		t.Fatal(err)
+	}
+	d.Fill()
+	if err := s.Ensure(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAnOutsideServersFullDiskIsAFaultUntilItsRestart(t *testing.T) {
 	t.Parallel()
 	d := disk.Small(t, 8<<20)
