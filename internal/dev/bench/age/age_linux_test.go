@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -59,12 +60,15 @@ func costs(b *testing.B, replaced int) map[string]float64 {
 		"at-old":    command("50[01] nodes", "status", "--at", old.Format(time.RFC3339)),
 		"changes":   func() { d.get(d.url + "/api/v1/changes?limit=300") },
 	} {
-		const times = 5
-		before := d.cpu()
-		for range times {
+		// The median leaves out the server's periodic work, which any one question may coincide with.
+		taken := make([]float64, 7)
+		for i := range taken {
+			before := d.cpu()
 			ask()
+			taken[i] = d.cpu() - before
 		}
-		seconds[question] = (d.cpu() - before) / times
+		slices.Sort(taken)
+		seconds[question] = taken[len(taken)/2]
 	}
 
 	d.process.Stop()
@@ -85,6 +89,7 @@ func BenchmarkHeapAfterChurn(b *testing.B) {
 		d := &deployment{b: b, dir: b.TempDir()}
 		d.start("--retention", "10s")
 		d.replace(50_000)
+		d.awaitSweep()
 		d.awaitRest()
 		aged := d.heap()
 		d.process.Stop()
@@ -198,6 +203,17 @@ func nodeEvents(n int) []events.Event {
 	}
 	probe := events.Probe{Verdict: events.VerdictHealthy, Reason: "Serving", Since: now, UID: node.UID, BootID: node.BootID, Address: address}
 	return []events.Event{events.Changed("bench", "prod", name, node), events.Changed("bench", "prod", name, probe)}
+}
+
+// awaitSweep waits until the stream holds little but the live nodes and their verdicts.
+func (d *deployment) awaitSweep() {
+	s := d.connect()
+	defer s.Close()
+	for ; ; time.Sleep(time.Second) {
+		if info, err := s.Info(d.b.Context(), stream.Events); err == nil && info.State.Msgs < 2*liveNodes+100 {
+			return
+		}
+	}
 }
 
 // awaitRest waits until neither the events nor the checkpoints have changed for
