@@ -3,13 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
-	"slices"
-	"sync"
+	"errors"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/stream"
 )
 
 const (
@@ -17,8 +15,6 @@ const (
 	maxMatches     = 100
 	// maxSearchBytes leaves room for the longest name with its kind and cluster.
 	maxSearchBytes = 4 * events.MaxNameBytes
-	// namesKept is how long the names in history are kept: a person's typing asks for them at each key.
-	namesKept = 10 * time.Second
 )
 
 func (s *server) search(q *request) (any, error) {
@@ -30,7 +26,10 @@ func (s *server) search(q *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := s.names.get(q.Context(), s.Mirror.Stream(), state)
+	known, err := s.known(q.Context(), state)
+	if q.Context().Err() != nil {
+		return nil, q.Context().Err() // the person has typed on
+	}
 	reply := state.Search(typed, q.clusters, known, limit)
 	reply.Notes = state.Caveats
 	if err != nil {
@@ -44,6 +43,14 @@ func (s *server) search(q *request) (any, error) {
 	return reply, nil
 }
 
+// known does not make a search wait for a stream that is out of reach.
+func (s *server) known(ctx context.Context, state *report.State) (report.Known, error) {
+	if !s.Mirror.Live() {
+		return report.Known{}, errors.New("the stream is out of reach")
+	}
+	return s.names.get(ctx, s.Mirror.Stream(), state.Archive)
+}
+
 // deletedAt returns the zero time where it cannot tell, which still leaves a match.
 func (s *server) deletedAt(ctx context.Context, m report.Match) time.Time {
 	last, err := s.Mirror.Stream().Last(ctx, m.Ref())
@@ -51,44 +58,4 @@ func (s *server) deletedAt(ctx context.Context, m report.Match) time.Time {
 		return time.Time{}
 	}
 	return last.Time().UTC()
-}
-
-// nameCache holds the objects that history and the archive know. The view forgets deleted ones.
-type nameCache struct {
-	mu    sync.Mutex // held during the read, so that there is one at a time
-	known *report.Known
-}
-
-func (c *nameCache) get(ctx context.Context, s *stream.Stream, state *report.State) (report.Known, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.known != nil {
-		return *c.known, nil
-	}
-	// The next key cancels this request, and would then have to begin again.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), namesKept)
-	defer cancel()
-	var known report.Known
-	for _, kind := range report.Searched() {
-		refs, err := s.Objects(ctx, kind.Event)
-		if err != nil {
-			return known, err
-		}
-		known.Objects = slices.Concat(known.Objects, refs)
-	}
-	if state.Archive != nil {
-		var err error
-		if known.Incidents, err = state.Archive.Incidents(ctx, report.Query{Since: time.Unix(0, 0)}); err != nil {
-			return known, err
-		}
-	}
-	c.known = &known
-	time.AfterFunc(namesKept, c.drop)
-	return known, nil
-}
-
-func (c *nameCache) drop() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.known = nil
 }
