@@ -82,8 +82,14 @@ const cell = (c) => [h("span", { class: c.tone && `toned ${c.tone}` }, withClock
 // The cells of these columns name nodes.
 const nodeColumns = ["NODE", "FROM", "TO"];
 
+// A remark may follow the name, as in "web-1 (cordoned)".
+function nodeCell(c, cluster) {
+  const [name, remark] = c.text.split(/(?= )(.*)/s);
+  return [objectLink(cluster, "node", name), remark && cell({ ...c, text: remark })];
+}
+
 function sectionTable({ title, table: { headers, rows: all } }, cluster) {
   const [shown, more] = firstOf(title, all, 25);
-  const linked = (c, column) => (nodeColumns.includes(headers[column]) && c.text ? objectLink(cluster, "node", c.text) : cell(c));
+  const linked = (c, column) => (nodeColumns.includes(headers[column]) && c.text ? nodeCell(c, cluster) : cell(c));
   return [table(headers.map((text) => text.toLowerCase().replace("-", " ")), shown.map((row) => row.map(linked))), more];
 }

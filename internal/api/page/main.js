@@ -33,7 +33,7 @@ const reloadView = refresher(async (signal) => {
   try {
     const view = views.get(route.view);
     if (!view) throw refusal("there is no such view");
-    if (millis(route.at) > serverNow() + 5 * second) throw refusal("that moment is in the future");
+    if (millis(route.at) > serverNow() + 5 * second) throw Object.assign(refusal("that moment is in the future"), { until: millis(route.at) });
     const pastChanges = route.at && view.listsChanges && ask("changes", { at: "", until: route.at, limit: keptChanges });
     const [data, changes] = await Promise.all([view.load(ask, route), pastChanges]);
     if (signal.aborted) return;
@@ -94,8 +94,11 @@ function onPulse({ following, missed, first }) {
   const { connection: before, shown, failure, detail } = state;
   state.connection = following ? "live" : "behind";
   if (missed || first) reloadRecent(first);
-  // A past moment is loaded only once, unless that fails.
-  if (failure && passing(failure)) reloadView();
+  // A request that was under way when the connection died may never be answered.
+  if (before === "lost") for (const reload of [reloadView, reloadDetail]) reload(true);
+  // A past moment is loaded only once, unless that fails. A moment may also have
+  // seemed to be in the future only because the server's clock was not known yet.
+  if (failure && (passing(failure) || failure.until <= serverNow())) reloadView();
   if (detail instanceof Error && passing(detail)) reloadDetail();
   if (missed || first || state.connection !== before || !shown || serverNow() - shown.time > quietReload) reloadLive();
   drawFrame();
@@ -171,7 +174,7 @@ addEventListener("redraw", draw);
 document.addEventListener("visibilitychange", refollow);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && state.route.open) location.hash = amended({ open: "", in: "" });
-  if (event.key === "/" && !event.target.matches("input[type=search]")) {
+  if (event.key === "/" && !event.target.matches("input[type=search], input[type=datetime-local]")) {
     event.preventDefault();
     (element("find") ?? element("search")).focus();
   }

@@ -18,7 +18,9 @@ export function momentLink(began, object, text, more) {
   async function onclick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    location.hash = to(await firstShown(began, object));
+    const from = location.hash;
+    const at = await firstShown(began, object);
+    if (location.hash === from) location.hash = to(at); // or else the person has gone elsewhere meanwhile
   }
   return h("a.moment", { href: to(began), title: "Show this moment", onclick }, text);
 }

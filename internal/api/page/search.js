@@ -71,7 +71,7 @@ async function search() {
   const q = typed;
   const reply = q.trim() ? await get("search", { q }, signal).catch((error) => error) : undefined;
   if (signal.aborted) return;
-  [found, answered] = [reply, q];
+  [found, answered, chosen] = [reply, q, -1]; // a place in the old list means nothing in this one
   redraw();
 }
 
@@ -94,8 +94,8 @@ function move(step) {
 // enter opens the chosen match, or the only one. Among several it chooses the first.
 async function enter() {
   const wanted = typed;
-  if (answered !== wanted || found instanceof Error) await search();
-  if (answered !== wanted) return;
+  if (chosen < 0 && (answered !== wanted || found instanceof Error)) await search();
+  if (chosen < 0 && answered !== wanted) return;
   const items = found?.items ?? [];
   const exact = items.filter((m) => m.exact);
   const only = [items, exact, exact.filter((m) => !m.gone)].find((list) => list.length === 1)?.[0];

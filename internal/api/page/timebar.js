@@ -41,7 +41,7 @@ export function timeBar({ route, start: first, recent = [], marks }) {
         oninput: (event) => slide(timeAt(event.target.value)), onchange: settle, onpointerdown: () => (dragging = true),
       })),
     h("input", {
-      id: "moment", type: "datetime-local", step: 1, "aria-label": "Go to a moment", value: held("moment") ?? toField(route.at || now),
+      id: "moment", type: "datetime-local", step: 1, max: "9999-12-31T23:59:59", "aria-label": "Go to a moment", value: held("moment") ?? toField(route.at || now),
       oninput: (event) => event.target.value && slide(fromField(event.target.value)),
     }),
     h("button.plain", { id: "zone", title: route.utc ? "Show local times" : "Show times in UTC", onclick: () => replace({ utc: route.utc ? "" : "1" }) }, zoneName(route.at || now)),

@@ -102,6 +102,8 @@ func (m *morning) publishNight(t *testing.T, s *stream.Stream) {
 	put(300, "web-1", events.Reach{Outcome: events.OutcomePass, Paths: []events.Path{{To: "web-20", Outcome: events.OutcomeFail, Layer: "pod"}}})
 	put(300, "web-20", events.Reach{Outcome: events.OutcomePass, Paths: []events.Path{{To: "web-1", Outcome: events.OutcomePass}}})
 	put(300, "shop/checkout", events.Service{})
+	put(300, "web", events.Group{Status: events.GroupReady})
+	put(300, "vm-20", events.Instance{Group: "web", Node: "web-20", Status: events.InstanceUpToDate, Cordoned: true})
 
 	incident := events.Incident{
 		Key: "node/web-1", Kind: events.KindNode, Object: "web-1", Reason: "KubeletDown", Severity: events.SeverityCritical, Summary: pageMarkup,
@@ -154,6 +156,19 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	m.search(" node/web-2 ")
 	m.Await(pageDetail, "refuses connections")
 
+	t.Log("a match that was chosen in an old list is not chosen in the next")
+	m.open("")
+	m.Press("/")
+	m.Paste("web-2")
+	m.Await(`document.querySelector("#matches").innerText`, "web-20")
+	m.Eval(`{ const field = document.querySelector("#search"); field.value = "batch"; field.dispatchEvent(new Event("input")); field.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowDown"})) }`)
+	m.Await(`document.querySelector("#match-0").innerText.split("-")[0] + " " + document.querySelector("#match-0").ariaSelected`, "batch false")
+
+	t.Log("a moment that is found late does not take a person away from where they went")
+	m.Await(`Boolean(document.querySelector(".finding .moment"))`, "true")
+	m.Eval(`{ const found = document.querySelector(".finding .moment").onclick(new MouseEvent("click")); location.hash = "#/workers"; found }`)
+	m.Await(`location.hash + "."`, "#/workers.")
+
 	t.Log("it tells of a silence, and in sentences of changes")
 	m.open("")
 	m.Await(pageMain, "by kim: new disks on Friday")
@@ -173,10 +188,7 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	t.Log("a copied link holds the moment and the prefix, but not the token")
 	m.open("#/cluster?cluster=prod")
 	m.Click("#copy-link")
-	m.Await(`document.querySelector("#copy-link").innerText`, "Copied")
-	if link := m.Clipboard(); !strings.HasPrefix(link, m.proxy.URL+pagePrefix+"#/cluster?cluster=prod&at=20") {
-		t.Errorf("the link is %q", link)
-	}
+	m.AwaitClipboard(m.proxy.URL + pagePrefix + "#/cluster?cluster=prod&at=20")
 
 	t.Log("the time bar marks and steps through what 800 later changes have buried")
 	m.open("#/fleet?" + m.at(280))
@@ -208,6 +220,16 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	m.Await(pageAlerts, "in the future")
 	m.Await(`"[" + `+pageMain+` + "]" + document.querySelector("#connection").innerText.includes("past")`, "[]false")
 
+	t.Log("a link is not taken for the future because the browser's clock is behind")
+	m.open("#/fleet?" + m.at(100))
+	m.Eval(`{ const now = Date.now; Date.now = () => now() - 2 * 3600e3; location.hash = "#/cluster?cluster=prod&` + m.at(30) + `" }`)
+	m.Await(`document.querySelector(".map [data-name=web-2]")?.dataset.verdict`, "unhealthy")
+
+	t.Log("a slash in the time field stays there")
+	m.Eval(`document.querySelector("#moment").focus()`)
+	m.Press("/")
+	m.Await("document.activeElement.id", "moment")
+
 	t.Log("the Timeline keeps the cluster, pages, and filters")
 	m.open("#/cluster?cluster=prod")
 	m.Click(`nav [href^="#/timeline"]`)
@@ -229,10 +251,7 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	m.Click(`a[href*="open=incident/first"]`)
 	m.Await(`document.querySelector(".spells").innerText`, "web-1\n21m")
 	m.Click("#copy-postmortem")
-	m.Await(`document.querySelector("#copy-postmortem").innerText`, "Copied")
-	if draft := m.Clipboard(); !strings.HasPrefix(draft, "# Post-mortem") {
-		t.Errorf("the draft is %q", draft)
-	}
+	m.AwaitClipboard("# Post-mortem")
 	m.open("#/availability?cluster=prod&span=24h&by=node")
 	m.Await(`document.querySelector(".barred .line").innerText`, "web-2")
 	m.Await(pageMain, "20m unobserved")
@@ -255,6 +274,19 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	m.Await(pageDetail, "rollcall cannot be reached")
 	m.away.Store(false)
 	m.Await(pageDetail, "refuses connections")
+
+	t.Log("a request that is never answered does not freeze the view beyond a reconnection")
+	m.open("#/fleet")
+	m.Eval(`window.realFetch = fetch; window.hung = []; window.fetch = (url, options) => url.pathname.endsWith("/status") ? new Promise(() => hung.push(options.signal)) : realFetch(url, options)`)
+	m.Await("hung.length > 0", "true")
+	m.Eval("window.fetch = realFetch")
+	m.proxy.CloseClientConnections()
+	m.Await("hung[0].aborted", "true")
+
+	t.Log("a table links to a node without the remark after its name")
+	m.open("#/cluster?cluster=prod&open=group/web")
+	m.Await(`"[" + document.querySelector("#detail table a").hash + "]"`, "open=node/web-20]")
+	m.Await(pageDetail, "web-20 (cordoned)")
 
 	t.Log("on a phone, tiles fit a finger and nothing is cut off")
 	m.Resize(360, 740)

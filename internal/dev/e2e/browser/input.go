@@ -67,9 +67,9 @@ func (p *Page) Drag(selector string, from, to float64) {
 	mouse("mouseReleased", to)
 }
 
-// Clipboard returns the text that was last copied.
-func (p *Page) Clipboard() string {
+// AwaitClipboard waits until what was last copied begins with some text.
+func (p *Page) AwaitClipboard(prefix string) {
 	p.tb.Helper()
 	p.call("Browser.grantPermissions", object{"permissions": []string{"clipboardReadWrite", "clipboardSanitizedWrite"}}, nil)
-	return p.Eval("navigator.clipboard.readText()")
+	p.Await(`navigator.clipboard.readText().then((text) => "copied: " + text)`, "copied: "+prefix)
 }
