@@ -115,7 +115,7 @@ func TestWhatWasSweptIsUnknown(t *testing.T) {
 	put(t, s, 8, "b", events.Node{Pool: "web"}, events.Probe{Verdict: events.VerdictHealthy})
 	put(t, s, 2, "later", events.Node{})
 	must(t, janitor.Janitor{Mirror: streamtest.Mirror(t, s), Retention: 5 * time.Hour}.Sweep(t.Context()))
-	expect(t, s, 9, "unknown a=healthy/ b=unknown/HistoryLost cluster/self/HistoryLost stream/self/HistoryLost 2 doubts")
+	expect(t, s, 9, "unknown a=healthy/ b=unknown/HistoryLost stream/self/HistoryLost cluster/self/HistoryLost 2 doubts")
 	expect(t, s, 7, "ok a=healthy/ b=healthy/ 0 doubts")
 }
 
