@@ -67,9 +67,10 @@ func TestWhenTheAlarmSounds(t *testing.T) {
 			began := time.Now()
 			for i, state := range test.trouble {
 				present = storageFailing()
-				if state == '.' {
+				switch state {
+				case '.':
 					present = nil
-				} else if state == 's' {
+				case 's':
 					present.SilencedBy = "maintenance"
 				}
 				before := len(r.all())

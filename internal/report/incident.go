@@ -74,7 +74,8 @@ func (c *scope) incidents(string) []Incident {
 	}
 	archived := c.Recalled.incidents[c.Name]
 	for _, id := range slices.Sorted(maps.Keys(archived)) {
-		if c.Get(events.KindIncident, id) == nil && !(c.Past && archived[id].Closed.After(c.Now)) {
+		closedLater := c.Past && archived[id].Closed.After(c.Now)
+		if c.Get(events.KindIncident, id) == nil && !closedLater {
 			add(Meta{Cluster: c.Name, Name: id}, *archived[id])
 		}
 	}

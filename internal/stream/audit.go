@@ -118,15 +118,22 @@ func (s *Stream) checkMark(ctx context.Context) (last, next mark, err error) {
 	if next == last || state.Msgs == 0 || state.FirstTime.After(last.Stored) {
 		return last, next, nil
 	}
+	err = s.noteLosses(ctx, info, last, &next, stored.Stored)
+	return last, next, err
+}
+
+// noteLosses notes what the stream has lost between two marks. The first was stored at markedAt.
+func (s *Stream) noteLosses(ctx context.Context, info *jetstream.StreamInfo, last mark, next *mark, markedAt time.Time) (err error) {
+	state := info.State
 	var dropped int
 	if next.removed() > last.removed() && state.NumDeleted <= maxDeletedDetails && s.opts.Store == nil {
-		if dropped, err = s.newlyDropped(ctx, last, &next); err != nil {
-			return last, next, err
+		if dropped, err = s.newlyDropped(ctx, last, next); err != nil {
+			return err
 		}
 	}
 	marked, err := s.askLeader(ctx, leaderQuery{Sequence: last.Sequence})
 	if err != nil {
-		return last, next, err
+		return err
 	}
 	switch standalone := info.Cluster == nil || info.Cluster.Name == ""; {
 	case state.LastSeq < last.Sequence, marked.Sequence != 0 && !marked.Stored.Equal(last.Stored):
@@ -138,12 +145,12 @@ func (s *Stream) checkMark(ctx context.Context) (last, next mark, err error) {
 		s.losses.add([]string{"NATS could not open the stream, and has made it anew from what it could read"})
 	case s.opts.Store != nil && !s.losses.audited && info.Config.MaxMsgsPerSubject <= 0 && info.Config.MaxAge == 0:
 		// The embedded server has just started, so nobody has been able to remove anything.
-		if swept, err := s.sweptSince(ctx, last, stored.Stored); err != nil || swept {
-			return last, next, err
+		if swept, err := s.sweptSince(ctx, last, markedAt); err != nil || swept {
+			return err
 		}
 		s.losses.vanished = int(next.removed() - last.removed())
 	}
-	return last, next, nil
+	return nil
 }
 
 // sweptSince reports whether the janitor may have removed events after a mark, or after a moment.

@@ -111,7 +111,7 @@ func saidByPeople(record *events.Record) bool {
 func describeGone(records []*events.Record) string {
 	names := make([]string, len(records))
 	for i, record := range records {
-		names[i] = text.Excerpt(record.Ref.String(), 100)
+		names[i] = text.Excerpt(record.String(), 100)
 	}
 	return fmt.Sprintf("the last event is gone for %s (%s)", text.Count(len(records), "object"), text.Some(names, namedObjects))
 }

@@ -105,7 +105,7 @@ func awaitLoss(t *testing.T, s *stream.Stream, want string) {
 	t.Helper()
 	eventually.NoError(t, func() error {
 		if lost, err := s.Lost(t.Context()); err != nil || !strings.Contains(lost, want) {
-			return fmt.Errorf("the recorded loss is %q, %v; want %q in it", lost, err, want)
+			return fmt.Errorf("the recorded loss is %q, want %q in it: %w", lost, want, err)
 		}
 		return nil
 	})

@@ -124,7 +124,7 @@ func (m *monitor) checkKubelet(ctx context.Context, node *events.Node) events.Pr
 	reply, err := m.kubelet.Get(ctx, "/healthz")
 	part := readKubelet(m.kubeletAt, reply, err)
 	if part.Reason == reasonUnreachable {
-		return m.confirmTimeout(ctx, node, part)
+		return m.confirmTimeout(ctx, part)
 	}
 	if part.Reason != reasonNotSent {
 		m.answeredAt.Store(time.Now().UnixNano())
@@ -153,7 +153,7 @@ func (m *monitor) checkKubelet(ctx context.Context, node *events.Node) events.Pr
 // confirmTimeout returns timeout only if the path to the cluster's nodes works.
 // It runs after every miss: otherwise an outage of the path that ended between two
 // misses would be blamed on the node.
-func (m *monitor) confirmTimeout(ctx context.Context, node *events.Node, timeout events.ProbePart) events.ProbePart {
+func (m *monitor) confirmTimeout(ctx context.Context, timeout events.ProbePart) events.ProbePart {
 	if m.index.alone() {
 		// The only witness is the node's own kube-proxy, and only for a kubelet
 		// that has been reached before: a firewall may let just one port through.

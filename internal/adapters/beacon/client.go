@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -100,7 +101,7 @@ func exchange(s *session, plan beacons.Plan) (beacons.Report, error) {
 		if len(theirs) != nonceBytes {
 			return beacons.Report{}, errProtocol // or a stranger would choose what is signed
 		}
-		s.nonces = append(ours, theirs...)
+		s.nonces = slices.Concat(ours, theirs)
 	}
 	if err := s.send(framePlan, plan); err != nil {
 		return beacons.Report{}, err

@@ -51,7 +51,7 @@ func TestLeasesReadAlikeInBothEncodings(t *testing.T) {
 			t.Error(err, diff)
 		}
 		// A part of a listing would make the other Leases look deleted.
-		for length := range len(reply) {
+		for length := range reply {
 			if got, err := decodeLeases(reply[:length]); err == nil && !cmp.Equal(want, got) {
 				t.Errorf("the first %d bytes read as %+v", length, got)
 			}

@@ -145,7 +145,7 @@ func TestPageOnTheMorningAfter(t *testing.T) {
 	step := func(label string) { m.Click(`[aria-label="` + label + `"]`) }
 
 	t.Log("the first screen finds a name as it is pasted, a gone one too")
-	for pasted, want := range map[string]string{" web-2 ": "refuses connections", "node/web-1": "web-1", "checkout": "shop/checkout", "old-1": "Nothing is known to be wrong", "first": pageMarkup} {
+	for pasted, want := range map[string]string{" web-2 ": "refuses connections", "node/web-1": "web-1", "checkout": "shop/checkout", "old-1": "Nothing is known to be wrong", "first": pageMarkup} { //nolint:gocritic // the spaces are pasted too
 		m.open("")
 		m.search(pasted)
 		m.Await(pageDetail, want)

@@ -56,7 +56,7 @@ func TestBadQueries(t *testing.T) {
 
 func TestNoCellIsAFormula(t *testing.T) {
 	for name, want := range map[string]string{
-		"web-1": "web-1", "=1+1": "'=1+1", "@SUM(A1)": "'@SUM(A1)", " -2": " '-2", "a;+1": "a;'+1", "\t=1": "\ufffd=1", "a\r\n=1": "a\ufffd\ufffd=1", `a,"b"`: `a,"b"`,
+		"web-1": "web-1", "=1+1": "'=1+1", "@SUM(A1)": "'@SUM(A1)", " -2": " '-2", "a;+1": "a;'+1", "\t=1": "\ufffd=1", "a\r\n=1": "a\ufffd\ufffd=1", `a,"b"`: `a,"b"`, //nolint:gocritic // the space is part of the name
 	} {
 		var out strings.Builder
 		if err := (Report{Items: []Row{{Cluster: name, Name: name}}}).WriteCSV(&out, false); err != nil {

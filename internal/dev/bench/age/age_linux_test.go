@@ -221,11 +221,12 @@ func (d *deployment) awaitSweep() {
 func (d *deployment) awaitRest() {
 	s := d.connect()
 	defer s.Close()
-	for last := ""; ; time.Sleep(12 * time.Second) {
-		var now string
-		for _, name := range []string{stream.Events, stream.Checkpoints} {
+	type contents struct{ last, count uint64 }
+	for last := [2]contents{}; ; time.Sleep(12 * time.Second) {
+		var now [2]contents
+		for i, name := range []string{stream.Events, stream.Checkpoints} {
 			if info, err := s.Info(d.b.Context(), name); err == nil {
-				now += fmt.Sprintln(info.State.LastSeq, info.State.Msgs)
+				now[i] = contents{info.State.LastSeq, info.State.Msgs}
 			}
 		}
 		if now == last {

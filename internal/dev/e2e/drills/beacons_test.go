@@ -25,12 +25,10 @@ const (
 	namingLimit = 15 * time.Second
 	// addressWait is how long rollcall lets a new beacon go without an address, as a busy node may.
 	addressWait = 30 * time.Second
-	// lonePathWait is how much longer it watches a path that fails with no other to bear it out.
-	lonePathWait = 3 * beacons.Interval
 )
 
 // extraWait is what some reasons may take beyond [namingLimit].
-var extraWait = map[string]time.Duration{"BeaconCannotStart": addressWait, "PathsFailing": lonePathWait}
+var extraWait = map[string]time.Duration{"BeaconCannotStart": addressWait}
 
 const beaconsHome = `
 apiVersion: v1
