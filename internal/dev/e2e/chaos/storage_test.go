@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/stream"
 )
 
-// fillLeadersDisk is healed as docs/operations.md says: a NATS server that once
+// fillLeadersDisk is healed as docs/storage.md says: a NATS server that once
 // failed to write must be restarted.
 func fillLeadersDisk(r *rig) func() {
 	server := r.leader()
