@@ -10,10 +10,10 @@
 // # Changes and starts
 //
 // Throughput's baseline passes 58,000 to 73,000 events of 1 KB a second, and the ratio
-// ranged from 41 to 47% in six runs. An event is encoded once, compared with the stored
-// one by encoding both, and decoded by the worker. Each of the three takes 10 to 14 µs
-// of processor time. Encoding is encoding/json's, since package events uses only the
-// standard library.
+// ranged from 41 to 47% in six runs. An event is encoded once and decoded by the worker,
+// which take 10 to 14 µs of processor time each. Encoding is encoding/json's, since
+// package events uses only the standard library. Comparing it with the stored one takes
+// 2.5 µs. The published figure is from a build that compared by encoding both, in 13.5 µs.
 //
 // ColdStart's baseline is a raw last-per-subject read of 0.17 to 0.23 s, and the ratio
 // ranged from 3.3 to 3.6 in six runs. Decoding is about 40% of the processor time, and
@@ -58,6 +58,10 @@
 // threads, 6% heartbeats and 5% the prober's reading. The figure of QuietWorkers
 // predates the checks of the control plane, the role balancer and the pool's present
 // queue.
+//
+// Three builds ran side by side with 10 clusters, for two minutes on an overloaded
+// machine. The present one took 1.58% of a core. With GOGC=100 it took 1.33%, and with
+// Kubernetes' own protobuf decoder for Leases 1.62%.
 //
 // The role network is never quite at rest: it asks and judges every node every 6 s.
 // With 1,000 nodes (Quiet/beacons, -quiet-clusters 2 -quiet 1m), the process took 1.1%

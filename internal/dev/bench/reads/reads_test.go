@@ -5,9 +5,10 @@
 //	go test -run '^$' -bench . -benchtime 5x ./internal/dev/bench/reads
 //
 // The stream holds 170,700 objects, one version each. docs/performance.md has the main
-// figures. The bare read took 0.66 s. No triage runs here, so status reads and decodes
-// everything, which took 1.14 s. With triage it only asks for a summary of each
-// cluster.
+// figures. The bare read took 0.66 s. The trial "status" asks triage for a summary of
+// each cluster. The trial "gather" reads and decodes everything, as status does while
+// triage is down, which took 1.14 s. The two ratios to a bare read are medians of three
+// on an overloaded machine, where that read took 3.6 s.
 package reads
 
 import (
