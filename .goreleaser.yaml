@@ -53,7 +53,8 @@ checksum:
 snapshot:
   version_template: >-
     {{- if eq .Summary .Tag }}{{ .Version }}
-    {{- else }}0.0.0-{{ replace (replace (replace (trimsuffix .CommitDate "Z") "-" "") ":" "") "T" "" }}-{{ slice .FullCommit 0 12 }}
+    {{- else }}{{ if eq .Tag "v0.0.0" }}0.0.0-{{ else }}{{ incpatch .Version }}-0.{{ end }}
+    {{- replace (replace (replace (trimsuffix .CommitDate "Z") "-" "") ":" "") "T" "" }}-{{ slice .FullCommit 0 12 }}
     {{- if .IsGitDirty }}-dirty{{ end }}{{ end }}
 
 krews:

@@ -26,6 +26,7 @@ while [[ $1 != -- ]]; do
 	esac
 	shift 2
 done
+(($# == 1)) || { echo "task image takes only flags, but got $2" >&2; exit 2; }
 grep -qs 'BEGIN CERTIFICATE' "$roots" || { echo "$roots holds no PEM certificate: name a file of CA roots with --ca-file" >&2; exit 1; }
 
 source=$(cd "$(dirname "$0")/.." && pwd)

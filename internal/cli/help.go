@@ -104,7 +104,8 @@ func (c *cli) options() *cobra.Command {
 			var out strings.Builder
 			out.WriteString(`Each flag in the sections below is a setting: it can also come from a ROLLCALL_*
 variable or from the --config file. The commands run and doctor take them all,
-and so does a read command with --once or -f. Other commands take those for NATS.
+and so does a read command with --once or -f. Other commands that use the
+stream take those for NATS.
 `)
 			for _, topic := range c.cfg.Topics() {
 				fmt.Fprintf(&out, "\n%s:\n%s", topic.Title, topic.Flags.FlagUsages())

@@ -39,8 +39,8 @@ func (w *worker) openIncidents(ctx context.Context, assessment findings.Assessme
 }
 
 // canWait reports whether a large incident was written a moment ago, and has
-// only grown or shrunk since. Its event holds all of its nodes, and the stream
-// keeps just its last hundred versions.
+// only grown or shrunk since. Its event holds all of its nodes, so a version
+// for each of them would crowd other history out of the stream.
 func (w *worker) canWait(incident events.Incident, published workers.Object[events.Incident]) bool {
 	was := published.Value
 	if was == nil || !was.Confirmed || len(was.Nodes) < storm || time.Since(published.Time) >= w.config.Settle {

@@ -19,6 +19,7 @@ var titles = map[string]string{
 	"CRI": "The container runtime", "Agent": "The agent", "API": "The API and the page", "Cloud": "Clouds", "Writes": "Outside writes",
 	"GCE": "Google Compute Engine", "Checks": "Health checks", "Groups": "Instance groups", "Probe": "Probes",
 	"Capability": "Capabilities", "Notify": "Notifications",
+	"Beacon": "The beacon", "Beacons": "Network checks", "Windows": "Maintenance windows",
 }
 
 // Topics returns all settings, in the order of [Settings].
