@@ -19,7 +19,7 @@ import (
 )
 
 // allRights turns on every right that a pod on a simulated fleet can use.
-const allRights = "--set=rbac.workloads=true,network.enabled=true,allowWrite={node-conditions}"
+const allRights = "--set=rbac.workloads=true,rbac.impact=true,network.enabled=true,allowWrite={node-conditions}"
 
 // A cluster is a real API server that audits ServiceAccounts, with the Nodes
 // a and b, whose kubelets are simulated.
