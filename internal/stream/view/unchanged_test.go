@@ -17,8 +17,8 @@ func scramble(v reflect.Value, random *rand.Rand) {
 	case v.Type() == reflect.TypeFor[json.RawMessage]():
 		v.SetBytes([]byte(`{ "spaced": "<out>" }`))
 	case v.Kind() == reflect.Struct:
-		for i := range v.NumField() {
-			scramble(v.Field(i), random)
+		for _, field := range v.Fields() {
+			scramble(field, random)
 		}
 	case random.IntN(3) > 0:
 	case v.Kind() == reflect.Bool:
