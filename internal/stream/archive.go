@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -70,14 +69,13 @@ func (s *Stream) EnsureArchiveFor(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-// ReadArchive hands over, oldest first, the archive's messages that match a filter
-// and were stored at since or later. An archive that was never written has none.
-func (s *Stream) ReadArchive(ctx context.Context, filter string, since time.Time, handle func(Message) error) error {
-	first, err := s.firstArchivedSince(ctx, filter, since)
-	var c *consumer
-	if err == nil {
-		c, err = s.open(ctx, Archive, filter, first)
-	}
+// ReadArchive hands over, oldest first, the archive's messages that match a filter.
+// An archive that was never written has none.
+//
+// It cannot begin at a time. Once messages have been purged from the middle of a
+// stream, NATS may begin such a reading too late, and leave out what it still has.
+func (s *Stream) ReadArchive(ctx context.Context, filter string, handle func(Message) error) error {
+	c, err := s.open(ctx, Archive, filter, 1)
 	if errors.Is(err, ErrNoStream) {
 		return nil
 	} else if err != nil {
@@ -115,24 +113,6 @@ func (s *Stream) drainArchive(ctx context.Context, c *consumer) error {
 		last = info.State.LastSeq
 	}
 	return nil
-}
-
-// firstArchivedSince returns the sequence at which a consumer that starts at a moment begins.
-func (s *Stream) firstArchivedSince(ctx context.Context, filter string, since time.Time) (sequence uint64, err error) {
-	if since.Unix() <= 0 {
-		return 1, nil
-	}
-	err = s.Call(ctx, api("CONSUMER.CREATE", Archive), func(ctx context.Context) error {
-		c, err := s.js.CreateConsumer(ctx, Archive, jetstream.ConsumerConfig{
-			FilterSubject: filter, DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
-			AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Second,
-		})
-		if err == nil {
-			sequence = c.CachedInfo().Delivered.Stream + 1
-		}
-		return err
-	})
-	return sequence, err
 }
 
 // LastArchived returns the last message of one of the archive's subjects, or a zero one.

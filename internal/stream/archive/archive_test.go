@@ -380,7 +380,7 @@ func TestAReadingFindsWhatIsReplacedUnderIt(t *testing.T) {
 	must(t, s.Stream.EnsureArchive(t.Context()))
 	must(t, s.Stream.Append(t.Context(), replacing(subject("a", "book"), []byte("old"))))
 	var read []string
-	must(t, s.Stream.ReadArchive(t.Context(), subject("", "book"), time.Time{}, func(msg stream.Message) error {
+	must(t, s.Stream.ReadArchive(t.Context(), subject("", "book"), func(msg stream.Message) error {
 		read = append(read, string(msg.Body))
 		if len(read) > 1 {
 			return nil

@@ -130,7 +130,10 @@ func (a Archive) Incidents(ctx context.Context, q report.Query) (report.ClosedIn
 // Given an id, it may leave out others. A damaged entry costs only itself.
 func (a Archive) entries(ctx context.Context, filter string, since time.Time, id string, handle func(entry)) error {
 	quoted, _ := json.Marshal(id)
-	return a.Stream.ReadArchive(ctx, filter, since.Add(-clockSlack), func(msg stream.Message) error {
+	return a.Stream.ReadArchive(ctx, filter, func(msg stream.Message) error {
+		if msg.Stored.Before(since.Add(-clockSlack)) {
+			return nil
+		}
 		var e entry
 		if (id == "" || bytes.Contains(msg.Body, quoted)) && fastjson.Unmarshal(msg.Body, &e) == nil {
 			handle(e)

@@ -66,7 +66,7 @@ func (a Archive) books(ctx context.Context, b *backlog, clusters []string, also 
 		return nil
 	}
 	for _, cluster := range orAll(clusters) {
-		if err := a.Stream.ReadArchive(ctx, subject(cluster, "book"), time.Time{}, receive); err != nil {
+		if err := a.Stream.ReadArchive(ctx, subject(cluster, "book"), receive); err != nil {
 			return books{}, err
 		}
 	}

@@ -59,7 +59,7 @@ func Write(ctx context.Context, s *stream.Stream, w io.Writer) (count int, err e
 		return out.Encode(line{Subject: subject, Body: string(body)})
 	}
 	// The archive comes first, so that whatever it lacks is among the events.
-	err = s.ReadArchive(ctx, stream.ArchivePrefix+">", time.Time{}, func(msg stream.Message) error { return write(msg.Subject, msg.Body) })
+	err = s.ReadArchive(ctx, stream.ArchivePrefix+">", func(msg stream.Message) error { return write(msg.Subject, msg.Body) })
 	if err != nil {
 		return 0, err
 	}
