@@ -29,8 +29,9 @@ func hosted(t *testing.T, dir string) (_ *stream.Stream, stop func()) {
 		t.Fatal(err)
 	}
 	t.Cleanup(host.Close)
-	stopKeeping := streamtest.Go(t, func(ctx context.Context) error { host.Keep(ctx); return nil })
 	s := streamtest.Connect(t, stream.Options{InProcess: host, Store: host, Token: host.Token})
+	// Only now, as in the product: a restart would break a first connection off.
+	stopKeeping := streamtest.Go(t, func(ctx context.Context) error { host.Keep(ctx); return nil })
 	return s, func() { s.Close(); stopKeeping(); host.Close() }
 }
 
