@@ -9,6 +9,8 @@ type Beacons struct {
 	// Unlisted says why the pods could not be listed. That a node has no beacon
 	// then means nothing.
 	Unlisted string `json:"unlisted,omitempty"`
+	// EventsListed says that the kubelets' Events about the pods are read.
+	EventsListed bool `json:"eventsListed,omitempty"`
 	// Service is the address and port of their Service, if they have one.
 	Service string `json:"service,omitempty"`
 }
@@ -30,5 +32,7 @@ type Beacon struct {
 	Deleting bool `json:"deleting,omitempty"`
 	// Waiting says why the beacon does not run, in Kubernetes' own word, such as
 	// ContainerCreating, ImagePullBackOff, CrashLoopBackOff, Unschedulable or Evicted.
+	// Where Events are read, Pulling or FailedCreatePodSandBox may replace
+	// ContainerCreating. The latter leaves out failures that a retry may soon mend.
 	Waiting string `json:"waiting,omitempty"`
 }

@@ -111,7 +111,11 @@ func rights(cfg *config.Config) []doctor.Right {
 		}
 	}
 	for _, r := range projection.Beacons(cfg.Beacons.Namespace) {
-		all = append(all, doctor.ReadRight(r.API, false, "the beacons are not found, so the network is unknown"))
+		without := "the beacons are not found, so the network is unknown"
+		if r.Resource == "events" {
+			without = "a slow node cannot be told from one whose CNI gives no addresses"
+		}
+		all = append(all, doctor.ReadRight(r.API, false, without))
 	}
 	for _, leader := range controlplane.Leaders() {
 		all = append(all, doctor.ReadRight(projection.LeaderAPI(leader), false, "whether the "+leader.Noun+" runs is unknown"))

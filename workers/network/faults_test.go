@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/sim/fabric"
 )
 
@@ -129,7 +130,52 @@ func TestOneOfTwoDNSPodsIsLost(t *testing.T) {
 	})
 }
 
-func TestABeaconThatCannotStart(t *testing.T) {
+func TestABeaconWhoseSandboxFails(t *testing.T) {
+	onCluster(t, 6, func(r *rig) {
+		r.readEvents()
+		r.setBeacon("n1", creating("an image that must be pulled"))
+		r.setWaiting("n1", beacons.WaitingNoSandbox)
+		r.Advance(deadline)
+		r.wantSaid("n1 beacon BeaconCannotStart")
+		r.Advance(placeKept + time.Minute)
+		r.Restart()
+		r.wantNoWrites(time.Minute)
+
+		// Replacing the pod mends nothing, but a pull shows that it has its address.
+		r.setBeacon("n1", creating("an image that must be pulled"))
+		r.wantNoWrites(time.Minute)
+		r.setWaiting("n1", beacons.WaitingPulling)
+		r.Advance(deadline)
+		r.wantReason("n1", events.OutcomeUnknown, "BeaconStarting")
+		r.wantRecovery(func() { r.setBeacon("n1", r.startBeacon(1, time.Now())) })
+	})
+}
+
+func TestANodeThatNeverGivesAnAddressIsNamedAfterItsGrace(t *testing.T) {
+	for name, start := range map[string]func(*rig){
+		"it joins": func(r *rig) { r.join(6, time.Now()) },
+		"it reboots": func(r *rig) {
+			r.join(6, time.Now().Add(-time.Hour))
+			r.Advance(time.Minute)
+			r.edit("n6", func(n *events.Node) { n.BootID = "next" })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, 6, func(r *rig) {
+				r.readEvents()
+				start(r)
+				r.setBeacon("n6", creating("v1"))
+				r.setWaiting("n6", beacons.WaitingNoSandbox)
+				r.Advance(nodeGrace - time.Second)
+				r.wantSaid()
+				r.Advance(deadline)
+				r.wantSaid("n6 beacon BeaconCannotStart")
+			})
+		})
+	}
+}
+
+func TestABeaconThatCannotStartWhereNoEventsAreRead(t *testing.T) {
 	onCluster(t, 6, func(r *rig) {
 		r.setBeacon("n1", creating("v1"))
 		r.setBeacon("n2", creating("an image that must be pulled"))
@@ -138,7 +184,7 @@ func TestABeaconThatCannotStart(t *testing.T) {
 		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
 
 		r.Restart()
-		r.Advance(2 * pullWait)
+		r.Advance(2 * startWait)
 		r.wantReason("n1", events.OutcomeFail, "BeaconCannotStart")
 		r.wantReason("n2", events.OutcomeFail, "BeaconCannotStart")
 		r.wantRecovery(func() {

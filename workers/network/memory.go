@@ -16,11 +16,12 @@ const (
 	nodeGrace = 2 * time.Minute
 	// beaconGrace is how long a new beacon's address may take to be let through.
 	beaconGrace = 20 * time.Second
-	// addressWait is how long a beacon may wait for an address on a node that has its image.
+	// startWait is how long a beacon may go without an address for no known reason. A
+	// kubelet reports a pod's address only after it has pulled the image.
+	startWait = 5 * time.Minute
+	// addressWait is the same on a node that has the image, if no Events are read that
+	// would tell of a broken CNI sooner.
 	addressWait = 30 * time.Second
-	// pullWait is the same on any other node. A kubelet reports a pod's address only
-	// after it has pulled the image.
-	pullWait = 5 * time.Minute
 	// placeKept is how long a node keeps its peers and observers while it has no
 	// beacon, so that a rollout changes nobody's list.
 	placeKept = 2 * time.Minute
@@ -33,8 +34,12 @@ type memory struct {
 	address netip.AddrPort
 	image   string
 	lastRan time.Time
+	// lastPulling is when the node was last seen to pull its beacon's image.
+	lastPulling time.Time
 	// graceEnds is when the node's failures begin to count. Its first clean round zeroes it.
 	graceEnds time.Time
+	// bootEnds is the part of that grace which the node has for its own start.
+	bootEnds time.Time
 	// undecided holds since when nothing certain is known of the path to a peer.
 	undecided map[string]time.Time
 
@@ -50,9 +55,9 @@ func newMemory(n *events.Node, published *events.Reach, now time.Time) *memory {
 	}
 	switch {
 	case published != nil && !published.Describes(n):
-		m.excuse(now, nodeGrace)
+		m.excuseBoot(now)
 	case published == nil || published.Outcome == events.OutcomeUnknown:
-		m.excuse(notAfter(readySince(n), now), nodeGrace)
+		m.excuseBoot(notAfter(readySince(n), now))
 	}
 	if n.Beacon != nil {
 		m.excuse(notAfter(n.Beacon.Created, now), beaconGrace)
@@ -63,6 +68,12 @@ func newMemory(n *events.Node, published *events.Reach, now time.Time) *memory {
 // excuse makes the node's grace last at least so long from a moment.
 func (m *memory) excuse(from time.Time, grace time.Duration) {
 	m.graceEnds = later(m.graceEnds, from.Add(grace))
+}
+
+// excuseBoot gives the grace of a node that started at a moment.
+func (m *memory) excuseBoot(from time.Time) {
+	m.excuse(from, nodeGrace)
+	m.bootEnds = later(m.bootEnds, from.Add(nodeGrace))
 }
 
 // readNodes returns the valid nodes, sorted by name, and forgets all others.
@@ -78,7 +89,7 @@ func (w *worker) readNodes(where *events.Beacons, now time.Time) []*node {
 			m = newMemory(n, workers.Get[events.Reach](w.View, object.Name).Value, now)
 		}
 		memories[object.Name] = m
-		observed := m.observe(object.Name, n, where.Unlisted == "", now)
+		observed := m.observe(object.Name, n, where, now)
 		observed.index = len(all)
 		all = append(all, observed)
 	}
@@ -87,21 +98,24 @@ func (w *worker) readNodes(where *events.Beacons, now time.Time) []*node {
 }
 
 // observe notes how a Node stands now, and returns what a round needs to know of it.
-func (m *memory) observe(name string, object *events.Node, listed bool, now time.Time) *node {
+func (m *memory) observe(name string, object *events.Node, where *events.Beacons, now time.Time) *node {
 	n := &node{place: place{name, [...]string{byZone: object.Zone, byPool: object.Pool}}, cordoned: object.Unschedulable}
-	n.address, n.absent = findBeacon(object, listed)
+	n.address, n.absent = findBeacon(object, where.Unlisted == "")
 	switch {
 	case n.absent == nodeNotReady:
-		m.excuse(now, nodeGrace)
+		m.excuseBoot(now)
 	case !n.expected(), m.address.IsValid() && m.address != n.address:
 		m.excuse(now, beaconGrace)
+	}
+	if n.absent == beaconPulling {
+		m.lastPulling = now
 	}
 	if n.expected() {
 		n.ready, n.host = object.Beacon.Ready, hostAddress(object, n.address.Addr())
 		m.address, m.image, m.lastRan = n.address, object.Beacon.Image, now
 	}
 	n.member = n.expected() || n.absent.noEvidence && now.Sub(m.lastRan) < placeKept
-	n.stuck = n.absent == beaconStarting && m.waitedTooLong(object, now)
+	n.stuck = n.absent == beaconStarting && m.getsNoAddress(object, where.EventsListed, now)
 	n.starting = now.Before(m.graceEnds)
 	return n
 }
@@ -121,29 +135,40 @@ func findBeacon(n *events.Node, listed bool) (netip.AddrPort, conclusion) {
 	case n.Beacon == nil:
 		return none, noBeacon
 	}
-	// A pod that keeps crashing keeps its address, and a broken network may be what fails its probes.
-	waiting := n.Beacon.Waiting != "" && n.Beacon.Waiting != "CrashLoopBackOff"
-	if waiting && n.Beacon.Waiting != containerCreating {
+	switch n.Beacon.Waiting {
+	case "", "CrashLoopBackOff":
+		// A pod that keeps crashing keeps its address, and a broken network may be what fails its probes.
+	case beacons.WaitingCreating, beacons.WaitingNoSandbox:
+		return none, beaconStarting
+	case beacons.WaitingPulling:
+		return none, beaconPulling
+	default:
 		return none, untested("BeaconNotRunning", "The node's beacon does not run: "+excerpt(n.Beacon.Waiting)+".")
 	}
 	address, err := netip.ParseAddr(n.Beacon.IP)
-	if err != nil || n.Beacon.Deleting || waiting {
+	if err != nil || n.Beacon.Deleting {
 		return none, beaconStarting
 	}
 	return netip.AddrPortFrom(address.Unmap(), beacons.Port), conclusion{}
 }
 
-const containerCreating = "ContainerCreating"
-
-// waitedTooLong reports whether the kubelet has taken up the beacon, and should
-// have given it an address by now.
-func (m *memory) waitedTooLong(n *events.Node, now time.Time) bool {
-	if n.Beacon.Waiting != containerCreating || n.Beacon.IP != "" || n.Beacon.Deleting {
+// getsNoAddress reports whether the kubelet has taken up the beacon, and has failed
+// to give it an address, or should have given it one by now.
+func (m *memory) getsNoAddress(n *events.Node, eventsListed bool, now time.Time) bool {
+	creating := n.Beacon.Waiting == beacons.WaitingCreating || n.Beacon.Waiting == beacons.WaitingNoSandbox
+	waited := min(now.Sub(n.Beacon.Created), now.Sub(readySince(n)), now.Sub(m.lastPulling))
+	switch {
+	case !creating || n.Beacon.IP != "" || n.Beacon.Deleting:
 		return false
+	case m.settled == beaconCannotStart:
+		return true
+	case now.Before(m.bootEnds): // its CNI may be starting too
+		return false
+	case n.Beacon.Waiting == beacons.WaitingNoSandbox, waited >= startWait:
+		return true
 	}
-	waited := now.Sub(later(n.Beacon.Created, readySince(n)))
 	hasImage := !m.lastRan.IsZero() && m.image == n.Beacon.Image
-	return waited >= pullWait || m.settled == beaconCannotStart || hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
+	return !eventsListed && hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
 }
 
 // hostAddress returns the node's own address in the family of its pods', or zero.

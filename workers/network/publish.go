@@ -30,7 +30,7 @@ func (w *worker) publishReaches(ctx context.Context, j *judgement) error {
 	for _, n := range j.nodes {
 		m, next := w.memories[n.name], j.conclusions[n.index]
 		if next == reachable && !unproven[n] {
-			m.graceEnds = time.Time{}
+			m.graceEnds, m.bootEnds = time.Time{}, time.Time{}
 		}
 		// While the watch is broken, a beacon may have moved unseen. A pass is still a pass.
 		if j.stale && next != reachable {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/ports/nodes"
 	"github.com/rollcall/rollcall/internal/sim/fabric"
 )
@@ -64,6 +65,26 @@ func TestAllBeaconsAreReplacedAtOnce(t *testing.T) {
 		r.wantSaid()
 		r.Advance(10 * time.Minute)
 		r.wantSaid("warning BeaconsNotRunning")
+	})
+}
+
+func TestASlowNodeAndASlowPull(t *testing.T) {
+	onCluster(t, 6, func(r *rig) {
+		r.readEvents()
+		r.setBeacon("n1", creating("v1"))
+		r.setBeacon("n2", creating("v1"))
+		r.setWaiting("n2", beacons.WaitingPulling)
+		r.Advance(startWait - time.Second)
+		r.wantSaid()
+
+		// A CNI that hangs gives no Event either.
+		r.Advance(2 * startWait)
+		r.wantSaid("n1 beacon BeaconCannotStart")
+		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
+
+		r.setWaiting("n2", beacons.WaitingCreating)
+		r.Advance(time.Minute)
+		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
 	})
 }
 

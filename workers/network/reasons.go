@@ -73,6 +73,7 @@ var (
 	nodeFromFile    = untested("NotProbed", "The node comes from a file, so its addresses are not dialled.")
 	beaconsUnlisted = untested("BeaconsUnlisted", "The beacons' pods cannot be listed; rollcall doctor names the right that is missing.")
 	beaconStarting  = untested("BeaconStarting", "The node's beacon is starting, or is being replaced.")
+	beaconPulling   = untested("BeaconStarting", "The node is pulling its beacon's image.")
 	nodeStarting    = untested("BeaconStarting", "The node or its beacon is new, and has not passed every check yet.")
 	beaconStarved   = untested("BeaconStarved", "The node's beacon is short of CPU, so its results are not believed.")
 	beaconCrowded   = untested("BeaconCrowded", "Something makes more connections to the node's beacon than it serves, so those of its peers fail.")

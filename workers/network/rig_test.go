@@ -95,7 +95,18 @@ func (r *rig) setBeacon(name string, beacon *events.Beacon) {
 }
 
 func creating(image string) *events.Beacon {
-	return &events.Beacon{Pod: "new", Created: time.Now(), Image: image, Waiting: containerCreating}
+	return &events.Beacon{Pod: "new", Created: time.Now(), Image: image, Waiting: beacons.WaitingCreating}
+}
+
+// readEvents has the cluster's watcher say that it reads the kubelets' Events.
+func (r *rig) readEvents() {
+	listed := where
+	listed.EventsListed = true
+	r.Put(events.Self, events.Cluster{Beacons: &listed})
+}
+
+func (r *rig) setWaiting(name, waiting string) {
+	r.edit(name, func(n *events.Node) { n.Beacon.Waiting = waiting })
 }
 
 func (r *rig) reach(name string) events.Reach {

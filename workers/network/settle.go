@@ -61,6 +61,8 @@ func (s *standing) unsettled() bool {
 func (s *standing) waitFor(next conclusion) time.Duration {
 	wasFailing := s.settled.outcome == events.OutcomeFail
 	switch {
+	case s.settled == beaconCannotStart && next == beaconPulling: // a pull begins only once the pod has its address
+		return 0
 	case wasFailing && next.noEvidence:
 		return faultKept
 	case wasFailing, next.outcome == events.OutcomeUnknown:

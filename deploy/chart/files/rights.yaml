@@ -47,7 +47,7 @@ rancher:
 
 # This is confined to the release's namespace.
 beacons:
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
 
 # These two are confined to the namespaces in the value "discover".
 argocd:

@@ -41,8 +41,6 @@ func Unlisted(err error) error {
 type Informer struct {
 	Client *Client
 	API    projection.API
-	// FieldSelector narrows the read further.
-	FieldSelector string
 	// Trim is as in [projection.Resource].
 	Trim func(object []byte) (projection.Meta, projection.Item, error)
 	Sink Sink

@@ -148,7 +148,7 @@ func collection(api projection.API, version string) string {
 
 func (i Informer) query() url.Values {
 	query := url.Values{}
-	fields := i.FieldSelector
+	fields := i.API.FieldSelector
 	if i.API.Name != "" {
 		fields = strings.TrimSuffix("metadata.name="+i.API.Name+","+fields, ",")
 	}

@@ -59,12 +59,12 @@ func runtimeUID(pod *projection.Object) string {
 
 // Run implements [Pods].
 func (w *PodWatch) Run(ctx context.Context) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", w.node).String()
 	informer := kube.Informer{
-		Client:        w.client,
-		API:           projection.API{Kind: "Pod", Resource: "pods", MetadataOnly: true},
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", w.node).String(),
-		Trim:          projection.Trimmer(func(pod *projection.Object) (string, struct{}) { return runtimeUID(pod), struct{}{} }),
-		Sink:          podSink{w, zerolog.Ctx(ctx)},
+		Client: w.client,
+		API:    projection.API{Kind: "Pod", Resource: "pods", FieldSelector: onNode, MetadataOnly: true},
+		Trim:   projection.Trimmer(func(pod *projection.Object) (string, struct{}) { return runtimeUID(pod), struct{}{} }),
+		Sink:   podSink{w, zerolog.Ctx(ctx)},
 	}
 	var running sync.WaitGroup
 	defer running.Wait()

@@ -38,6 +38,7 @@ func Beacons(namespace string) []*Resource {
 				cluster.Beacons.Service = l.Items[0]
 			}
 		}),
+		beaconStarts(namespace),
 	}
 }
 

@@ -71,4 +71,8 @@ func TestClusterSaysWhetherBeaconsAreListed(t *testing.T) {
 	expect(`{"beacons":{"namespace":"net","service":"[2001:db8::1]:80"}}`)
 	putObject(t, state, service(`{clusterIP: None, ports: [{port: 80}]}`))
 	expect(`{"beacons":{"namespace":"net"}}`)
+	state.Tables()[2].Replace(nil)
+	expect(`{"beacons":{"namespace":"net","eventsListed":true}}`)
+	state.Tables()[2].Fail(ErrDenied)
+	expect(`{"beacons":{"namespace":"net"}}`)
 }

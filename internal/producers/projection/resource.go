@@ -39,6 +39,8 @@ type API struct {
 	Kind, Resource string
 	// Namespace, Name and LabelSelector narrow the read.
 	Namespace, Name, LabelSelector string
+	// FieldSelector narrows it further. Only a server applies it.
+	FieldSelector string
 	// MetadataOnly asks the server to leave out all but the metadata.
 	MetadataOnly bool
 	// Poll reads once a minute and never watches. With Name it needs only the

@@ -23,12 +23,7 @@ const (
 	beaconToken     = "the token of the drills"
 	// namingLimit is the longest from a fault of the network to its finding.
 	namingLimit = 15 * time.Second
-	// addressWait is how long rollcall lets a new beacon go without an address, as a busy node may.
-	addressWait = 30 * time.Second
 )
-
-// extraWait is what some reasons may take beyond [namingLimit].
-var extraWait = map[string]time.Duration{"BeaconCannotStart": addressWait}
 
 const beaconsHome = `
 apiVersion: v1
@@ -108,13 +103,18 @@ func (c *realCluster) awaitReachable() {
 // awaitNamed waits for a finding of each reason, and holds them to the time limit.
 func (c *realCluster) awaitNamed(reasons ...string) {
 	c.t.Helper()
+	c.awaitNamedWithin(namingLimit, reasons...)
+}
+
+func (c *realCluster) awaitNamedWithin(limit time.Duration, reasons ...string) {
+	c.t.Helper()
 	for _, reason := range reasons {
 		c.await("findings", func(items []item) bool {
 			return slices.ContainsFunc(items, func(i item) bool { return i.Reason == reason })
 		})
 	}
 	c.named = time.Since(c.fault)
-	if limit := namingLimit + extraWait[c.want.reason]; *full && c.named > limit {
+	if *full && c.named > limit {
 		c.t.Errorf("naming the fault took %s, and may take %s", c.named, limit)
 	}
 }
@@ -194,6 +194,19 @@ func (c *realCluster) throttleBeacon(node string) {
 	c.shell(node, `cd "/sys/fs/cgroup/$(grep -E ':cpu[,:]' "/proc/`+beaconPID+`/cgroup" | cut -d: -f2- | tr -d :)"
 		echo 1000000 >cpu.cfs_period_us
 		echo 1000 >cpu.cfs_quota_us`)
+}
+
+// inAddresses begins a script in the folder where the CNI plugin host-local keeps a file
+// for each address that is taken.
+const inAddresses = "cd /var/lib/cni/networks/lab; "
+
+// breakCNI makes a node's new pods fail with an error that does not say whether it will pass.
+func (c *realCluster) breakCNI(node string) (repair func()) {
+	c.t.Helper()
+	repair = func() { c.shell(node, inAddresses+"rm -rf last_reserved_ip.0") }
+	c.t.Cleanup(repair)
+	c.shell(node, inAddresses+"rm last_reserved_ip.0; mkdir last_reserved_ip.0")
+	return repair
 }
 
 // replaceBeacon has the DaemonSet make a node's pod anew.

@@ -4,6 +4,7 @@ package drills
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,10 @@ import (
 
 // networkLimit is the longest that the page for a fault of the network may take.
 const networkLimit = namingLimit + wait
+
+// retriesLimit replaces [namingLimit] for an error that a CNI may also give while it
+// restarts. rollcall waits for the kubelet's third try, which comes within 30 s.
+const retriesLimit = 40 * time.Second
 
 // Matches of packets as they arrive at a node.
 const (
@@ -83,16 +88,24 @@ var networkFaults = []drill{
 	}},
 	{name: "a node drops its pods' DNS queries", want: onePage("NodeDNSFailing", networkLimit), onLab: droppingOnNode1("dns", fromOwnPods+"udp dport 53")},
 	{name: "a node drops large packets", want: onePage("LargePacketsDropped", networkLimit), onLab: droppingOnNode1("mtu", fromPeers+"meta length > 1400")},
-	{name: "a node's CNI gives no address to a new beacon", want: onePage("BeaconCannotStart", networkLimit+addressWait), onLab: func(c *realCluster) {
+	{name: "a node has no address left for a new beacon", want: onePage("BeaconCannotStart", networkLimit), onLab: func(c *realCluster) {
 		c.startWithBeacons()
-		// The plugin host-local keeps a file for each address that is taken.
-		const addresses = "cd /var/lib/cni/networks/lab; "
-		repair := func() { c.shell("node1", addresses+"grep -l leaked 198.* | xargs rm -f") }
+		repair := func() { c.shell("node1", inAddresses+"grep -l leaked 198.* | xargs rm -f") }
 		c.t.Cleanup(repair)
-		c.shell("node1", addresses+"for n in $(seq 2 254); do echo leaked >198.19.1.$n; done")
+		c.shell("node1", inAddresses+"for n in $(seq 2 254); do echo leaked >198.19.1.$n; done")
 		c.replaceBeacon("node1")
 		c.startClock()
 		c.awaitNamed(c.want.reason)
+		c.outlast()
+		repair()
+		c.blamed("node1 beacon")
+	}},
+	{name: "a node's CNI keeps failing a new beacon", want: onePage("BeaconCannotStart", retriesLimit+wait), onLab: func(c *realCluster) {
+		c.startWithBeacons()
+		repair := c.breakCNI("node1")
+		c.replaceBeacon("node1")
+		c.startClock()
+		c.awaitNamedWithin(retriesLimit, c.want.reason)
 		c.outlast()
 		repair()
 		c.blamed("node1 beacon")
@@ -149,6 +162,19 @@ var networkRoutine = []drill{
 		}
 		c.pause(wait)
 		c.saw(`"deleting":true`)
+		c.blamed()
+	}},
+	{name: "a node's CNI fails for 16 s while its beacon is replaced", want: noNotice, onLab: func(c *realCluster) {
+		c.startWithBeacons()
+		repair := c.breakCNI("node1")
+		c.replaceBeacon("node1")
+		c.pause(16 * time.Second)
+		repair()
+		pod := c.api.Kubectl("get", "pods", "--namespace="+beaconNamespace, "--field-selector=spec.nodeName=node1", "--output=name")
+		if told := c.api.Kubectl("events", "--namespace="+beaconNamespace, "--for="+strings.TrimSpace(pod)); !strings.Contains(told, "FailedCreatePodSandBox") {
+			c.t.Errorf("the beacon's sandbox did not fail:\n%s", told)
+		}
+		c.pause(wait)
 		c.blamed()
 	}},
 	{name: "the DNS pods are rolled out", want: noNotice, onLab: func(c *realCluster) {

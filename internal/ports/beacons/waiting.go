@@ -1,0 +1,12 @@
+package beacons
+
+// The values of [events.Beacon.Waiting] for a pod that the kubelet is starting. The
+// last two are reasons of the kubelet's Events, and take the first one's place.
+const (
+	// WaitingCreating is all that a pod's status says until its container runs.
+	WaitingCreating = "ContainerCreating"
+	// WaitingPulling says that the pod has its network, and waits for its image.
+	WaitingPulling = "Pulling"
+	// WaitingNoSandbox says that the pod gets no network, and that retries are not likely to help.
+	WaitingNoSandbox = "FailedCreatePodSandBox"
+)
