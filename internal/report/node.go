@@ -101,6 +101,9 @@ func (c *scope) node(object workers.Object[events.Node]) Node {
 		n.probe = p
 		n.Verdict, n.Reason, n.Message = p.Verdict, p.Reason, p.Message
 		n.Since = cmp.Or(p.Since, probe.Time)
+		if nodes.ToldByNode(p.Reason) { // the Node may have said so long before rollcall first looked
+			n.Since = cmp.Or(p.FailingSince, n.Since)
+		}
 	}
 	// Planned work goes on through a reboot, which outdates the rest of a verdict.
 	if p := probe.Value; p != nil && p.UID == node.UID {

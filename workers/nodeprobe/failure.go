@@ -22,7 +22,7 @@ func (pol *policy) failingSince(e evidence, verdict events.Verdict, now time.Tim
 	switch {
 	case up(verdict):
 		return time.Time{}
-	case !verdict.Failing() && e.last != nil && toldByNode(e.last.Reason):
+	case !verdict.Failing() && e.last != nil && nodes.ToldByNode(e.last.Reason):
 		return time.Time{}
 	case e.last != nil && wasFailing(e.last):
 		return cmp.Or(e.last.FailingSince, e.last.Since, now) // older verdicts have only Since
@@ -37,11 +37,6 @@ func (pol *policy) failingSince(e evidence, verdict events.Verdict, now time.Tim
 		return earlier(fatal[0].Since, now)
 	}
 	return now
-}
-
-// toldByNode reports whether a failure rests on the Node's conditions, and not on a probe.
-func toldByNode(reason string) bool {
-	return reason == reasonNotReady || reason == reasonCutOff || reason == reasonFatalCondition
 }
 
 func wasFailing(last *events.Probe) bool {

@@ -41,10 +41,10 @@ const (
 	reasonClockBehind = "ClockBehind"
 
 	reasonReturning      = "NodeReturning"
-	reasonNotReady       = "NodeNotReady"
+	reasonNotReady       = nodes.ReasonNotReady
 	reasonDraining       = "NodeDraining"
 	reasonCutOff         = nodes.ReasonCutOff
-	reasonFatalCondition = "FatalCondition"
+	reasonFatalCondition = nodes.ReasonFatalCondition
 
 	reasonInvalidNode    = "InvalidNode"
 	reasonNotProbed      = nodes.ReasonNotProbed

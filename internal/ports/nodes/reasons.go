@@ -24,4 +24,11 @@ const (
 	ReasonRuntimeDown        = "RuntimeDown"
 	ReasonRuntimeHung        = "RuntimeHung"
 	ReasonNotProbed          = "NotProbed"
+	ReasonNotReady           = "NodeNotReady"
+	ReasonFatalCondition     = "FatalCondition"
 )
+
+// ToldByNode reports whether a failure rests on the Node's conditions, and not on a probe.
+func ToldByNode(reason string) bool {
+	return reason == ReasonNotReady || reason == ReasonCutOff || reason == ReasonFatalCondition
+}
