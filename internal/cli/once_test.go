@@ -65,7 +65,8 @@ func TestStatusOnceAsAGate(t *testing.T) {
 	for _, machine := range zoneB {
 		machine.Kubelet.Kill()
 	}
-	gate(1, `(?s)\(1 critical.*ZoneDown +zone/b .*Next: rollcall get nodes --zone b --cluster prod`)
+	gate(1, `(?s)\(1 critical.*ZoneDown +zone/b .*Next: rollcall get nodes --zone b --cluster prod `+
+		`--once --probe-allow-cidr \S+ --kubeconfig \S+ --context prod --proxy-port \d+\n`, "--beacon-token", "s3cret")
 
 	// With no cluster read there is no answer. With one of two, the other is a finding.
 	server.Freeze()

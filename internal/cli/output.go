@@ -60,7 +60,7 @@ func (c *cli) notef(format string, args ...any) { printer.New(c.stderr).Linef(fo
 // printer returns a printer for standard output.
 func (c *cli) printer() *printer.Printer {
 	p := printer.New(c.stdout)
-	p.Program, p.DataDir = c.program(), c.typedDataDir
+	p.Program, p.DataDir, p.Look = c.program(), c.typedDataDir, c.look
 	return p
 }
 

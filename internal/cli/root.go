@@ -44,6 +44,8 @@ type cli struct {
 	plugin bool
 	// typedDataDir is --data-dir, if it was on the command line.
 	typedDataDir string
+	// look is [sourceFlags.look] of the source that was opened.
+	look []string
 }
 
 // Main runs a command line, whose first word is the program's name. It returns

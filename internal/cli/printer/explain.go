@@ -62,7 +62,9 @@ func (p *Printer) Explanation(e *report.Explanation) {
 	}
 	p.heading("Next")
 	for _, line := range e.Next {
-		p.Linef("%s%s", indent, p.Command(line))
+		if typed := p.Command(line); typed != "" {
+			p.Linef("%s%s", indent, typed)
+		}
 	}
 }
 

@@ -30,6 +30,9 @@ type Printer struct {
 	Program string
 	// DataDir is the folder that suggested commands must name, if any.
 	DataDir string
+	// Look holds the flags of a look with no running rollcall, such as --once, which
+	// suggested commands must repeat.
+	Look []string
 
 	out io.Writer
 	err error
@@ -49,13 +52,20 @@ func New(out io.Writer) *Printer {
 // program begins the commands that reports suggest.
 const program = "rollcall"
 
-// Command returns a suggested command as the user would type it.
+// Command returns a suggested command as the user would type it. It is empty for one
+// that needs a running rollcall, if there is none.
 func (p *Printer) Command(line string) string {
 	rest, ok := strings.CutPrefix(line, program+" ")
 	if !ok {
 		return line
 	}
-	if p.DataDir != "" {
+	verb, _, _ := strings.Cut(rest, " ")
+	switch {
+	case len(p.Look) > 0 && (verb == "reconcile" || verb == "resume"):
+		return ""
+	case len(p.Look) > 0 && verb != "doctor":
+		rest += " " + text.Shell(p.Look...)
+	case p.DataDir != "":
 		rest += " " + text.Shell("--data-dir", p.DataDir)
 	}
 	return p.Program + " " + rest
