@@ -103,7 +103,8 @@ func (s *State) Search(typed string, clusters []string, known Known, limit int) 
 func searchWords(typed string) []string {
 	var words []string
 	for _, word := range strings.FieldsFunc(strings.ToLower(typed), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
-		if word = strings.Trim(word, "\"'`“”‘’()[]<>*,;:."); word != "" {
+		word = strings.Trim(word, "\"'`“”‘’()[]<>*,;:.")
+		if word != "" {
 			words = append(words, word)
 		}
 	}
