@@ -92,7 +92,7 @@ func printable(facts ...fact) []fact {
 	return kept
 }
 
-func (n notice) firstStep() string { return reasons.FirstStep(n.Finding.Reason) }
+func (n notice) firstStep() string { return reasons.FirstStepFor(n.Finding.Finding) }
 
 // linkTo returns the address of the page at a notice's moment, with its node open.
 func (o Options) linkTo(n notice) string {

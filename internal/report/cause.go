@@ -28,7 +28,7 @@ func (c *scope) conclude(e *Explanation) {
 		f := e.Findings[0]
 		cause = f.Reason + ": " + text.Sentence(f.Message) + c.precursor(e, f)
 		next = []string{f.Next()}
-		e.FirstStep = cmp.Or(e.FirstStep, reasons.FirstStep(f.Reason))
+		e.FirstStep = cmp.Or(e.FirstStep, reasons.FirstStepFor(f.Finding))
 	}
 	// An explainer that found nothing wrong has not seen the findings, nor all sections.
 	e.Cause = strings.Replace(cmp.Or(e.Cause, nothingWrong), nothingWrong, cause, 1) + e.outlook
