@@ -177,7 +177,8 @@ func (c *scope) summary() Cluster {
 	var unsynced *Stale
 	sum.Sync, unsynced = c.syncState()
 	sum.Stale = cmp.Or(sum.Stale, unsynced, c.beyondHorizon())
-	for _, n := range c.nodes("") {
+	for _, record := range c.List(events.KindNode) {
+		n := c.judged(workers.Decode[events.Node](record))
 		sum.Nodes[string(n.Verdict)]++
 		sum.failing = sum.failing || n.Verdict.Failing() && n.Planned.By == ""
 		sum.Stale = cmp.Or(sum.Stale, n.Stale)

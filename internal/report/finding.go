@@ -72,7 +72,7 @@ func (c *scope) finding(f events.OpenFinding) Finding {
 }
 
 func (c *scope) assess() findings.Assessment {
-	return findings.Assess(findings.Input{
+	return findings.NewIndex(c.Unsorted()...).Assess(findings.Input{
 		Cluster: c.Name, View: c, Fleet: c.View.Cluster(events.Fleet), Pipeline: c.Pipeline(c.Name), Now: c.Now,
 	})
 }

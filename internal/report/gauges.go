@@ -47,7 +47,7 @@ func (s *State) Gauges(cluster string) Gauges {
 		events.VerdictDraining: 0, events.VerdictUnknown: 0,
 	}
 	for _, record := range c.List(events.KindNode) {
-		g.Nodes[c.node(workers.Decode[events.Node](record)).Verdict]++
+		g.Nodes[c.judged(workers.Decode[events.Node](record)).Verdict]++
 	}
 	g.Reach, g.Paths = countOutcomes(c.reaches(""))
 	return g

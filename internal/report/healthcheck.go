@@ -58,8 +58,9 @@ func healthCheckKind() Kind {
 
 // healthChecks returns all of the cluster's health checks.
 func (c *scope) healthChecks(string) []HealthCheck {
-	var checks []HealthCheck
-	for _, object := range workers.List[events.HealthCheck](c) {
+	objects := workers.List[events.HealthCheck](c)
+	checks := make([]HealthCheck, 0, len(objects))
+	for _, object := range objects {
 		value := valueOf(object)
 		value.Name = cmp.Or(value.Name, path.Base(object.Name))
 		h := HealthCheck{

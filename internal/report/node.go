@@ -84,12 +84,18 @@ func (c *scope) nodes(name string) []Node {
 }
 
 func (c *scope) node(object workers.Object[events.Node]) Node {
+	n := c.judged(object)
+	n.Instance = providerid.Key(n.ProviderID)
+	return n
+}
+
+// judged returns a node without its Instance, which is slow to parse, for those who only count.
+func (c *scope) judged(object workers.Object[events.Node]) Node {
 	node := valueOf(object)
 	n := Node{
 		Meta: Meta{Cluster: c.Name, Name: object.Name},
 		Node: node, UID: node.UID, Pool: node.Pool, Ready: cmp.Or(node.Ready, events.StatusUnknown),
-		Instance: providerid.Key(node.ProviderID),
-		Verdict:  events.VerdictUnknown, Reason: nodes.ReasonNotProbed, Message: "No prober has reached a verdict yet.", Since: object.Time.UTC(),
+		Verdict: events.VerdictUnknown, Reason: nodes.ReasonNotProbed, Message: "No prober has reached a verdict yet.", Since: object.Time.UTC(),
 	}
 	n.Stale = c.unlisted(events.KindNode)
 	if n.Stale != nil {

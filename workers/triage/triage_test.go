@@ -90,7 +90,8 @@ func (c cluster) wantOpen(want ...string) {
 func (c cluster) wantGathered() {
 	c.t.Helper()
 	c.Settle()
-	want := findings.Assess(findings.Input{Cluster: workertest.Cluster, View: c.View, Fleet: new(view.View).Cluster(events.Fleet), Now: time.Now()}).Findings
+	in := findings.Input{Cluster: workertest.Cluster, View: c.View, Fleet: new(view.View).Cluster(events.Fleet), Now: time.Now()}
+	want := findings.NewIndex(c.View.Unsorted()...).Assess(in).Findings
 	want = slices.DeleteFunc(want, func(f events.OpenFinding) bool { return f.MergedInto != "" })
 	got := []events.OpenFinding{}
 	for _, f := range workers.List[events.OpenFinding](c.View) {

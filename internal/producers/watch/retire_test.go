@@ -53,7 +53,8 @@ func (r *rig) untilGone(cluster string) {
 
 func (r *rig) openFindings(cluster string) []events.OpenFinding {
 	v := r.mirror.View()
-	return findings.Assess(findings.Input{View: v.Cluster(cluster), Fleet: v.Cluster(events.Fleet), Now: time.Now()}).Findings
+	in := findings.Input{View: v.Cluster(cluster), Fleet: v.Cluster(events.Fleet), Now: time.Now()}
+	return findings.NewIndex(v.Cluster(cluster).Unsorted()...).Assess(in).Findings
 }
 
 func TestClustersComeAndGoBesideOneThatStays(t *testing.T) {

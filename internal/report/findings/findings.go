@@ -1,7 +1,7 @@
 // Package findings collects the findings in all results and the pipeline's own,
 // merges those with one cause, and groups them into incidents.
 //
-// [Assess] is the whole decision. The triage worker only publishes what it
+// [Index.Assess] is the whole decision. The triage worker only publishes what it
 // returns, so a reader that calls it sees the same findings while triage is down.
 package findings
 
@@ -53,18 +53,6 @@ type Assessment struct {
 	gathering *gathering
 }
 
-// Assess works out a cluster's findings and incidents. What it remembers of the
-// past, it reads from the findings and incidents that are published.
-func Assess(in Input) Assessment {
-	x := NewIndex()
-	for _, kind := range in.View.Kinds() {
-		for _, record := range in.View.List(kind) {
-			x.add(record)
-		}
-	}
-	return x.Assess(in)
-}
-
 // gathering is one run of [Index.Assess].
 type gathering struct {
 	Input
@@ -88,7 +76,8 @@ type gathering struct {
 	next           time.Time
 }
 
-// Assess is like the function [Assess], for the view that x indexes.
+// Assess works out the findings and incidents of the cluster that x indexes. What it
+// remembers of the past, it reads from the findings and incidents that are published.
 func (x *Index) Assess(in Input) Assessment {
 	g := &gathering{
 		Input: in, probes: x.probes(), set: x.collect(in), open: openIncidents(in.View),

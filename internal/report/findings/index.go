@@ -18,8 +18,14 @@ type Index struct {
 	readAllNodes bool
 }
 
-// NewIndex returns an empty index.
-func NewIndex() *Index { return &Index{sources: map[events.Ref]*events.Record{}} }
+// NewIndex returns an index of some records, which may be in any order.
+func NewIndex(records ...*events.Record) *Index {
+	x := &Index{sources: map[events.Ref]*events.Record{}}
+	for _, record := range records {
+		x.add(record)
+	}
+	return x
+}
 
 // Update reads an object anew, and reports whether that may change the findings.
 func (x *Index) Update(view workers.View, ref events.Ref) bool {

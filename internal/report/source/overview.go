@@ -23,7 +23,7 @@ const (
 	// summaryTimeout is how long a triage worker that hangs may delay a status.
 	summaryTimeout = 2 * time.Second
 	// summariesAtOnce is how many are asked for at a time.
-	summariesAtOnce = 8
+	summariesAtOnce = 32
 	// maxUnsummarized is the most clusters that are read one by one for want of a
 	// summary. With more, triage counts as down.
 	maxUnsummarized = 8

@@ -42,6 +42,16 @@ func (c Cluster) List(kind events.Kind) []*events.Record {
 	return records
 }
 
+// Unsorted returns the records of all kinds, in no order.
+func (c Cluster) Unsorted() (records []*events.Record) {
+	c.view.mu.RLock()
+	defer c.view.mu.RUnlock()
+	for _, t := range c.view.clusters[c.Name] {
+		records = t.appendLive(records)
+	}
+	return records
+}
+
 // Kinds returns the kinds that have records, sorted.
 func (c Cluster) Kinds() []events.Kind {
 	c.view.mu.RLock()
