@@ -96,7 +96,9 @@ func (s *Server) setUp(ctx context.Context, cfg *config.Config, previous *App) (
 	a.Mirror.HoldOnly(a.kinds())
 	a.holdOnlyWhatIsOwned()
 	// With the embedded server, the process runs the janitor too.
-	a.Leases.Spoke = cfg.NATS.URL != "" && !slices.ContainsFunc(names, func(role string) bool { return !lease.SpokeRole(role) })
+	if cfg.NATS.URL != "" && !slices.ContainsFunc(names, func(role string) bool { return !lease.SpokeRole(role) }) {
+		a.Leases.Spoke = names
+	}
 	if !slices.Contains(names, "watch") && !slices.Contains(names, "api") {
 		// Workers read only what is decoded. These kinds are nearly all of a fleet.
 		a.Mirror.Bodiless = []events.Kind{events.KindNode, events.KindProbe, events.KindInstance, events.KindService}

@@ -41,17 +41,22 @@ func (c *scope) unserved(role, name string) *Stale {
 	if c.Roster == nil {
 		return c.notWatched(role, name)
 	}
-	if c.serving == nil {
-		c.serving = new(c.Roster.Of(c.Name))
-	}
-	if c.serving.Fresh(role, c.Name, name) {
+	if c.servers().Fresh(role, c.Name, name) {
 		return nil
 	}
 	return &Stale{
 		Reason:  findings.ReasonNoWorker,
 		Message: "No " + role + " worker keeps this current.",
-		Since:   c.serving.LastFresh(role, c.Name, name).UTC(),
+		Since:   c.servers().LastFresh(role, c.Name, name).UTC(),
 	}
+}
+
+// servers returns the cluster's part of the roster.
+func (c *scope) servers() *roster.Roster {
+	if c.serving == nil {
+		c.serving = new(c.Roster.Of(c.Name))
+	}
+	return c.serving
 }
 
 // unlisted returns nil unless the listing of this kind is stale. Objects that

@@ -94,17 +94,22 @@ func (s *State) roleNeeds() []roleNeed {
 // one finding if the whole pool is gone.
 func (c *scope) noWorker(d roleNeed) (events.Finding, bool) {
 	f := events.Finding{Reason: findings.ReasonNoWorker, Severity: d.severity, Kind: findings.KindRole, Name: d.role}
-	switch p := poolOf(c.Roster, d.role); {
-	case p.gone(c.Roster.Now) != (c.Name == events.Fleet):
-		return f, false
-	case c.Name == events.Fleet:
+	if c.Name == events.Fleet {
+		p := poolOf(c.Roster, d.role)
+		if !p.gone(c.Roster.Now) {
+			return f, false
+		}
 		f.Since = c.missedSince(d, p)
 		f.Message = fmt.Sprintf("No %s worker is running, so %s. Start one with: rollcall run %[1]s", d.role, d.loss)
 		if len(p.members) == 0 && d.wanted && len(c.View.Clusters(results[d.role])) == 0 {
 			f.Severity = events.SeverityInfo // it may have been left out on purpose
 		}
-	default:
-		f.Since = c.unservedSince(d, p)
+	} else {
+		// The cluster's own members come first, since the whole pool may have thousands.
+		f.Since = c.unservedSince(d, poolOf(c.servers(), d.role))
+		if f.Since.IsZero() || poolOf(c.Roster, d.role).gone(c.Roster.Now) {
+			return f, false
+		}
 		f.Message = fmt.Sprintf("No %s worker serves this cluster, or not all of it, so %s.", d.role, d.loss)
 		if slices.Contains(c.Roster.Reserved[d.role], c.Name) {
 			f.Message += " It is reserved for workers that name it with --cluster."

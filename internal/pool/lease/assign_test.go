@@ -111,6 +111,10 @@ func TestNewcomerDoesNotWaitForTheLongDead(t *testing.T) {
 	if live := o.live(now, own, []heartbeat{own, dead}); len(live) != 1 {
 		t.Errorf("live members: %v", live)
 	}
+	dead.ID = "a spoke whose reservation was lifted just now"
+	if live := o.live(now, own, []heartbeat{own, dead}); len(live) != 1 {
+		t.Errorf("live members, later: %v", live)
+	}
 }
 
 func TestTokenHoldsOnlyWhatKeysAllow(t *testing.T) {

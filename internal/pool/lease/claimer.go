@@ -120,37 +120,48 @@ func (c *claimer) plan() (next moves) {
 	defer c.table.mu.RUnlock()
 	table := c.table.contents
 	own := table.heartbeats[memberSubject(c.opts.Role, c.opts.Only, c.id)]
-	if own.sequence < c.firstBeat.Load() {
+	if own.sequence < c.firstBeat.Load() || table.partial {
 		return next
 	}
-	var peers []heartbeat
-	for _, beat := range table.heartbeats {
-		if beat.Role == c.opts.Role {
-			peers = append(peers, beat)
-		}
-	}
+	reserved := table.reserved(c.opts.Role)
+	clusters, peers := c.withinReach(table, clusters, reserved)
 	live := c.observer.live(time.Now(), own, peers)
 	// Most steps follow a heartbeat that changes nothing.
 	inputs := planInputs{contents: table, lastClaim: table.lastClaim, held: len(c.held), live: live, clusters: clusters}
 	if inputs.equal(c.settled) {
 		return next
 	}
-	next = c.compare(table, clusters, live)
+	next = c.compare(table, clusters, live, reserved)
 	if next.none() {
 		c.settled = inputs
 	}
 	return next
 }
 
-// compare returns the moves that lead from the claims in table to the assignment.
-func (c *claimer) compare(table *contents, clusters []string, live []candidate) moves {
-	next := moves{take: map[unit]uint64{}, release: map[unit]uint64{}}
-	reserved := map[string]bool{}
-	for _, r := range table.reservations {
-		if r.Role == c.opts.Role {
-			reserved[r.Cluster] = true
+// withinReach returns the clusters that the member may get, and the members of its pool
+// that bear on those. A hub's members so leave out thousands of spokes.
+func (c *claimer) withinReach(table *contents, clusters []string, reserved map[string]bool) (_ []string, peers []heartbeat) {
+	if len(c.opts.Only) == 0 && !c.opts.Named {
+		clusters = slices.DeleteFunc(clusters, func(cluster string) bool { return reserved[cluster] })
+	}
+	c.reach = sync.OnceValue(func() map[string]bool {
+		set := make(map[string]bool, len(clusters))
+		for _, cluster := range clusters {
+			set[Token(cluster)] = true
+		}
+		return set
+	})
+	for _, beat := range table.heartbeats {
+		if beat.Role == c.opts.Role && c.heeds(beat.subject) {
+			peers = append(peers, beat)
 		}
 	}
+	return clusters, peers
+}
+
+// compare returns the moves that lead from the claims in table to the assignment.
+func (c *claimer) compare(table *contents, clusters []string, live []candidate, reserved map[string]bool) moves {
+	next := moves{take: map[unit]uint64{}, release: map[unit]uint64{}}
 	for _, cluster := range c.opts.Only {
 		if c.opts.Reserve && !reserved[cluster] {
 			next.reserve = append(next.reserve, reservation{Cluster: cluster, Role: c.opts.Role})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/dev/eventually"
+	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
@@ -44,7 +45,7 @@ func TestClaimerMovesTowardsTheAssignment(t *testing.T) {
 			claimer.held[prod] = c.held
 		}
 
-		next := claimer.compare(table, []string{"prod"}, c.live)
+		next := claimer.compare(table, []string{"prod"}, c.live, nil)
 		got := "nothing"
 		switch {
 		case len(next.take) > 0:
@@ -56,6 +57,26 @@ func TestClaimerMovesTowardsTheAssignment(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAHubLeavesOutSpokesThatCannotBearOnIt(t *testing.T) {
+	table := newContents()
+	for id, only := range map[string][]string{"hub": nil, "kept": {"kept"}, "open": {"open"}, "far": {"far"}, "several": {"far", "farther"}} {
+		subject := memberSubject("watch", only, id)
+		table.heartbeats[subject] = heartbeat{ID: id, subject: subject, Entry: roster.Entry{Role: "watch", Clusters: only}}
+	}
+	for named, want := range map[bool]string{false: "[open] [hub open several]", true: "[kept open] [hub kept open several]"} {
+		claimer := newClaimer(NewHolder(nil, Options{Role: "watch", Named: named}))
+		clusters, peers := claimer.withinReach(table, []string{"kept", "open"}, map[string]bool{"kept": true})
+		var ids []string
+		for _, peer := range peers {
+			ids = append(ids, peer.ID)
+		}
+		slices.Sort(ids)
+		if got := fmt.Sprint(clusters, ids); got != want {
+			t.Errorf("with Named %t, its clusters and peers are %s, want %s", named, got, want)
 		}
 	}
 }

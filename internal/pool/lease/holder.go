@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/retry"
 )
 
@@ -63,6 +64,9 @@ type Holder struct {
 	// firstBeat is the sequence of the epoch's first heartbeat. A table that lacks it
 	// is too old to act on.
 	firstBeat atomic.Uint64
+	// reach returns the [Token] of each cluster that the member may get, as of its last
+	// plan. It is nil before the first. The table's lock guards it.
+	reach func() map[string]bool
 
 	mu       sync.Mutex
 	shares   map[string]*Share
@@ -116,6 +120,15 @@ func (h *Holder) Run(ctx context.Context) error {
 	return err
 }
 
+// heeds reports whether a key may bear on the member's work. The table must be locked.
+func (h *Holder) heeds(subject string) bool {
+	if h.reach == nil || len(h.opts.Only) > 0 {
+		return true
+	}
+	token := keyToken(subject)
+	return token == events.Fleet || h.reach()[token]
+}
+
 // Name returns the member's name.
 func (h *Holder) Name() string { return h.opts.Name }
 
@@ -152,4 +165,7 @@ func (h *Holder) Clusters() []string {
 	return slices.Sorted(maps.Keys(h.shares))
 }
 
-func (h *Holder) interval() time.Duration { return h.opts.TTL / 5 }
+// HeartbeatsPerTTL is how many heartbeats a member writes in the time that it may be silent.
+const HeartbeatsPerTTL = 5
+
+func (h *Holder) interval() time.Duration { return h.opts.TTL / HeartbeatsPerTTL }

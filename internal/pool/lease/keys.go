@@ -87,6 +87,12 @@ func (r reservation) subject() string {
 	return stream.LeasePrefix + Token(r.Cluster) + ".reserved." + r.Role
 }
 
+// keyToken returns the first token of a subject's key: a cluster's [Token].
+func keyToken(subject string) string {
+	token, _, _ := strings.Cut(strings.TrimPrefix(subject, stream.LeasePrefix), ".")
+	return token
+}
+
 // keyType returns the second token of a subject's key: member, claim or reserved.
 func keyType(subject string) string {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(subject, stream.LeasePrefix), ".")
@@ -94,14 +100,16 @@ func keyType(subject string) string {
 	return token
 }
 
+func clusterFilter(cluster string) string { return stream.LeasePrefix + Token(cluster) + ".>" }
+
 // filters selects the keys of some clusters and of the fleet, or all.
 func filters(clusters []string) []string {
 	if len(clusters) == 0 {
 		return []string{stream.LeasePrefix + ">"}
 	}
-	list := []string{stream.LeasePrefix + events.Fleet + ".>"}
+	list := []string{clusterFilter(events.Fleet)}
 	for _, cluster := range clusters {
-		list = append(list, stream.LeasePrefix+Token(cluster)+".>")
+		list = append(list, clusterFilter(cluster))
 	}
 	slices.Sort(list)
 	return slices.Compact(list)
@@ -110,7 +118,7 @@ func filters(clusters []string) []string {
 // spokeFilters is [filters], less the fleet's keys that no [SpokeRole] has a use for.
 func spokeFilters(clusters []string) []string {
 	list := filters(clusters)
-	if i := slices.Index(list, stream.LeasePrefix+events.Fleet+".>"); i >= 0 {
+	if i := slices.Index(list, clusterFilter(events.Fleet)); i >= 0 {
 		list[i] = stream.LeasePrefix + events.Fleet + ".member.*"
 	}
 	return list

@@ -31,7 +31,6 @@ type firstSeen struct {
 // live returns the live members among peers, sorted. own, the observer's last
 // heartbeat to come back, is one of them.
 func (o *observer) live(now time.Time, own heartbeat, peers []heartbeat) []candidate {
-	first := o.ownAt.IsZero()
 	sinceOwn := now.Sub(o.ownAt)
 	if own.sequence != o.own {
 		if sinceOwn <= 2*o.interval {
@@ -43,13 +42,13 @@ func (o *observer) live(now time.Time, own heartbeat, peers []heartbeat) []candi
 	seen := make(map[string]firstSeen, len(peers))
 	var members []candidate
 	for _, peer := range peers {
-		s := o.peers[peer.ID]
+		s, known := o.peers[peer.ID]
 		if s.sequence != peer.sequence {
 			s = firstSeen{peer.sequence, o.elapsed + min(sinceOwn, o.interval)}
 		}
-		// A newcomer need not wait out members that died long ago. Both times are
-		// the server's, and such a member has long since stopped its own work.
-		if first && own.Seen.Sub(peer.Seen) > peer.TTL+roster.FreshFor {
+		// A member that had died long before it was first seen need not be waited out. Both
+		// times are the server's, and such a member has long since stopped its own work.
+		if !known && own.Seen.Sub(peer.Seen) > peer.TTL+roster.FreshFor {
 			s.at = -peer.TTL
 		}
 		seen[peer.ID] = s

@@ -23,6 +23,8 @@ type contents struct {
 	claims       map[string]claim
 	// lastClaim is the sequence of the last claim or reservation.
 	lastClaim uint64
+	// partial says that a claim may name a member whose heartbeat is not being read.
+	partial bool
 }
 
 func newContents() *contents {
@@ -61,8 +63,19 @@ func (c *contents) apply(msg stream.Message) (role string) {
 	return ""
 }
 
+// reserved returns the clusters that are reserved in a role.
+func (c *contents) reserved(role string) map[string]bool {
+	clusters := map[string]bool{}
+	for _, r := range c.reservations {
+		if r.Role == role {
+			clusters[r.Cluster] = true
+		}
+	}
+	return clusters
+}
+
 func (c *contents) roster(now time.Time) roster.Roster {
-	out := roster.Roster{Now: now, Reserved: map[string][]string{}}
+	out := roster.Roster{Now: now, Members: slices.Grow([]roster.Entry(nil), len(c.heartbeats)), Reserved: map[string][]string{}}
 	for _, beat := range c.heartbeats {
 		out.Members = append(out.Members, beat.Entry)
 	}
@@ -75,14 +88,18 @@ func (c *contents) roster(now time.Time) roster.Roster {
 	for _, clusters := range out.Reserved {
 		slices.Sort(clusters)
 	}
+	if len(out.Members) >= crowd {
+		return out.Indexed()
+	}
 	return out
 }
 
 // Table is a process's copy of the bucket, shared by its members.
 type Table struct {
-	// Spoke, if set before the table runs, says that all its members are of a
-	// [SpokeRole]. If it names clusters, its roster then lacks the hub's other roles.
-	Spoke bool
+	// Spoke, if set before the table runs, has the roles of all its members, each a
+	// [SpokeRole]. If it names clusters, its roster then lacks the hub's other roles. If
+	// it names one, it has members that serve other clusters too only while they matter.
+	Spoke []string
 
 	s            *stream.Stream
 	clusters     []string
@@ -121,12 +138,20 @@ func NewTable(s *stream.Stream, clusters []string) *Table {
 
 // Run keeps the table current until ctx ends.
 func (t *Table) Run(ctx context.Context) error {
-	keys := filters(t.clusters)
-	if t.Spoke {
-		keys = spokeFilters(t.clusters)
+	switch {
+	case len(t.Spoke) == 0:
+		return t.follow(ctx, filters(t.clusters), nil)
+	case len(t.clusters) == 1:
+		return t.runAsSpoke(ctx)
 	}
+	return t.follow(ctx, spokeFilters(t.clusters), nil)
+}
+
+// follow keeps the table equal to some keys until ctx ends. inspect, unless nil, is called
+// with the table locked after each change, before any member sees that.
+func (t *Table) follow(ctx context.Context, keys []string, inspect func(*contents)) error {
 	return t.s.Replicate(ctx, stream.Leases, keys, func() stream.Sink {
-		return &tableSink{t: t, contents: newContents()}
+		return &tableSink{t: t, contents: newContents(), inspect: inspect}
 	})
 }
 
@@ -154,20 +179,29 @@ func (t *Table) Roster() roster.Roster {
 type tableSink struct {
 	t        *Table
 	contents *contents
+	inspect  func(*contents)
+}
+
+// changed wakes the members of a role that heed a key, or with no role all members. The
+// table must be locked.
+func (r *tableSink) changed(role, subject string) {
+	if r.inspect != nil {
+		r.inspect(r.contents)
+	}
+	r.t.changes++
+	for h := range r.t.holders {
+		if role == "" || role == h.opts.Role && h.heeds(subject) {
+			h.Wake()
+		}
+	}
 }
 
 func (r *tableSink) Apply(msg stream.Message) {
 	r.t.mu.Lock()
 	defer r.t.mu.Unlock()
 	role := r.contents.apply(msg)
-	if r.contents != r.t.contents {
-		return
-	}
-	r.t.changes++
-	for h := range r.t.holders {
-		if role == "" || role == h.opts.Role {
-			h.Wake()
-		}
+	if r.contents == r.t.contents {
+		r.changed(role, msg.Subject)
 	}
 }
 
@@ -175,10 +209,7 @@ func (r *tableSink) Replayed(session *stream.Session) {
 	r.t.mu.Lock()
 	defer r.t.mu.Unlock()
 	r.t.contents, r.t.session = r.contents, session
-	r.t.changes++
-	for h := range r.t.holders {
-		h.Wake()
-	}
+	r.changed("", "")
 }
 
 // read returns the keys that concern some clusters, or all, and the server's time.

@@ -23,8 +23,10 @@ func TestASpokeHearsOnlyOfItsOwnPools(t *testing.T) {
 		}
 	}
 	for spoke, want := range map[bool]string{true: "[nodeprobe watch]", false: "[nodeprobe triage watch]"} {
-		table := NewTable(s, []string{"edge"})
-		table.Spoke = spoke
+		table := NewTable(s, []string{"edge", "shop"})
+		if spoke {
+			table.Spoke = []string{"nodeprobe"}
+		}
 		streamtest.Go(t, table.Run)
 		eventually.NoError(t, func() error {
 			var roles []string

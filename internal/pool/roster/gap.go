@@ -34,7 +34,7 @@ func (m Entry) lastFresh(cluster string, partition, n int) (last time.Time) {
 // LastFreshPartition returns when a member of role last reported one of a cluster's n
 // partitions as fresh, or the zero time, and whether that member records gaps.
 func (r Roster) LastFreshPartition(role, cluster string, partition, n int) (last time.Time, recordsGaps bool) {
-	for _, m := range r.Members {
+	for m := range r.about(cluster) {
 		if m.Role != role {
 			continue
 		}

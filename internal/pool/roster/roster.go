@@ -69,6 +69,9 @@ type Roster struct {
 	// Reserved has, for each role, the clusters that only members which name
 	// them may serve.
 	Reserved map[string][]string
+
+	// index is nil unless the roster is [Roster.Indexed].
+	index *index
 }
 
 // Live returns the members that have not left and were heard from lately. One
@@ -108,7 +111,7 @@ func (r Roster) Roles() (roles []string) {
 // in this cluster as fresh, or the zero time.
 func (r Roster) LastFresh(role, cluster, name string) time.Time {
 	var last time.Time
-	for _, m := range r.Members {
+	for m := range r.about(cluster) {
 		if m.Role != role || !m.Seen.After(last) {
 			continue
 		}
@@ -122,15 +125,13 @@ func (r Roster) LastFresh(role, cluster, name string) time.Time {
 // Of returns the roster less the members that say nothing of a cluster. It gives the
 // same answers about that cluster's keys, sooner: a fleet can have thousands of members.
 func (r Roster) Of(cluster string) Roster {
-	all := r.Members
-	r.Members = nil
-	for i := range all {
-		m := &all[i]
+	of := Roster{Now: r.Now, Reserved: r.Reserved}
+	for m := range r.about(cluster) {
 		if m.Fresh[cluster] != 0 || slices.ContainsFunc(m.WasFresh, func(v WasFresh) bool { return v.Cluster == cluster }) {
-			r.Members = append(r.Members, *m)
+			of.Members = append(of.Members, *m)
 		}
 	}
-	return r
+	return of
 }
 
 // Fresh reports whether role's result for the key with this name can be

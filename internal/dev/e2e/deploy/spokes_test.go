@@ -6,159 +6,140 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math/bits"
+	"runtime/debug"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
-	"github.com/rollcall/rollcall/internal/pool/lease"
-	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
+	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
 
 var (
 	spokeCount = flag.Int("spokes", 1000, "how many spokes BenchmarkSpokes tries to reach")
-	spokeTTL   = flag.Duration("spoke-lease-ttl", 5*time.Second, "their --lease-ttl")
+	spokeTTL   = flag.Duration("spoke-lease-ttl", 30*time.Second, "their --lease-ttl")
 )
 
-// spokePods are the roles of a spoke's pods as the chart makes them, with their partitions.
-var spokePods = []struct {
-	role       string
-	partitions int
-}{{"watch", 1}, {"watch", 1}, {"nodeprobe", 16}, {"nodeprobe", 16}}
-
-// BenchmarkSpokes adds spokes to the three servers of deploy/nats, beside a hub that
-// runs triage, until there are enough or a batch fails to start. A pod is a connection
-// with the spoke's own user, a view, a lease table and a member that does no work.
-//
-//	go test -tags e2e -run '^$' -bench Spokes -benchtime 1x -timeout 30m ./internal/dev/e2e/deploy -spokes 1000 -spoke-lease-ttl 30s
+// BenchmarkSpokes adds spokes to the three servers of deploy/nats, beside a hub, and
+// then watches them work for a minute. The package's comment describes it.
 func BenchmarkSpokes(b *testing.B) {
-	const batch, patience, window = 25, time.Minute, time.Minute
+	// One heap holds what would be thousands, and to collect it stalls them all.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(14 << 30))
+
 	names := make([]string, *spokeCount)
 	for i := range names {
 		names[i] = fmt.Sprint("s", i)
 	}
 	h := startHubWith(b, names)
-	binary.Start(b, h.as("hub", "run", "triage", "--listen=127.0.0.1:0", "--lease-ttl="+spokeTTL.String())...)
+	workers := binary.Start(b, h.as("hub", "run", "nodeprobe", "capability", "triage", "--listen=127.0.0.1:0")...)
+	hubURL := workers.WaitFor(`url\W+(http://[\d.:]+)`)[1]
+	findings := h.connect("hub").Mirror(stream.Scope{Kinds: []events.Kind{events.KindFinding}})
+	streamtest.Go(b, findings.Run)
 
 	ctx, stop := context.WithCancel(b.Context())
 	f := &spokeFleet{hub: h}
 	defer f.running.Wait()
 	defer stop()
-	started, whole := 0, 0
-	for began := time.Now(); whole < len(names) && time.Since(began) < patience; retry.Sleep(ctx, 100*time.Millisecond) {
-		if !f.whole(started) {
-			continue
-		}
-		b.Logf("%d spokes work; the last batch took %.1f s", started, time.Since(began).Seconds())
-		whole, started, began = started, min(started+batch, len(names)), time.Now()
-		for _, name := range names[whole:started] {
-			f.start(ctx, name)
-		}
-	}
-
-	cpu, lapses, replays := ownCPU(), f.lapses.Load(), f.replays.Load()
-	retry.Sleep(ctx, window)
-	b.ReportMetric(float64(ownCPU()-cpu)/float64(window), "cores")
-	b.ReportMetric(float64(f.lapses.Load()-lapses), "lapses")
-	b.ReportMetric(float64(f.replays.Load()-replays), "replays")
-	b.ReportMetric(float64(whole), "spokes")
-	b.ReportMetric(float64(f.working.Load())/float64(started*len(spokePods)), "pods-working")
+	began := time.Now()
+	f.grow(ctx, names)
+	b.ReportMetric(float64(len(f.spokes)), "spokes")
+	b.ReportMetric(time.Since(began).Seconds(), "start-s")
 	b.ReportMetric(0, "ns/op")
 
-	members, err := lease.ReadRoster(ctx, h.connect("hub"), []string{events.Fleet})
-	untriaged := slices.DeleteFunc(names[:started], func(name string) bool { return members.Fresh(roster.RoleTriage, name, events.Self) })
-	b.ReportMetric(float64(len(untriaged)), "untriaged")
-	b.Logf("reading the roster: %v\n%s", err, binary.Run(b, h.as("hub", "doctor")...).Stdout)
-}
-
-// spokeFleet is the pods of many spokes, in this process.
-type spokeFleet struct {
-	hub     *hub
-	running sync.WaitGroup
-	// working counts the pods whose view and lease table follow the stream, and owned
-	// the partitions that they hold. lapses counts the shares that have ended, and replays
-	// the views that were filled.
-	working, owned, lapses, replays atomic.Int64
-}
-
-// whole reports whether so many spokes have all their pods and partitions at work.
-func (f *spokeFleet) whole(spokes int) bool {
-	return f.working.Load() == int64(spokes*len(spokePods)) && f.owned.Load() == int64(spokes*(1+16))
-}
-
-func (f *spokeFleet) start(ctx context.Context, cluster string) {
-	for i, pod := range spokePods {
-		options := f.hub.options(cluster)
-		options.URL = f.hub.servers[i%len(f.hub.servers)].ClientURL()
-		f.running.Go(func() {
-			s, err := stream.Connect(ctx, options)
-			for err != nil && retry.Sleep(ctx, time.Second) {
-				s, err = stream.Connect(ctx, options)
-			}
-			if err == nil {
-				defer s.Close()
-				f.runPod(ctx, s, cluster, pod.role, pod.partitions)
-			}
-		})
+	hubCPU := func() float64 { return must(binary.Metrics(hubURL))["process_cpu_seconds_total"] }
+	began = time.Now()
+	own, hubs, shares, replays := ownCPU(), hubCPU(), f.shares.Load(), f.replays.Load()
+	working, delays := f.observe(ctx, findings)
+	window := time.Since(began).Seconds()
+	b.ReportMetric((ownCPU()-own)/window, "cores")
+	b.ReportMetric((hubCPU()-hubs)/window, "hub-cores")
+	b.ReportMetric(must(binary.Metrics(hubURL))["process_resident_memory_bytes"]/(1<<20), "hub-MiB")
+	b.ReportMetric(float64(f.shares.Load()-shares), "lapses")
+	b.ReportMetric(float64(f.replays.Load()-replays), "replays")
+	b.ReportMetric(working, "pods-working")
+	b.ReportMetric(float64(len(delays))/float64(min(faults, len(f.spokes))), "faults-found")
+	if len(delays) > 0 {
+		b.ReportMetric(delays[len(delays)/2].Seconds(), "finding-s")
+		b.ReportMetric(delays[len(delays)-1].Seconds(), "slowest-finding-s")
 	}
+
+	began = time.Now()
+	status := binary.Run(b, h.as("hub", "status")...)
+	b.ReportMetric(time.Since(began).Seconds(), "status-s")
+	headline, _, _ := strings.Cut(status.Stdout, "\n")
+	b.Logf("%s%s\n%s", headline, status.Stderr, binary.Run(b, h.as("hub", "doctor")...).Stdout)
 }
 
-func (f *spokeFleet) runPod(ctx context.Context, s *stream.Stream, cluster, role string, partitions int) {
-	only := []string{cluster}
-	mirror, table := s.Mirror(stream.Scope{Clusters: only}), lease.NewTable(s, only)
-	table.Spoke = true
-	mirror.Subscribe(stream.Subscriber{Rebuilt: func() { f.replays.Add(1) }})
-	holder := lease.NewHolder(table, lease.Options{
-		Role: role, Partitions: partitions, TTL: *spokeTTL, Only: only, Reserve: true, Clusters: func() []string { return only },
-		Serve: func(ctx context.Context, share *lease.Share) {
-			held := int64(bits.OnesCount64(share.Partitions))
-			f.owned.Add(held)
-			share.SetFresh(true)
-			if role == "watch" { // the hub's triage then takes the cluster on
-				_, _ = mirror.Put(ctx, events.Changed("bench", cluster, events.Self, events.Cluster{UID: cluster}))
+// grow starts spokes, a few at a time, until all work or one has not come to work in a minute.
+func (f *spokeFleet) grow(ctx context.Context, names []string) {
+	const atOnce = 25
+	var starting []*benchSpoke
+	for began := time.Now(); retry.Sleep(ctx, 100*time.Millisecond); {
+		starting = slices.DeleteFunc(starting, func(s *benchSpoke) bool { return s.working() == podsPerSpoke })
+		for len(starting) < atOnce && len(f.spokes) < len(names) {
+			starting = append(starting, f.start(ctx, names[len(f.spokes)]))
+			if len(f.spokes)%100 == 0 {
+				f.hub.t.Logf("%d spokes after %.0f s", len(f.spokes), time.Since(began).Seconds())
 			}
-			<-ctx.Done()
-			f.owned.Add(-held)
-			f.lapses.Add(1)
-		},
-	})
-	var parts sync.WaitGroup
-	defer parts.Wait()
-	run := func(part func(context.Context) error) {
-		parts.Go(func() {
-			if err := part(ctx); err != nil {
-				f.hub.t.Error(err)
-			}
-		})
-	}
-	run(mirror.Run)
-	run(table.Run)
-	select {
-	case <-mirror.Ready():
-	case <-ctx.Done():
-		return
-	}
-	run(holder.Run)
-	for counted := int64(0); retry.Sleep(ctx, time.Second); {
-		var now int64
-		if mirror.Live() && len(table.Roster().Live()) > 0 {
-			now = 1
 		}
-		f.working.Add(now - counted)
-		counted = now
+		if len(starting) == 0 {
+			return
+		}
+		if time.Since(starting[0].started) > time.Minute {
+			f.hub.t.Errorf("spoke %s has not come to work", starting[0].name)
+			return
+		}
 	}
 }
 
-// ownCPU is the processor time of this process: the three servers and all pods.
-func ownCPU() time.Duration {
+// working returns the share of all pods that are at work.
+func (f *spokeFleet) working() float64 {
+	pods := 0
+	for _, s := range f.spokes {
+		pods += s.working()
+	}
+	return float64(pods) / float64(podsPerSpoke*len(f.spokes))
+}
+
+// faults is how many spokes have a kubelet fail.
+const faults = 50
+
+// observe breaks a kubelet in another spoke each second, for most of a minute. It returns
+// the smallest share of pods that was ever at work, and how long each finding took, sorted.
+func (f *spokeFleet) observe(ctx context.Context, findings *stream.Mirror) (working float64, delays []time.Duration) {
+	const seconds = 71
+	working = 1
+	broken := map[string]time.Time{}
+	for second := range seconds {
+		if second < faults {
+			s := f.spokes[second*len(f.spokes)/faults]
+			if !s.broken.Swap(true) {
+				broken[s.name] = time.Now()
+			}
+		}
+		if second%5 == 0 {
+			working = min(working, f.working())
+		}
+		retry.Sleep(ctx, time.Second)
+	}
+	for name, at := range broken {
+		if found := findings.View().Cluster(name).Get(events.KindFinding, "node/"+nodeNames[0]+"/KubeletDown"); found != nil {
+			delays = append(delays, found.Stored.Sub(at))
+		}
+	}
+	slices.Sort(delays)
+	return working, delays
+}
+
+// ownCPU is the processor time of this process, in seconds: the three servers and all pods.
+func ownCPU() float64 {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
