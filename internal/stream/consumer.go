@@ -20,13 +20,16 @@ import (
 // checkInterval is how often the server is asked whether a consumer has lost messages.
 const checkInterval = 2 * time.Second
 
-// checkEvery is checkInterval, or longer in a spoke that is one of hundreds. However
-// many there are, they check about 500 consumers a second on each stream.
+// slowestCheck is the longest that a spoke goes without such a check.
+const slowestCheck = 30 * time.Second
+
+// checkEvery is checkInterval, or longer in a spoke that is one of many. A check costs NATS
+// more than a heartbeat does, so together they aim at 100 a second on each stream.
 func (s *Stream) checkEvery() time.Duration {
 	if !s.spoke.Load() {
 		return checkInterval
 	}
-	return max(checkInterval, time.Duration(s.consumers.Load())*2*time.Millisecond)
+	return min(max(checkInterval, time.Duration(s.consumers.Load())*10*time.Millisecond), slowestCheck)
 }
 
 // maxUnanswered is how many checks in a row a spoke lets a busy NATS leave unanswered.
@@ -167,6 +170,7 @@ func (c *consumer) pull(ctx context.Context, receive jetstream.MessageHandler) e
 		attempt, fail := context.WithCancelCause(ctx)
 		subscription, err := c.handle.Consume(receive,
 			c.window(),
+			c.expiry(),
 			jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
 				if !c.handling.Load() { // heartbeats queue up behind a slow handler
 					fail(err)
@@ -209,14 +213,33 @@ func (c *consumer) window() jetstream.PullConsumeOpt {
 	return jetstream.PullMaxMessagesWithBytesLimit(32, largest+16<<10)
 }
 
+// expiry says how long a pull waits for messages. Most of a spoke's consumers are idle,
+// and NATS has thousands of them. A pull that is lost is left for watch to notice.
+func (c *consumer) expiry() jetstream.PullExpiry {
+	if c.s.spoke.Load() {
+		return jetstream.PullExpiry(5 * time.Minute)
+	}
+	return jetstream.PullExpiry(jetstream.DefaultExpires)
+}
+
 // watch notices what no later message would show: that the consumer is gone,
 // as it is with its stream, or that the last messages never arrived.
 func (c *consumer) watch(ctx context.Context) error {
 	var last position
 	var lastPassed uint64
+	behind := false
 	for stalls, unanswered := 0, 0; stalls < 3; {
-		if !retry.Sleep(ctx, c.s.checkEvery()) {
+		wait := c.s.checkEvery()
+		if behind {
+			wait = max(wait/4, checkInterval)
+		}
+		if !retry.Sleep(ctx, wait) {
 			return context.Cause(ctx)
+		}
+		// Among many spokes, a message that has come in its turn is proof enough.
+		if now := c.position(); now != last && c.s.checkEvery() > checkInterval {
+			last, stalls, unanswered, behind = now, 0, 0, false
+			continue
 		}
 		info, err := c.info(ctx)
 		if ctx.Err() != nil {
@@ -231,7 +254,7 @@ func (c *consumer) watch(ctx context.Context) error {
 		}
 		unanswered = 0
 		now := c.position()
-		behind := now.delivered < info.Delivered.Consumer+info.NumPending
+		behind = now.delivered < info.Delivered.Consumer+info.NumPending
 		stalled := behind && now == last && !c.handling.Load()
 		// At a record that it cannot read, the server steps over it and waits for the next pull.
 		if stalled && now.delivered == info.Delivered.Consumer {
