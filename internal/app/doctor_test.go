@@ -79,7 +79,7 @@ func TestDoctorOnTheStream(t *testing.T) {
 	examine(t, outcomes{"JetStream": doctor.OK, "stream space": doctor.OK, "stream replicas": doctor.Failed}, "--nats-url", url, "--stream-replicas", "3")
 	s := streamtest.Connect(t, stream.Options{URL: url, MaxBytes: 100_000})
 	streamtest.Publish(t, s, events.Changed("test", "prod", events.Self, events.Cluster{DisplayName: strings.Repeat("x", 97_000)}))
-	examine(t, outcomes{"stream space": doctor.Failed, "stream replicas": doctor.OK, "consumers": doctor.OK}, "--nats-url", url)
+	examine(t, outcomes{"stream space": doctor.Failed, "stream replicas": doctor.OK, "consumers": doctor.OK, "heartbeats": doctor.OK}, "--nats-url", url)
 }
 
 func TestDoctorOnNodesAndCloud(t *testing.T) {

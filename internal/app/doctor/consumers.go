@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// consumersPerSpoke is what the chart's four pods take on each stream.
+	// consumersPerSpoke is what the chart's four pods take on the stream of events. On the
+	// lease bucket they take half as many, unless the hub works on their cluster too.
 	consumersPerSpoke = 8
 	// defaultMaxConsumers is a stream's limit from NATS 2.15 on, where nothing sets another.
 	defaultMaxConsumers = 1000

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/pool/lease"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/view"
 )
@@ -66,6 +67,9 @@ func (c *Checks) NATS(ctx context.Context, s *stream.Stream, want stream.Options
 	c.space(account, info, want)
 	if leases, err := s.Info(ctx, stream.Leases); err == nil && info != nil {
 		c.consumers(conn.ConnectedServerVersion(), account, info, leases)
+		if members, err := lease.ReadRoster(ctx, s, nil); err == nil { // a spoke may not read all of it
+			c.heartbeats(members.Live())
+		}
 	}
 	c.archive(ctx, s, account, info)
 	c.replicas(conn.ConnectedClusterName() != "", info, want)
