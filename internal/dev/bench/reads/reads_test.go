@@ -5,10 +5,9 @@
 //	go test -run '^$' -bench . -benchtime 5x ./internal/dev/bench/reads
 //
 // The stream holds 170,700 objects, one version each. docs/performance.md has the main
-// figures. The bare read took 0.66 s. The trial "status" asks triage for a summary of
-// each cluster. The trial "gather" reads and decodes everything, as status does while
-// triage is down, which took 1.14 s. The two ratios to a bare read are medians of three
-// on an overloaded machine, where that read took 3.6 s.
+// figures. The trial "status" asks triage for a summary of each cluster. The trial
+// "gather" reads and decodes everything, as status does while triage is down. As medians
+// of three runs, the bare read took 0.87 s, status 0.13 s and gather 2.4 s.
 package reads
 
 import (

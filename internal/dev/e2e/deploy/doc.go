@@ -5,10 +5,19 @@
 //
 //	go test -tags e2e -v -run '^$' -bench Spokes -benchtime 1x -timeout 30m ./internal/dev/e2e/deploy -spokes 1000 -spoke-lease-ttl 30s
 //
-// The benchmark adds spokes 25 at a time, and reports how many were at work together.
-// The servers and the spokes' pods share one process, so it needs an idle machine.
-// With 50 spokes that process took 0.23 cores, and its profile had no large part but
-// system calls. At a load average of 11 to 16 on two cores, 200 spokes came to work in
-// 102 s. That run then failed, as its own new connection timed out after 2 s. At a load
-// of 30, it took over a minute to start 25.
+// Each spoke is the chart's four pods, each with its own TLS connection as the spoke's
+// NATS user. Two run the role nodeprobe, on three nodes whose kubelets answer from memory.
+// Two hold the lease of the role watch, and publish those nodes. The servers and all pods
+// share one process, and the hub is another that runs nodeprobe, capability and triage.
+// So the benchmark needs an idle machine, and about 8 GiB.
+//
+// It starts spokes 25 at a time. Then, for 71 s, it checks that every pod is at work and
+// breaks a kubelet in each of 50 spokes. A good run has pods-working at 1, and no lapses
+// or replays.
+//
+// In two good runs on two cores, 1,000 spokes came to work in 139 and 159 s. Servers and
+// pods then took 1.5 and 1.6 cores, and the hub 0.2 cores and 220 MiB. All 50 faults became
+// findings, with a median delay of 8 s, which is mostly the waits of prober and triage. The
+// slowest was last written after 9 s in one run, and 27 s in the other. A third of the profile
+// was the servers' search for each consumer's next message, and a sixth was system calls.
 package deploy

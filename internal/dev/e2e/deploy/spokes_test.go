@@ -39,8 +39,6 @@ func BenchmarkSpokes(b *testing.B) {
 	h := startHubWith(b, names)
 	workers := binary.Start(b, h.as("hub", "run", "nodeprobe", "capability", "triage", "--listen=127.0.0.1:0")...)
 	hubURL := workers.WaitFor(`url\W+(http://[\d.:]+)`)[1]
-	findings := h.connect("hub").Mirror(stream.Scope{Kinds: []events.Kind{events.KindFinding}})
-	streamtest.Go(b, findings.Run)
 
 	ctx, stop := context.WithCancel(b.Context())
 	f := &spokeFleet{hub: h}
@@ -55,7 +53,7 @@ func BenchmarkSpokes(b *testing.B) {
 	hubCPU := func() float64 { return must(binary.Metrics(hubURL))["process_cpu_seconds_total"] }
 	began = time.Now()
 	own, hubs, shares, replays := ownCPU(), hubCPU(), f.shares.Load(), f.replays.Load()
-	working, delays := f.observe(ctx, findings)
+	working, broken := f.observe(ctx)
 	window := time.Since(began).Seconds()
 	b.ReportMetric((ownCPU()-own)/window, "cores")
 	b.ReportMetric((hubCPU()-hubs)/window, "hub-cores")
@@ -63,11 +61,9 @@ func BenchmarkSpokes(b *testing.B) {
 	b.ReportMetric(float64(f.shares.Load()-shares), "lapses")
 	b.ReportMetric(float64(f.replays.Load()-replays), "replays")
 	b.ReportMetric(working, "pods-working")
-	b.ReportMetric(float64(len(delays))/float64(min(faults, len(f.spokes))), "faults-found")
-	if len(delays) > 0 {
-		b.ReportMetric(delays[len(delays)/2].Seconds(), "finding-s")
-		b.ReportMetric(delays[len(delays)-1].Seconds(), "slowest-finding-s")
-	}
+	reader := h.connect("hub")
+	reportDelays(b, reader, broken, events.KindProbe, nodeNames[0])
+	reportDelays(b, reader, broken, events.KindFinding, "node/"+nodeNames[0]+"/KubeletDown")
 
 	began = time.Now()
 	status := binary.Run(b, h.as("hub", "status")...)
@@ -110,16 +106,16 @@ func (f *spokeFleet) working() float64 {
 // faults is how many spokes have a kubelet fail.
 const faults = 50
 
-// observe breaks a kubelet in another spoke each second, for most of a minute. It returns
-// the smallest share of pods that was ever at work, and how long each finding took, sorted.
-func (f *spokeFleet) observe(ctx context.Context, findings *stream.Mirror) (working float64, delays []time.Duration) {
-	const seconds = 71
-	working = 1
-	broken := map[string]time.Time{}
+// observe breaks a kubelet in another spoke each second, and then waits for the last finding.
+// It returns the smallest share of pods that was seen at work, and when each spoke broke.
+func (f *spokeFleet) observe(ctx context.Context) (working float64, broken map[string]time.Time) {
+	const seconds = faults + 21
+	working, broken = 1, map[string]time.Time{}
 	for second := range seconds {
 		if second < faults {
 			s := f.spokes[second*len(f.spokes)/faults]
-			if !s.broken.Swap(true) {
+			already := s.broken.Swap(true)
+			if !already {
 				broken[s.name] = time.Now()
 			}
 		}
@@ -128,13 +124,24 @@ func (f *spokeFleet) observe(ctx context.Context, findings *stream.Mirror) (work
 		}
 		retry.Sleep(ctx, time.Second)
 	}
-	for name, at := range broken {
-		if found := findings.View().Cluster(name).Get(events.KindFinding, "node/"+nodeNames[0]+"/KubeletDown"); found != nil {
-			delays = append(delays, found.Stored.Sub(at))
+	return working, broken
+}
+
+// reportDelays reports how long after each fault the first event of an object was stored.
+func reportDelays(b *testing.B, s *stream.Stream, broken map[string]time.Time, kind events.Kind, name string) {
+	var delays []time.Duration
+	for cluster, at := range broken {
+		versions := streamtest.History(b, s, stream.Query{Cluster: cluster, Kind: kind, Name: name})
+		first := slices.IndexFunc(versions, func(r *events.Record) bool { return r.Stored.After(at) })
+		if first < 0 {
+			b.Errorf("the fault in %s has led to no %s", cluster, kind)
+			return
 		}
+		delays = append(delays, versions[first].Stored.Sub(at))
 	}
 	slices.Sort(delays)
-	return working, delays
+	b.ReportMetric(delays[len(delays)/2].Seconds(), string(kind)+"-s")
+	b.ReportMetric(slices.Max(delays).Seconds(), "slowest-"+string(kind)+"-s")
 }
 
 // ownCPU is the processor time of this process, in seconds: the three servers and all pods.
