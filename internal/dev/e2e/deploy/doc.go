@@ -20,4 +20,7 @@
 // findings, with a median delay of 8 s, which is mostly the waits of prober and triage. The
 // slowest was last written after 9 s in one run, and 27 s in the other. A third of the profile
 // was the servers' search for each consumer's next message, and a sixth was system calls.
+//
+// With -spoke-lease-ttl 5s, 200 spokes passed too, but took 1.3 cores. A fault became a
+// verdict in 3 s and a finding in 7 s, and doctor warned of their heartbeats.
 package deploy
