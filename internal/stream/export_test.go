@@ -25,9 +25,12 @@ func (s *Stream) CompareAndAppendAll(ctx context.Context, subjects ...string) (s
 
 // Shed outlines at once the clusters that have no hold.
 func (m *Mirror) Shed() {
-	m.outlineUnheld(time.Now())
-	m.outlineUnheld(time.Now().Add(2 * linger))
+	m.shed(time.Now())
+	m.shed(time.Now().Add(2 * linger))
 }
+
+// MinCompacted is [minCompacted].
+const MinCompacted = minCompacted
 
 // CheckpointAround makes a first checkpoint, and calls between after the first of its two readings.
 func (s *Stream) CheckpointAround(ctx context.Context, between func()) error {

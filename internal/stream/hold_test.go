@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/stream"
@@ -68,6 +70,37 @@ func TestAClusterIsWholeOnlyWhileItIsHeld(t *testing.T) {
 	}
 	streamtest.Publish(t, s, events.Deleted("test", nodeIn("b", "n1").Ref))
 	eventually.True(t, "the emptied cluster to go", func() bool { return slices.Equal(m.View().Clusters(), []string{"a"}) })
+}
+
+func TestAViewIsCompactedOnlyWhenMuchAndMostOfItHasGone(t *testing.T) {
+	s := streamtest.New(t)
+	sizes := map[string]int{"kept": 1, "small": 1, "large": stream.MinCompacted, "larger": stream.MinCompacted + 10}
+	for cluster, size := range sizes {
+		msgs := make([]*nats.Msg, size)
+		for n := range msgs {
+			msgs[n] = &nats.Msg{Subject: nodeIn(cluster, fmt.Sprint(n)).Subject(), Data: []byte("{}")}
+		}
+		if err := s.Append(t.Context(), msgs...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m := onDemand(t, s, true)
+	release := map[string]func(){}
+	for cluster := range sizes {
+		release[cluster] = m.Hold(cluster)
+	}
+	for _, step := range []struct {
+		gone     string
+		rebuilds uint64
+	}{{"large", 0}, {"larger", 1}, {"small", 1}} {
+		release[step.gone]()
+		m.Shed()
+		eventually.NoError(t, func() error { return m.CatchUp(t.Context()) })
+		eventually.True(t, "the replay", func() bool { return m.Rebuilds() >= step.rebuilds && m.Live() })
+		if m.Rebuilds() != step.rebuilds || m.View().Whole(step.gone) || len(m.View().Cluster("kept").List(events.KindNode)) != 1 {
+			t.Fatalf("without %s: %d rebuilds, want %d; held are %v", step.gone, m.Rebuilds(), step.rebuilds, m.View().Held())
+		}
+	}
 }
 
 func TestAProcessThatIsAloneReadsTheStreamOnce(t *testing.T) {

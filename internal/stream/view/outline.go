@@ -44,7 +44,8 @@ func (s *nameSet) remove(name string) {
 }
 
 // Outline drops a cluster's records, present and future, but for those of the kept kinds.
-func (v *View) Outline(cluster string, kept []events.Kind) {
+// It returns how many objects it has dropped.
+func (v *View) Outline(cluster string, kept []events.Kind) (dropped int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.outlines == nil {
@@ -58,11 +59,13 @@ func (v *View) Outline(cluster string, kept []events.Kind) {
 		for name := range t.live {
 			t.omitted.add(name)
 		}
+		dropped += len(t.live)
 		t.live, t.deleted = map[string]*events.Record{}, map[string]*events.Record{}
 		if t.bodies != nil {
 			t.bodies = new(dictmap.Map)
 		}
 	}
+	return dropped
 }
 
 // BeginFill is the first step in making an outlined cluster whole. From now on the

@@ -115,6 +115,18 @@ func (v *View) All() []*events.Record {
 	return records
 }
 
+// Len returns how many objects the view has records of, deleted ones aside.
+func (v *View) Len() (objects int) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, kinds := range v.clusters {
+		for _, t := range kinds {
+			objects += len(t.live)
+		}
+	}
+	return objects
+}
+
 // DeleteMemory is how long a view remembers that an object was deleted, at least.
 const DeleteMemory = 10 * time.Minute
 
