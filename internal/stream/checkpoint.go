@@ -1,16 +1,14 @@
 package stream
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
@@ -28,26 +26,6 @@ type part struct {
 // errBadCheckpoint says that a message of a checkpoint is missing or unreadable.
 var errBadCheckpoint = errors.New("a checkpoint is not whole")
 
-// maxUnpacked is far above the size of anything that pack is given.
-const maxUnpacked = 64 << 20
-
-func pack(value any) ([]byte, error) {
-	var encoded bytes.Buffer
-	err := gob.NewEncoder(&encoded).Encode(value)
-	return s2.Encode(nil, encoded.Bytes()), err
-}
-
-func unpack(packed []byte, value any) error {
-	if size, err := s2.DecodedLen(packed); err != nil || size > maxUnpacked {
-		return errBadCheckpoint
-	}
-	encoded, err := s2.Decode(nil, packed)
-	if err != nil || gob.NewDecoder(bytes.NewReader(encoded)).Decode(value) != nil {
-		return errBadCheckpoint
-	}
-	return nil
-}
-
 // subjectPrefix begins the subjects of a checkpoint's messages.
 func (c checkpoint) subjectPrefix() string {
 	return checkpointPrefix + strconv.FormatUint(c.Through, 10) + "."
@@ -60,21 +38,27 @@ func (p part) matches(filter string) bool {
 	return cluster == ">" || (cluster == "*" || cluster == events.ClusterToken(p.Cluster)) && (kind == ">" || kind == string(p.Kind))
 }
 
-// fetchParts returns the packed parts of a checkpoint that the filters may match.
-func (s *Stream) fetchParts(ctx context.Context, c checkpoint, filters []string) ([][]byte, error) {
-	fetch := func(ctx context.Context, sequence uint64) ([]byte, error) {
-		msg, err := s.message(ctx, Checkpoints, sequence)
-		if err == nil && !strings.HasPrefix(msg.Subject, c.subjectPrefix()) {
-			return nil, errBadCheckpoint
-		}
-		return msg.Body, err
+// fetch returns the body of one of a checkpoint's messages.
+func (s *Stream) fetch(ctx context.Context, c checkpoint, sequence uint64) ([]byte, error) {
+	msg, err := s.message(ctx, Checkpoints, sequence)
+	if err == nil && !strings.HasPrefix(msg.Subject, c.subjectPrefix()) {
+		return nil, errBadCheckpoint
 	}
-	contents, err := fetch(ctx, c.Contents)
+	return msg.Body, err
+}
+
+func (s *Stream) listParts(ctx context.Context, c checkpoint) ([]part, error) {
+	contents, err := s.fetch(ctx, c, c.Contents)
 	if err != nil {
 		return nil, err
 	}
-	var parts []part
-	if err := unpack(contents, &parts); err != nil {
+	return unpack[part](contents)
+}
+
+// fetchParts returns the packed parts of a checkpoint that the filters may match.
+func (s *Stream) fetchParts(ctx context.Context, c checkpoint, filters []string) ([][]byte, error) {
+	parts, err := s.listParts(ctx, c)
+	if err != nil {
 		return nil, err
 	}
 	parts = slices.DeleteFunc(parts, func(p part) bool { return !slices.ContainsFunc(filters, p.matches) })
@@ -84,31 +68,40 @@ func (s *Stream) fetchParts(ctx context.Context, c checkpoint, filters []string)
 	group.SetLimit(8)
 	for i, p := range parts {
 		group.Go(func() (err error) {
-			packed[i], err = fetch(ctx, p.Sequence)
+			packed[i], err = s.fetch(ctx, c, p.Sequence)
 			return err
 		})
 	}
 	return packed, group.Wait()
 }
 
-// unpackParts hands over the messages in parts, but for those that the janitor has
+// unpackPart returns the messages in a part, but for those that the janitor has
 // removed as a whole since the checkpoint was made.
-func (x index) unpackParts(parts [][]byte, apply func(Message) error) error {
+func (x index) unpackPart(packed []byte) ([]Message, error) {
+	msgs, err := unpack[Message](packed)
+	return slices.DeleteFunc(msgs, func(msg Message) bool {
+		return !x.Horizon.IsZero() && view.EndedBy(msg.Record(), x.Horizon)
+	}), err
+}
+
+// applyParts hands over the messages in parts, one at a time and in no order. While
+// one part is applied, the next is unpacked.
+func (x index) applyParts(parts [][]byte, apply func(Message) error) error {
+	var applying sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(3)
 	for _, packed := range parts {
-		var msgs []Message
-		if err := unpack(packed, &msgs); err != nil {
+		group.Go(func() error {
+			msgs, err := x.unpackPart(packed)
+			applying.Lock()
+			defer applying.Unlock()
+			for i := 0; err == nil && i < len(msgs); i++ {
+				err = apply(msgs[i])
+			}
 			return err
-		}
-		for _, msg := range msgs {
-			if !x.Horizon.IsZero() && view.EndedBy(msg.Record(), x.Horizon) {
-				continue
-			}
-			if err := apply(msg); err != nil {
-				return err
-			}
-		}
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 // load hands over a checkpoint's messages of the clusters and kinds that the filters
@@ -123,7 +116,7 @@ func (s *Stream) load(ctx context.Context, x index, c checkpoint, filters []stri
 		zerolog.Ctx(ctx).Debug().Err(err).Msg("cannot read a checkpoint; reading the stream without it")
 		return 0, ctx.Err()
 	}
-	if err := x.unpackParts(parts, apply); err != nil {
+	if err := x.applyParts(parts, apply); err != nil {
 		s.unindexed.Store(errors.Is(err, errBadCheckpoint)) // or each retry would meet it again
 		return 0, fmt.Errorf("reading a checkpoint: %w", err)
 	}

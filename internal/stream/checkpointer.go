@@ -56,43 +56,51 @@ func (s *Stream) Checkpoint(ctx context.Context) error {
 type segment struct {
 	checkpoint
 	count uint64
-	// last is each object's last sequence.
-	last map[events.Ref]uint64
+	// objects are those that have changed, by subject.
+	objects map[string]changes
+}
+
+// changes sums up an object's events in a segment.
+type changes struct {
+	last uint64
+	// latest is their latest time, or zero for an object of [events.Fleet].
+	latest time.Time
 }
 
 // readSegment reads at most length events. The segment ends with the last that has
 // come, since the replica that was read may lack the end of the stream.
 func (s *Stream) readSegment(ctx context.Context, within span, length uint64) (segment, error) {
-	next := segment{last: map[events.Ref]uint64{}}
-	latest := map[events.Ref]time.Time{}
+	next := segment{objects: map[string]changes{}}
 	var end time.Time
 	err := s.History(ctx, Query{After: within.after, Through: within.through}, func(record *events.Record) error {
 		end = record.Time()
 		next.include(end, false)
-		if record.Cluster != events.Fleet && end.After(latest[record.Ref]) {
-			latest[record.Ref] = end
+		subject := record.Subject()
+		latest := next.objects[subject].latest
+		if record.Cluster != events.Fleet && end.After(latest) {
+			latest = end
 		}
-		next.last[record.Ref], next.Through = record.Sequence, record.Sequence
+		next.objects[subject], next.Through = changes{record.Sequence, latest}, record.Sequence
 		next.count++
 		if next.count == length {
 			return ErrStop
 		}
 		return nil
 	})
-	next.setApart(latest, end)
+	next.setApart(end)
 	return next, err
 }
 
 // setApart sets Ahead and LatestInCluster, from each object's latest time and the time of
 // the segment's last event. One outlier would otherwise bar every later checkpoint to
 // a reader of the time before it.
-func (c *checkpoint) setApart(latest map[events.Ref]time.Time, end time.Time) {
+func (c *segment) setApart(end time.Time) {
 	const most, farLater = 4, time.Minute
-	for ref, moment := range latest {
-		if moment.Sub(end) > farLater && len(c.Ahead) < most {
-			c.Ahead = append(c.Ahead, outlier{ref.Subject(), moment.UTC()})
+	for subject, object := range c.objects {
+		if object.latest.Sub(end) > farLater && len(c.Ahead) < most {
+			c.Ahead = append(c.Ahead, outlier{subject, object.latest.UTC()})
 		} else {
-			c.include(moment, true)
+			c.include(object.latest, true)
 		}
 	}
 	c.Ahead = slices.DeleteFunc(c.Ahead, func(o outlier) bool { return !o.Time.After(c.LatestInCluster) })
@@ -111,25 +119,19 @@ func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.Str
 	}
 
 	base, w := x.head(), newCheckpointWriter(s, next.checkpoint)
-	if base.Through > 0 {
-		parts, err := s.fetchParts(ctx, base, Scope{}.filters())
-		if err != nil {
-			return err
-		}
-		err = x.unpackParts(parts, func(msg Message) error {
-			if record := msg.Record(); next.last[record.Ref] == 0 {
-				return w.add(ctx, record)
-			}
+	err := s.eachInCheckpoint(ctx, x, base, func(msg Message) error {
+		if _, changed := next.objects[msg.Subject]; changed {
 			return nil
-		})
-		if err != nil {
-			return err
 		}
+		return w.add(ctx, msg.Record())
+	})
+	if err != nil {
+		return err
 	}
 	var count uint64
-	err := s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
+	err = s.History(ctx, Query{After: base.Through, Through: next.Through}, func(record *events.Record) error {
 		count++
-		if next.last[record.Ref] == record.Sequence {
+		if next.objects[record.Subject()].last == record.Sequence {
 			return w.add(ctx, record)
 		}
 		return nil
@@ -148,6 +150,28 @@ func (s *Stream) addCheckpoint(ctx context.Context, x index, info *jetstream.Str
 	return s.saveIndex(ctx, &x)
 }
 
+// eachInCheckpoint hands over all messages of a checkpoint, which may be zero. It holds
+// one part at a time.
+func (s *Stream) eachInCheckpoint(ctx context.Context, x index, c checkpoint, apply func(Message) error) error {
+	if c.Through == 0 {
+		return nil
+	}
+	parts, err := s.listParts(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		packed, err := s.fetch(ctx, c, p.Sequence)
+		if err != nil {
+			return err
+		}
+		if err := x.applyParts([][]byte{packed}, apply); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // saveIndex replaces the stored index, unless someone else has since it was read.
 // It removes the checkpoints that the index no longer lists.
 func (s *Stream) saveIndex(ctx context.Context, x *index) error {
@@ -162,7 +186,7 @@ func (s *Stream) saveIndex(ctx context.Context, x *index) error {
 		return err
 	}
 	x.Anchor, x.AnchorStored = anchor.Sequence, anchor.Stored
-	packed, err := pack(x)
+	packed, err := pack(*x)
 	if err != nil {
 		return err
 	}

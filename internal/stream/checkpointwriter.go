@@ -90,7 +90,7 @@ func (w *checkpointWriter) flush(ctx context.Context, key part) (err error) {
 	p := w.waiting[key]
 	delete(w.waiting, key)
 	w.bytes -= p.bytes
-	key.Sequence, err = w.store(ctx, p.msgs)
+	key.Sequence, err = storePacked(ctx, w, p.msgs)
 	w.contents = append(w.contents, key)
 	return err
 }
@@ -117,12 +117,12 @@ func (w *checkpointWriter) finish(ctx context.Context) (err error) {
 	if err := w.flushAll(ctx); err != nil {
 		return err
 	}
-	w.Contents, err = w.store(ctx, w.contents)
+	w.Contents, err = storePacked(ctx, w, w.contents)
 	return err
 }
 
-func (w *checkpointWriter) store(ctx context.Context, value any) (uint64, error) {
-	packed, err := pack(value)
+func storePacked[T Message | part](ctx context.Context, w *checkpointWriter, values []T) (uint64, error) {
+	packed, err := pack(values...)
 	if err != nil {
 		return 0, err
 	}

@@ -76,11 +76,10 @@ type index struct {
 // removed counts the messages that a stream has stored and no longer holds.
 func removed(info *jetstream.StreamInfo) uint64 { return info.State.LastSeq - info.State.Msgs }
 
-// worthIndexing reports whether a stream has enough history for checkpoints to pay,
-// and no limit by which the server would keep making them wrong.
+// worthIndexing reports whether a stream is long enough for checkpoints to pay, and
+// has no limit by which the server would keep making them wrong.
 func worthIndexing(info *jetstream.StreamInfo) bool {
-	history := info.State.Msgs - min(info.State.NumSubjects, info.State.Msgs)
-	return history >= max(minSegment, info.State.Msgs/10) && info.Config.MaxMsgsPerSubject <= 0 && info.Config.MaxAge == 0
+	return info.State.Msgs >= minSegment && info.Config.MaxMsgsPerSubject <= 0 && info.Config.MaxAge == 0
 }
 
 // index returns the index for a reader of the stream that info describes. It is
@@ -105,10 +104,12 @@ func (s *Stream) readIndex(ctx context.Context, info *jetstream.StreamInfo) (ind
 	} else if err != nil {
 		return index{}, err
 	}
-	x := index{sequence: msg.Sequence}
-	if unpack(msg.Body, &x) != nil || !x.allows(info) {
+	stored, _ := unpack[index](msg.Body) // a damaged one is as good as none
+	if len(stored) != 1 || !stored[0].allows(info) {
 		return index{}, nil
 	}
+	x := stored[0]
+	x.sequence = msg.Sequence
 	anchor, err := s.message(ctx, Events, x.Anchor)
 	if err != nil || !anchor.Stored.Equal(x.AnchorStored) {
 		return index{}, err
