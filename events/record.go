@@ -30,9 +30,12 @@ type Record struct {
 	// undecoded stands in for Body from DropBody until it is decoded.
 	undecoded []byte
 
-	once  sync.Once
-	event Event
-	err   error
+	// The rest is what decoding gives. An Event would hold the Ref a second time.
+	once       sync.Once
+	id, source string
+	time       time.Time
+	data       Payload
+	err        error
 }
 
 // NewRecord returns the record of a stored message. It keeps body.
@@ -48,16 +51,23 @@ func NewRecord(subject string, sequence uint64, stored time.Time, body []byte) *
 // Event returns the decoded event, or why the record is invalid. An invalid
 // record makes its object unknown, not deleted.
 func (r *Record) Event() (Event, error) {
-	r.once.Do(func() {
-		body := r.Body
-		if r.undecoded != nil {
-			body, r.undecoded = r.undecoded, nil
-		}
-		if r.err == nil {
-			r.event, r.err = decode(r.Ref, body, r.Unmarshal)
-		}
-	})
-	return r.event, r.err
+	r.once.Do(r.decode)
+	if r.err != nil {
+		return Event{}, r.err
+	}
+	return Event{Ref: r.Ref, ID: r.id, Source: r.source, Time: r.time, Data: r.data}, nil
+}
+
+func (r *Record) decode() {
+	body := r.Body
+	if r.undecoded != nil {
+		body, r.undecoded = r.undecoded, nil
+	}
+	if r.err != nil {
+		return
+	}
+	event, err := decode(r.Ref, body, r.Unmarshal)
+	r.id, r.source, r.time, r.data, r.err = event.ID, event.Source, event.Time, event.Data, err
 }
 
 // DropBody has the record keep its message only until that is decoded, which halves

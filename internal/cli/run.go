@@ -18,7 +18,7 @@ import (
 
 // gcPercent is how far the heap may outgrow what is in use. Most of it is a view that
 // lasts, so Go's default of 100 would keep as much again idle.
-const gcPercent = 30
+const gcPercent = 20
 
 func (c *cli) run() *cobra.Command {
 	cmd := &cobra.Command{

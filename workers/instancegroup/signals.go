@@ -2,6 +2,7 @@ package instancegroup
 
 import (
 	"cmp"
+	"unique"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/ports/groups"
@@ -83,7 +84,8 @@ func whyUnknown(m *machine) groups.Judgement {
 	case m.vm != nil:
 		return groups.Unknown(groups.ReasonUnmanaged, "It is in no instance group, and its Node has no sign of being current or outdated.")
 	case n.id.Cloud != "":
-		return groups.Unknown(groups.ReasonNoSignal, "Its Node has no sign of being current or outdated; --cloud "+n.id.Cloud+" compares it with its group.")
+		message := "Its Node has no sign of being current or outdated; --cloud " + n.id.Cloud + " compares it with its group."
+		return groups.Unknown(groups.ReasonNoSignal, unique.Make(message).Value()) // a whole fleet may have it
 	}
 	return groups.Unknown(groups.ReasonNoSignal, "Its Node has no sign of being current or outdated.")
 }

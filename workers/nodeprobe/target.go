@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"unique"
 
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/ports/nodes"
@@ -58,13 +59,15 @@ func runsProxy(node *events.Node) bool {
 
 // peers names the nodes that are set up alike, so that if one of them serves
 // kube-proxy's port, all should. Kubernetes asks for that port on workers only.
-type peers struct {
+type peers = unique.Handle[setup]
+
+type setup struct {
 	pool, os     string
 	controlPlane bool
 }
 
 func peersOf(node *events.Node) peers {
-	return peers{node.Pool, cmp.Or(node.Labels["kubernetes.io/os"], "linux"), controlPlane(node)}
+	return unique.Make(setup{node.Pool, cmp.Or(node.Labels["kubernetes.io/os"], "linux"), controlPlane(node)})
 }
 
 // controlPlaneRoles are the keys of the labels and taints of control-plane nodes.

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -114,6 +115,8 @@ func (q *queue) countDown() {
 	q.passLeft--
 	if q.passLeft == 0 {
 		close(q.passed)
+		// A map keeps its largest size, and these have held every key at once.
+		q.waiting, q.active = maps.Collect(maps.All(q.waiting)), maps.Collect(maps.All(q.active))
 	}
 }
 
