@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -97,6 +99,7 @@ func leasesFromJSON(reply []byte) (LeaseList, error) {
 
 // Field numbers, from the generated.proto files of k8s.io/api and k8s.io/apimachinery.
 const (
+	none                = 0 // which no field has
 	envelopeRaw         = 2
 	listMetadata        = 1
 	listItems           = 2
@@ -115,29 +118,47 @@ const (
 // leasesFromProtobuf skips the nine tenths of each Lease that say nothing of its
 // renewal. Decoding them makes most of the garbage of a fleet at rest.
 func leasesFromProtobuf(envelope []byte) (LeaseList, error) {
-	var r protofield.Reader
-	message := r.Bytes(envelope, envelopeRaw)
-	list := LeaseList{ResourceVersion: string(r.Bytes(r.Bytes(message, listMetadata), listResourceVersion))}
-	items := r.Repeated(message, listItems)
-	list.Items = slices.Grow(list.Items, len(items))
-	for _, item := range items {
-		metadata, spec := r.Bytes(item, leaseMetadata), r.Bytes(item, leaseSpec)
-		lease := Lease{
-			Name:     string(r.Bytes(metadata, metadataName)),
-			Renewed:  readTime(&r, r.Bytes(spec, specRenewTime)),
-			Duration: time.Duration(int32(r.Varint(spec, specSeconds))) * time.Second,
-		}
-		if managers := r.Repeated(metadata, metadataManagers); len(managers) == 1 {
-			lease.Written = readTime(&r, r.Bytes(managers[0], managerTime))
-		}
-		list.Items = append(list.Items, lease)
+	message, _, err := protofield.Pick(envelope, envelopeRaw, none)
+	if err != nil {
+		return LeaseList{}, err
 	}
-	return list, r.Err()
+	metadata, items, err := protofield.Pick(message.Bytes, listMetadata, listItems)
+	version, _, versionErr := protofield.Pick(metadata.Bytes, listResourceVersion, none)
+	if err := cmp.Or(err, versionErr); err != nil {
+		return LeaseList{}, err
+	}
+	list := LeaseList{ResourceVersion: string(version.Bytes)}
+	list.Items = slices.Grow(list.Items, items.Count)
+	err = protofield.Each(message.Bytes, func(number protowire.Number, _ uint64, item []byte) error {
+		if number != listItems {
+			return nil
+		}
+		lease, err := readLease(item)
+		list.Items = append(list.Items, lease)
+		return err
+	})
+	return list, err
 }
 
-func readTime(r *protofield.Reader, message []byte) time.Time {
-	if len(message) == 0 {
-		return time.Time{}
+func readLease(item []byte) (Lease, error) {
+	metadata, spec, itemErr := protofield.Pick(item, leaseMetadata, leaseSpec)
+	name, managers, metadataErr := protofield.Pick(metadata.Bytes, metadataName, metadataManagers)
+	seconds, renewTime, specErr := protofield.Pick(spec.Bytes, specSeconds, specRenewTime)
+	writeTime, _, managerErr := protofield.Pick(managers.Bytes, managerTime, none)
+	renewed, renewedErr := readTime(renewTime.Bytes)
+	written, writtenErr := readTime(writeTime.Bytes)
+
+	lease := Lease{Name: string(name.Bytes), Renewed: renewed, Duration: time.Duration(int32(seconds.Varint)) * time.Second}
+	if managers.Count == 1 {
+		lease.Written = written
 	}
-	return time.Unix(int64(r.Varint(message, timeSeconds)), int64(r.Varint(message, timeNanos)))
+	return lease, cmp.Or(itemErr, metadataErr, specErr, managerErr, renewedErr, writtenErr)
+}
+
+func readTime(message []byte) (time.Time, error) {
+	if len(message) == 0 {
+		return time.Time{}, nil
+	}
+	seconds, nanos, err := protofield.Pick(message, timeSeconds, timeNanos)
+	return time.Unix(int64(seconds.Varint), int64(nanos.Varint)), err
 }

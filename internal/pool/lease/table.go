@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/codec/fastjson"
 	"github.com/rollcall/rollcall/internal/pool/roster"
 	"github.com/rollcall/rollcall/internal/stream"
 )
@@ -38,7 +39,7 @@ func (c *contents) apply(msg stream.Message) (role string) {
 	switch keyType(msg.Subject) {
 	case "member":
 		beat := heartbeat{subject: msg.Subject, sequence: msg.Sequence}
-		if json.Unmarshal(msg.Body, &beat) != nil {
+		if fastjson.Unmarshal(msg.Body, &beat) != nil {
 			delete(c.heartbeats, msg.Subject)
 			return ""
 		}

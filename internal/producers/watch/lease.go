@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"github.com/rollcall/rollcall/events"
@@ -15,13 +16,15 @@ type leaseClock struct {
 	serverNow func() time.Time
 	wasFresh  func(node string) bool
 
-	leases map[string]renewal // by node
+	leases   map[string]renewal // by node
+	listings int
 }
 
 // renewal is the last that was seen of one Lease.
 type renewal struct {
 	renewed int64     // as the kubelet wrote it; only ever compared
 	expires time.Time // zero once stale
+	listing int       // the last that had it
 }
 
 func (r renewal) fresh() bool { return !r.expires.IsZero() }
@@ -30,7 +33,10 @@ func (r renewal) fresh() bool { return !r.expires.IsZero() }
 // changed its state. A Lease is stale only if the listing was asked for after it
 // expired, so a slow API server makes none look so.
 func (c *leaseClock) observe(listing []kube.Lease, asked time.Time) (changed bool) {
-	leases := make(map[string]renewal, len(listing))
+	if c.leases == nil {
+		c.leases = make(map[string]renewal, len(listing))
+	}
+	c.listings++
 	now, serverNow := time.Now(), c.serverNow()
 	for _, lease := range listing {
 		if lease.Renewed.IsZero() {
@@ -44,12 +50,13 @@ func (c *leaseClock) observe(listing []kube.Lease, asked time.Time) (changed boo
 		if !r.expires.After(asked) {
 			r.expires = time.Time{}
 		}
-		leases[lease.Name] = r
+		r.listing = c.listings
+		c.leases[lease.Name] = r
 		changed = changed || !seen || r.fresh() != old.fresh()
 	}
-	changed = changed || len(leases) != len(c.leases)
-	c.leases = leases
-	return changed
+	known := len(c.leases)
+	maps.DeleteFunc(c.leases, func(_ string, r renewal) bool { return r.listing != c.listings })
+	return changed || len(c.leases) < known
 }
 
 // timeLeft returns how much longer a renewal holds. seen says that an earlier one was seen.
