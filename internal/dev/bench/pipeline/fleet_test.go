@@ -82,14 +82,15 @@ func fill(b *testing.B, s *stream.Stream, clusters int) (objects int) {
 	return objects
 }
 
-// consume reads messages with nothing of rollcall's, and closes done after count.
-func consume(b *testing.B, s *stream.Stream, policy jetstream.DeliverPolicy, count int) (done <-chan struct{}, stop func()) {
+// consume hands messages to handle with nothing of rollcall's, and closes done after count.
+func consume(b *testing.B, s *stream.Stream, policy jetstream.DeliverPolicy, count int, handle func(jetstream.Msg)) (done <-chan struct{}, stop func()) {
 	consumer, err := s.JetStream().CreateConsumer(b.Context(), stream.Events, jetstream.ConsumerConfig{
 		FilterSubject: events.SubjectPrefix + ">", DeliverPolicy: policy, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true,
 	})
 	must(b, err)
 	all := make(chan struct{})
-	subscription, err := consumer.Consume(func(jetstream.Msg) {
+	subscription, err := consumer.Consume(func(msg jetstream.Msg) {
+		handle(msg)
 		count--
 		if count == 0 {
 			close(all)

@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/app"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
+	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/producers/controlplane"
 	"github.com/rollcall/rollcall/internal/retry"
@@ -78,7 +79,7 @@ func (shape quietCluster) run(b *testing.B) {
 	if shape.beacons {
 		args = append(args, "--beacon-namespace", "rollcall", "--beacon-token", "a token that no beacon is ever sent")
 	}
-	page := binary.Start(b, args...).WaitFor(`"url":"(\S+?)"`)[1]
+	p := binary.Start(b, args...)
 	eventually.NoError(b, func() error {
 		if n := len(cloud.Checks()); n < len(servers) {
 			return fmt.Errorf("%d checks exist", n)
@@ -89,7 +90,7 @@ func (shape quietCluster) run(b *testing.B) {
 		retry.Sleep(b.Context(), 2*time.Minute) // the role watches new nodes more closely
 	}
 	writes := len(cloud.Writes())
-	idle(b, s, page, len(servers), *quietFor)
+	idle(b, s, p, len(servers), *quietFor)
 	b.ReportMetric(float64(len(cloud.Writes())-writes), "cloud-writes")
 
 	stale, err := binary.Items[events.Node](b, "nodes", "--nats-url", url, "--cluster", clusterName(0))
@@ -105,7 +106,7 @@ func BenchmarkQuietWorkers(b *testing.B) {
 	s, url := newStream(b)
 	fill(b, s, clusters)
 	p := binary.Start(b, slices.Concat([]string{"run", "--nats-url", url, "--listen", "127.0.0.1:0"}, app.ComputingRoles())...)
-	idle(b, s, p.WaitFor(`"url":"(\S+?)"`)[1], clusters, *quietFor)
+	idle(b, s, p, clusters, *quietFor)
 }
 
 func nodeName(n int) string { return fmt.Sprint("node-", n) }
@@ -203,13 +204,14 @@ func serveSecurely(b *testing.B, servers []*kube.Server) string {
 	return path
 }
 
-// idle measures for a while what the process at page does once it has settled.
-func idle(b *testing.B, s *stream.Stream, page string, clusters int, length time.Duration) {
+// idle measures for a while what a process does once it has settled, and then what a
+// scrape of its metrics adds.
+func idle(b *testing.B, s *stream.Stream, p *proc.Process, clusters int, length time.Duration) {
 	settle(b, s, clusters, 35*time.Second) // an incident is confirmed 30 s after it opens
-	cpu := func() float64 {
-		metrics, err := binary.Metrics(page)
+	cpu := func() float64 { return proc.CPUTime(b, p.Pid()).Seconds() }
+	scrape := func() {
+		_, err := binary.Metrics(p.WaitFor(`"url":"(\S+?)"`)[1])
 		must(b, err)
-		return metrics["process_cpu_seconds_total"]
 	}
 	for b.Loop() {
 		written, seconds := lastSequence(b, s), cpu()
@@ -221,5 +223,13 @@ func idle(b *testing.B, s *stream.Stream, page string, clusters int, length time
 			all := streamtest.History(b, s, stream.Query{Cluster: clusterName(0)})
 			b.Logf("the last write for one cluster: %s", all[len(all)-1].Body)
 		}
+
+		const scrapes = 5
+		scrape() // the first reads the start's events, which the archive does not have yet
+		seconds = cpu()
+		for range scrapes {
+			scrape()
+		}
+		b.ReportMetric((cpu()-seconds)/scrapes, "s/scrape")
 	}
 }

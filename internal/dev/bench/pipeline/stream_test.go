@@ -29,8 +29,9 @@ func timed(do func()) float64 {
 	return time.Since(began).Seconds()
 }
 
-// BenchmarkThroughput changes 20,000 nodes. The baseline publishes the same
-// bytes asynchronously and consumes them, on a server of its own.
+// BenchmarkThroughput changes 20,000 nodes. The raw baseline
+// publishes the same bytes asynchronously and consumes them, on a server of its own.
+// The JSON baseline also encodes and decodes each event, and does nothing else.
 func BenchmarkThroughput(b *testing.B) {
 	const size, count = 40, 40 * nodesPerCluster
 	raw, _ := newStream(b)
@@ -49,8 +50,9 @@ func BenchmarkThroughput(b *testing.B) {
 	until(b, 10*time.Millisecond, func() bool { total, _ := freshPartitions(b, s, "reader"); return total == size && p.member.Idle() })
 	counting.Store(true)
 
-	var ours, theirs float64
+	var ours, theirs, withJSON float64
 	for b.Loop() {
+		var changed []events.Event
 		var msgs []*nats.Msg
 		batches := make([]publish.Batch, size)
 		for c := range batches {
@@ -60,19 +62,27 @@ func BenchmarkThroughput(b *testing.B) {
 				event := node(c, n)
 				key := workers.Key{Kind: event.Kind, Name: event.Name}
 				batches[c].Keys, changes[key] = append(batches[c].Keys, key), []events.Event{event}
-				msgs = append(msgs, message(b, event))
+				changed, msgs = append(changed, event), append(msgs, message(b, event))
 			}
 		}
 
-		done, stop := consume(b, raw, jetstream.DeliverNewPolicy, count)
-		theirs += timed(func() {
-			for _, msg := range msgs {
-				_, err := bare.PublishMsgAsync(msg, jetstream.WithStallWait(time.Minute))
-				must(b, err)
+		baseline := func(encode func(i int) *nats.Msg, decode func(jetstream.Msg)) float64 {
+			done, stop := consume(b, raw, jetstream.DeliverNewPolicy, count, decode)
+			defer stop()
+			return timed(func() {
+				for i := range count {
+					_, err := bare.PublishMsgAsync(encode(i), jetstream.WithStallWait(time.Minute))
+					must(b, err)
+				}
+				<-done
+			})
+		}
+		theirs += baseline(func(i int) *nats.Msg { return msgs[i] }, func(jetstream.Msg) {})
+		withJSON += baseline(func(i int) *nats.Msg { return message(b, changed[i]) }, func(msg jetstream.Msg) {
+			if _, err := (stream.Message{Subject: msg.Subject(), Body: msg.Data()}).Record().Event(); err != nil {
+				b.Error(err)
 			}
-			<-done
 		})
-		stop()
 
 		seen.Add(count)
 		ours += timed(func() {
@@ -86,6 +96,7 @@ func BenchmarkThroughput(b *testing.B) {
 	b.ReportMetric(float64(b.N*count)/ours, "events/s")
 	b.ReportMetric(float64(b.N*count)/theirs, "raw-events/s")
 	b.ReportMetric(theirs/ours, "of-raw")
+	b.ReportMetric(theirs/withJSON, "json-of-raw")
 }
 
 // BenchmarkColdStart times a capability worker from its connection until it has
@@ -93,10 +104,11 @@ func BenchmarkThroughput(b *testing.B) {
 func BenchmarkColdStart(b *testing.B) {
 	s, url := newStream(b)
 	objects := fill(b, s, clusters)
+	must(b, s.Checkpoint(b.Context())) // as the janitor does within seconds
 	var ours, theirs float64
 	for b.Loop() {
 		theirs += timed(func() {
-			done, stop := consume(b, s, jetstream.DeliverLastPerSubjectPolicy, objects)
+			done, stop := consume(b, s, jetstream.DeliverLastPerSubjectPolicy, objects, func(jetstream.Msg) {})
 			defer stop()
 			<-done
 		})

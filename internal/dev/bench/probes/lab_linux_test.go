@@ -195,10 +195,10 @@ func BenchmarkCPU(b *testing.B) {
 	// meter returns a function that stops p, and gives its microseconds a probe.
 	meter := func(p prober) func() float64 {
 		probes := p.answers(b)
-		cpu := cpuTime(b, p.Process)
+		cpu := proc.CPUTime(b, p.Pid())
 		return func() float64 {
 			defer p.Stop()
-			return float64((cpuTime(b, p.Process) - cpu).Microseconds()) / (p.answers(b) - probes)
+			return float64((proc.CPUTime(b, p.Pid()) - cpu).Microseconds()) / (p.answers(b) - probes)
 		}
 	}
 	large, few := start("large", 3000), start("small", 100)
@@ -229,13 +229,13 @@ func BenchmarkCPU(b *testing.B) {
 		return err
 	}
 	eventually.NoError(b, scrape)
-	probes, cpu := 0, cpuTime(b, blackbox)
+	probes, cpu := 0, proc.CPUTime(b, blackbox.Pid())
 	for start := time.Now(); time.Since(start) < length; probes++ { // back to back, which is its cheapest
 		if err := scrape(); err != nil {
 			b.Fatal(err)
 		}
 	}
-	theirs := float64((cpuTime(b, blackbox) - cpu).Microseconds()) / float64(probes)
+	theirs := float64((proc.CPUTime(b, blackbox.Pid()) - cpu).Microseconds()) / float64(probes)
 
 	b.ReportMetric(kept, "us/probe")
 	b.ReportMetric(small, "us/probe-at-100-nodes")

@@ -129,9 +129,9 @@ func (f fleet) await(b *testing.B, verdict events.Verdict, count int) time.Durat
 
 // pace returns how often each of so many kubelets answers, and the CPU in use.
 func (f fleet) pace(b *testing.B, kubelets int) (every time.Duration, cores float64) {
-	answers, cpu, start := f.answers(b), cpuTime(b, f.Process), time.Now()
+	answers, cpu, start := f.answers(b), proc.CPUTime(b, f.Pid()), time.Now()
 	time.Sleep(window)
-	answers, cpu = f.answers(b)-answers, cpuTime(b, f.Process)-cpu
+	answers, cpu = f.answers(b)-answers, proc.CPUTime(b, f.Pid())-cpu
 	elapsed := time.Since(start)
 	return time.Duration(float64(elapsed) * float64(kubelets) / answers), float64(cpu) / float64(elapsed)
 }

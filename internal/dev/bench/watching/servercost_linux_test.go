@@ -8,8 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -29,6 +27,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/dev/e2e/apiserver"
 	"github.com/rollcall/rollcall/internal/dev/e2e/binary"
+	"github.com/rollcall/rollcall/internal/dev/e2e/proc"
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/sim/kube"
@@ -119,15 +118,7 @@ type use struct {
 }
 
 func (r reader) use(b *testing.B) use {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.server.Pid()))
-	must(b, err)
-	u := use{bytes: r.link.Bytes()}
-	for _, field := range strings.Fields(string(stat))[13:15] { // user and system time, in hundredths of a second
-		ticks, err := strconv.Atoi(field)
-		must(b, err)
-		u.cpu += time.Duration(ticks) * 10 * time.Millisecond
-	}
-	return u
+	return use{cpu: proc.CPUTime(b, r.server.Pid()), bytes: r.link.Bytes()}
 }
 
 // runKubelets registers the nodes. All but the first then renew their Leases every
