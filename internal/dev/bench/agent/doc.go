@@ -15,6 +15,7 @@
 //   - Fleet: 30 quiet seconds added no consumer and no event. The server took 17% of a
 //     core and 448 MiB. All agents answered a prober within 1.5 s, and refilled a wiped
 //     stream in 22 s.
-//   - Beacon: 9 MiB are private, and the beacon was asked every 2 s. Loopback has no
-//     CNI or Service rules, so the kernel's part will be higher on a node.
+//   - Beacon: private is RssAnon, and the rest of what is resident is pages of the
+//     stripped binary. The beacon was asked every 2 s. Loopback has no CNI or Service
+//     rules, so the kernel's part will be higher on a node.
 package agent
