@@ -151,6 +151,34 @@ func TestABeaconWhoseSandboxFails(t *testing.T) {
 	})
 }
 
+// A node may be out of addresses for one try in a rollout. Each second that the fault
+// outlives that brings it nearer to a page.
+func TestABeaconThatGetsItsAddressEndsTheFaultAtOnce(t *testing.T) {
+	for name, goOn := range map[string]func(*rig){
+		"it runs":           func(*rig) {},
+		"it is not let in":  func(r *rig) { r.network.Break("n1", fabric.DropsIncoming) },
+		"its pull fails":    func(r *rig) { r.setWaiting("n1", "ErrImagePull") },
+		"it lacks a Secret": func(r *rig) { r.setWaiting("n1", "CreateContainerConfigError") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, 6, func(r *rig) {
+				r.readEvents()
+				r.setBeacon("n1", creating("v2"))
+				r.setWaiting("n1", beacons.WaitingNoSandbox)
+				r.Advance(deadline)
+				r.wantReason("n1", events.OutcomeFail, "BeaconCannotStart")
+
+				r.setBeacon("n1", r.startBeacon(1, time.Now()))
+				goOn(r)
+				r.Advance(2 * beacons.Interval)
+				if got := r.reach("n1"); got.Outcome == events.OutcomeFail {
+					t.Errorf("n1 is still blamed for %s", got.Reason)
+				}
+			})
+		})
+	}
+}
+
 func TestANodeThatNeverGivesAnAddressIsNamedAfterItsGrace(t *testing.T) {
 	for name, start := range map[string]func(*rig){
 		"it joins": func(r *rig) { r.join(6, time.Now()) },

@@ -110,6 +110,8 @@ func (m *memory) observe(name string, object *events.Node, where *events.Beacons
 	if n.absent == beaconPulling {
 		m.lastPulling = now
 	}
+	// A pull begins only once the pod has its address, which its status does not show yet.
+	m.addressed = n.absent == beaconPulling || object.Beacon != nil && object.Beacon.IP != ""
 	if n.expected() {
 		n.ready, n.host = object.Beacon.Ready, hostAddress(object, n.address.Addr())
 		m.address, m.image, m.lastRan = n.address, object.Beacon.Image, now

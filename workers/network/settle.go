@@ -32,6 +32,8 @@ type standing struct {
 	settled conclusion
 	// since is when the node last began or ceased to pass.
 	since time.Time
+	// addressed says that the node has given its beacon an address.
+	addressed bool
 
 	pending      conclusion
 	pendingSince time.Time
@@ -61,7 +63,7 @@ func (s *standing) unsettled() bool {
 func (s *standing) waitFor(next conclusion) time.Duration {
 	wasFailing := s.settled.outcome == events.OutcomeFail
 	switch {
-	case s.settled == beaconCannotStart && next == beaconPulling: // a pull begins only once the pod has its address
+	case s.settled == beaconCannotStart && s.addressed: // disproved, whether or not the beacon goes on to run
 		return 0
 	case wasFailing && next.noEvidence:
 		return faultKept
