@@ -73,5 +73,5 @@ func TestStatusOnceAsAGate(t *testing.T) {
 	gate(2, `no cluster answered within --timeout|cannot read cluster "prod"`, "--timeout", "300ms")
 	server.Close()
 	gate(2, `cannot read cluster "prod"`)
-	gate(1, `critical +WatchBroken`, "--context", "staging")
+	gate(1, `(?s)critical +WatchBroken.*Next: rollcall doctor .*--kubeconfig \S+ --context prod --context staging`, "--context", "staging")
 }

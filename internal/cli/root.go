@@ -45,7 +45,7 @@ type cli struct {
 	// typedDataDir is --data-dir, if it was on the command line.
 	typedDataDir string
 	// look is [sourceFlags.look] of the source that was opened.
-	look []string
+	look *printer.Look
 }
 
 // Main runs a command line, whose first word is the program's name. It returns

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"time"
 
@@ -80,7 +79,7 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*source.Source, error) 
 	if f.flags.Changed("cluster-label") && !opts.Once && opts.Seed == nil {
 		return nil, errors.New("--cluster-label gives labels to the clusters of --once or -f; to choose clusters by label, use --cluster-selector")
 	}
-	c.look = f.look()
+	c.look = f.look(c.cfg.Scope.Clusters)
 	src, err := c.connect(ctx, opts)
 	if err != nil || !f.selects() {
 		return src, err
@@ -90,49 +89,6 @@ func (c *cli) open(ctx context.Context, f *sourceFlags) (*source.Source, error) 
 		return nil, err
 	}
 	return src, nil
-}
-
-// lookFlags matches the flags that say what a look with no running rollcall sees, and
-// what it may dial. None of them holds a secret.
-var lookFlags = regexp.MustCompile(`^(once|filename|keep-going|config|kubeconfig|context|all-contexts|cluster-name)$` +
-	`|^(rancher|discover|probe|proxy|cloud|gce|aws|azure)\b`)
-
-// look returns the arguments with which another command sees what --once or -f does
-// here. For any other source it is nil.
-func (f *sourceFlags) look() (args []string) {
-	if !f.once && len(f.files.paths) == 0 {
-		return nil
-	}
-	f.flags.Visit(func(flag *pflag.Flag) {
-		if lookFlags.MatchString(flag.Name) {
-			args = append(args, asTyped(flag)...)
-		}
-	})
-	return args
-}
-
-// asTyped returns the arguments that give a flag its value.
-func asTyped(flag *pflag.Flag) (args []string) {
-	value, name := flag.Value, "--"+flag.Name
-	if alias, ok := value.(aliasValue); ok {
-		value = alias.Value
-	}
-	if flag.Shorthand != "" {
-		name = "-" + flag.Shorthand
-	}
-	list, isList := value.(pflag.SliceValue)
-	switch {
-	case isList:
-		for _, item := range list.GetSlice() {
-			args = append(args, name, item)
-		}
-		return args
-	case flag.NoOptDefVal == "":
-		return []string{name, value.String()}
-	case flag.NoOptDefVal == value.String():
-		return []string{name}
-	}
-	return []string{name + "=" + value.String()}
 }
 
 // selects reports whether a cluster selector was given. An empty one counts, so

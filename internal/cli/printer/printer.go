@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/text"
 )
 
 // Printer writes to one output. After a write has failed it writes no more, and
@@ -30,9 +29,8 @@ type Printer struct {
 	Program string
 	// DataDir is the folder that suggested commands must name, if any.
 	DataDir string
-	// Look holds the flags of a look with no running rollcall, such as --once, which
-	// suggested commands must repeat.
-	Look []string
+	// Look is nil unless the command looks with no running rollcall.
+	Look *Look
 
 	out io.Writer
 	err error
@@ -47,28 +45,6 @@ func New(out io.Writer) *Printer {
 		p.Width, p.Height, _ = term.GetSize(int(file.Fd())) // zero if it has no size
 	}
 	return p
-}
-
-// program begins the commands that reports suggest.
-const program = "rollcall"
-
-// Command returns a suggested command as the user would type it. It is empty for one
-// that needs a running rollcall, if there is none.
-func (p *Printer) Command(line string) string {
-	rest, ok := strings.CutPrefix(line, program+" ")
-	if !ok {
-		return line
-	}
-	verb, _, _ := strings.Cut(rest, " ")
-	switch {
-	case len(p.Look) > 0 && (verb == "reconcile" || verb == "resume"):
-		return ""
-	case len(p.Look) > 0 && verb != "doctor":
-		rest += " " + text.Shell(p.Look...)
-	case p.DataDir != "":
-		rest += " " + text.Shell("--data-dir", p.DataDir)
-	}
-	return p.Program + " " + rest
 }
 
 // Err returns the first error of a write.
