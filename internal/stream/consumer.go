@@ -20,18 +20,6 @@ import (
 // checkInterval is how often the server is asked whether a consumer has lost messages.
 const checkInterval = 2 * time.Second
 
-// slowestCheck is the longest that a spoke goes without such a check.
-const slowestCheck = 30 * time.Second
-
-// checkEvery is checkInterval, or longer in a spoke that is one of many. A check costs NATS
-// more than a heartbeat does, so together they aim at 100 a second on each stream.
-func (s *Stream) checkEvery() time.Duration {
-	if !s.spoke.Load() {
-		return checkInterval
-	}
-	return min(max(checkInterval, time.Duration(s.consumers.Load())*10*time.Millisecond), slowestCheck)
-}
-
 // maxUnanswered is how many checks in a row a spoke lets a busy NATS leave unanswered.
 const maxUnanswered = 3
 
@@ -69,7 +57,7 @@ func (s *Stream) open(ctx context.Context, name, filter string, from uint64) (*c
 		}
 		patience := callTimeout
 		if info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, seemsDown) {
-			patience = min(s.checkEvery()/2, callTimeout)
+			patience = min(time.Second+s.stagger()/2, callTimeout)
 		}
 		soon, cancel := context.WithTimeout(ctx, patience)
 		c, err := s.newConsumer(soon, info, filter, from)
@@ -229,17 +217,12 @@ func (c *consumer) watch(ctx context.Context) error {
 	var lastPassed uint64
 	behind := false
 	for stalls, unanswered := 0, 0; stalls < 3; {
-		wait := c.s.checkEvery()
-		if behind {
-			wait = max(wait/4, checkInterval)
-		}
-		if !retry.Sleep(ctx, wait) {
+		delivered := c.position().delivered
+		if !c.awaitCheck(ctx, behind) {
 			return context.Cause(ctx)
 		}
-		// Among many spokes, a message that has come in its turn is proof enough.
-		if now := c.position(); now != last && c.s.checkEvery() > checkInterval {
-			last, stalls, unanswered, behind = now, 0, 0, false
-			continue
+		if c.s.crowded() && c.position().delivered > delivered {
+			unanswered = 0 // a message is as good as an answer
 		}
 		info, err := c.info(ctx)
 		if ctx.Err() != nil {

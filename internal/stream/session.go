@@ -66,7 +66,7 @@ func (s *Stream) Replicate(ctx context.Context, name string, filters []string, n
 			log.Warn().Err(err).Msg("lost track of the stream; replaying it")
 		}
 		// Many spokes lose track at once, and must not all come back at once.
-		retry.Sleep(ctx, delays.NextBackOff()+rand.N(s.checkEvery()-checkInterval+1))
+		retry.Sleep(ctx, delays.NextBackOff()+rand.N(s.stagger()+1))
 	}
 }
 
