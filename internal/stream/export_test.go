@@ -29,6 +29,9 @@ func (m *Mirror) Shed() {
 	m.shed(time.Now().Add(2 * linger))
 }
 
+// WorthCompacting is [worthCompacting].
+var WorthCompacting = worthCompacting
+
 // MinCompacted is [minCompacted].
 const MinCompacted = minCompacted
 

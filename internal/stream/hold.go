@@ -23,6 +23,9 @@ const (
 	maxLoadFilters = 4
 	// minCompacted is the fewest records whose loss makes a view worth compacting.
 	minCompacted = 20_000
+	// maxCompacted is the most objects in a fleet whose view is compacted. No result is
+	// reported as fresh during the replay, so that must take only a few seconds.
+	maxCompacted = 1_000_000
 )
 
 // Demand makes a mirror keep whole only the clusters that its process works on.
@@ -47,8 +50,9 @@ type holds struct {
 	// unheld is since when each cluster that is still whole has had no hold.
 	unheld map[string]time.Time
 
-	// Only shed uses these. dropped counts the records that it has dropped since it
+	// shedding guards the rest. dropped counts the records that shed has dropped since it
 	// last compacted the view, and compacting says that it has just done so.
+	shedding   sync.Mutex
 	dropped    int
 	compacting bool
 }
@@ -184,16 +188,22 @@ func (m *Mirror) shed(now time.Time) {
 		return
 	}
 	h := &m.holds
+	h.shedding.Lock()
+	defer h.shedding.Unlock()
 	dropped := m.outlineUnheld(now)
 	h.dropped += dropped
 	if dropped > 0 || h.compacting {
 		debug.FreeOSMemory() // a quiet process would keep it for many minutes
 	}
-	h.compacting = dropped > 0 && h.dropped >= max(minCompacted, m.view.Len())
+	h.compacting = dropped > 0 && worthCompacting(h.dropped, m.view.Size())
 	if h.compacting {
 		h.dropped = 0
 		m.session.Load().Restart()
 	}
+}
+
+func worthCompacting(dropped int, size view.Size) bool {
+	return dropped >= max(minCompacted, size.Held) && size.Held+size.Omitted <= maxCompacted
 }
 
 // outlineUnheld returns how many records it has dropped.

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
+	"github.com/rollcall/rollcall/internal/stream/view"
 )
 
 func onDemand(t *testing.T, s *stream.Stream, alone bool) *stream.Mirror {
@@ -99,6 +100,18 @@ func TestAViewIsCompactedOnlyWhenMuchAndMostOfItHasGone(t *testing.T) {
 		eventually.True(t, "the replay", func() bool { return m.Rebuilds() >= step.rebuilds && m.Live() })
 		if m.Rebuilds() != step.rebuilds || m.View().Whole(step.gone) || len(m.View().Cluster("kept").List(events.KindNode)) != 1 {
 			t.Fatalf("without %s: %d rebuilds, want %d; held are %v", step.gone, m.Rebuilds(), step.rebuilds, m.View().Held())
+		}
+	}
+	if got, want := m.View().Size(), (view.Size{Held: 1, Omitted: 2*stream.MinCompacted + 11}); got != want {
+		t.Errorf("the size is %+v, want %+v", got, want)
+	}
+}
+
+func TestAFleetThatIsSlowToReplayIsNotCompacted(t *testing.T) {
+	for nodes, want := range map[int]bool{50_000: true, 1_000_000: false} {
+		size := view.Size{Held: nodes, Omitted: 2 * nodes}
+		if got := stream.WorthCompacting(size.Omitted, size); got != want {
+			t.Errorf("with %d nodes: got %t", nodes, got)
 		}
 	}
 }

@@ -115,16 +115,20 @@ func (v *View) All() []*events.Record {
 	return records
 }
 
-// Len returns how many objects the view has records of, deleted ones aside.
-func (v *View) Len() (objects int) {
+// Size counts the objects that a view has records of, and those that its outlines omit.
+type Size struct{ Held, Omitted int }
+
+// Size counts the objects that exist.
+func (v *View) Size() (size Size) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, kinds := range v.clusters {
 		for _, t := range kinds {
-			objects += len(t.live)
+			size.Held += len(t.live)
+			size.Omitted += len(t.omitted.hashes)
 		}
 	}
-	return objects
+	return size
 }
 
 // DeleteMemory is how long a view remembers that an object was deleted, at least.
