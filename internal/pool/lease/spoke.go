@@ -45,7 +45,7 @@ func (t *Table) followFleet(ctx context.Context, linger time.Duration) error {
 	defer stop()
 	needed := time.Now()
 	return t.follow(ctx, spokeFilters(t.clusters), func(c *contents) {
-		if !t.selfReliant(c) {
+		if !t.selfReliant(c) || t.startingUp(c) {
 			needed = time.Now()
 		} else if time.Since(needed) >= linger {
 			stop()
@@ -74,4 +74,16 @@ func (t *Table) selfReliant(c *contents) bool {
 		}
 	}
 	return true
+}
+
+// startingUp reports whether a member has claimed work and has yet to report any as fresh.
+// When it does, it needs the last owner's heartbeat to tell whether there was a gap.
+func (t *Table) startingUp(c *contents) bool {
+	for _, claim := range c.claims {
+		beat, own := c.heartbeats[memberSubject(claim.Role, t.clusters, claim.Owner)]
+		if own && slices.Contains(t.Spoke, claim.Role) && len(beat.Fresh)+len(beat.WasFresh) == 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -3,11 +3,13 @@ package lease
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/dev/eventually"
 	"github.com/rollcall/rollcall/internal/pool/roster"
+	"github.com/rollcall/rollcall/internal/retry"
 	"github.com/rollcall/rollcall/internal/stream"
 	"github.com/rollcall/rollcall/internal/stream/streamtest"
 )
@@ -91,19 +93,35 @@ func TestASpokeTakesNothingFromAHubThatIsAlive(t *testing.T) {
 	eventually.True(t, "the spoke is at work again", func() bool { return spoke.Owned() == 1 })
 }
 
-func TestASpokeStopsReadingTheFleetOnceItsWorkIsItsOwn(t *testing.T) {
+func TestASpokeStopsReadingTheFleetOnceItsWorkIsItsOwnAndFresh(t *testing.T) {
 	t.Parallel()
-	table := spokeTable(streamtest.New(t))
-	streamtest.Go(t, NewHolder(table, Options{
-		Role: "nodeprobe", TTL: time.Second, Only: edge,
-		Clusters: func() []string { return slices.Clone(edge) },
-		Serve:    func(ctx context.Context, _ *Share) { <-ctx.Done() },
-	}).Run)
 	const linger = time.Second
+	table := spokeTable(streamtest.New(t))
+	var fresh atomic.Bool
+	streamtest.Go(t, NewHolder(table, Options{
+		Role: "nodeprobe", TTL: 5 * linger, Only: edge,
+		Clusters: func() []string { return slices.Clone(edge) },
+		Serve: func(ctx context.Context, share *Share) {
+			retry.Sleep(ctx, 3*linger) // a slow start
+			fresh.Store(true)
+			share.SetFresh(true)
+			<-ctx.Done()
+		},
+	}).Run)
 	ctx, cancel := context.WithTimeout(t.Context(), eventually.Timeout)
 	defer cancel()
-	began := time.Now()
-	if err := table.followFleet(ctx, linger); err != nil || ctx.Err() != nil || time.Since(began) < linger {
-		t.Errorf("it stopped after %s, with %v", time.Since(began), err)
+	for !table.hasClaim() { // on a slow machine it may stop before the first
+		if err := table.followFleet(ctx, linger); err != nil || ctx.Err() != nil {
+			t.Fatalf("it did not stop by itself: %v", err)
+		}
 	}
+	if !fresh.Load() {
+		t.Error("it stopped before it could know of a gap")
+	}
+}
+
+func (t *Table) hasClaim() bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.contents.claims) > 0
 }
