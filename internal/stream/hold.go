@@ -181,7 +181,7 @@ func (m *Mirror) outliner(ctx context.Context, next *view.View) func(cluster str
 // ones that appeared after the replay, which begin whole.
 //
 // Go moves no object, so what remains pins most of the pages of what has gone. Once more
-// has gone than remains, a replay compacts the view. That takes a third off the memory
+// has gone than remains, a replay compacts the view. That takes a quarter off the memory
 // of a replica that has handed over three quarters of a fleet.
 func (m *Mirror) shed(now time.Time) {
 	if m.holds.demand == nil || !m.Live() {

@@ -9,15 +9,19 @@
 //
 // # Changes and starts
 //
-// Throughput's baseline passes 58,000 to 73,000 events of 1 KB a second, and the ratio
-// ranged from 41 to 47% in six runs. An event is encoded once and decoded by the worker,
-// which take 10 to 14 µs of processor time each. Encoding is encoding/json's, since
-// package events uses only the standard library. Comparing it with the stored one takes
-// 2.5 µs. The published figure is from a build that compared by encoding both, in 13.5 µs.
+// Throughput's raw baseline passes 60,000 to 73,000 events of 1 KB a second, and the ratio
+// ranged from 37 to 46% in three runs. The baseline that adds only JSON reached 62 to 74%.
+// A change takes 56 µs of processor time, against the raw 22. Encoding it takes 7 µs,
+// decoding 9, comparing it with the stored one 2, and the worker's queue 3. Much of the
+// rest is NATS handling the two headers and the expected sequence.
 //
-// ColdStart's baseline is a raw last-per-subject read of 0.17 to 0.23 s, and the ratio
-// ranged from 3.3 to 3.6 in six runs. Decoding is about 40% of the processor time, and
-// receiving about 30%.
+// Timed alone, the decoders of goccy/go-json, segmentio/encoding and json-iterator took
+// 4.7, 6.7 and 6.7 µs, against package fastjson's 6.2. The first two encode in 2 to 3 µs
+// less than encoding/json, but package events uses only the standard library.
+//
+// ColdStart's baseline is a raw last-per-subject read of 0.22 to 0.27 s, and the ratio
+// ranged from 2.4 to 2.7 in nine runs. Decoding is 45% of the processor time, reading the
+// checkpoint 13%, and collecting garbage 10%. With no checkpoint the ratio is 3.2.
 //
 // In three runs of Latency, the bare informer's p99 was 13 to 29 ms. With watch and
 // nodeprobe alone a verdict took 0.9 to 1.9 ms more, and with every role 0.7 to 4.5 ms.
@@ -27,9 +31,12 @@
 //
 // # Memory
 //
-// TenTimes took 14.7 s and 935 MiB at the usual size. A process with every worker has
-// about 7 KB of live heap for each node. Half of that is the node's three records and
-// their decoded forms, and a sixth is instancegroup's join.
+// TenTimes took 21 s at the usual size, and 234 s and 4.0 GiB at ten times that. A process
+// with every worker has about 5.5 KB of live heap for each node. Over half of that is the
+// node's three records and their decoded forms, and an eighth is instancegroup's join. The
+// peak comes while the janitor makes checkpoints, and includes 40 to 50 MiB of the binary.
+//
+// Without the replay that compacts its view, the first of four replicas kept 47%.
 //
 // # Against the plain way
 //
@@ -51,17 +58,13 @@
 // janitor's hourly sweep falls outside the four minutes that are measured. The flags
 // -quiet and -quiet-clusters shorten the run and shrink the fleet.
 //
-// The published figure is from two minutes on a busy machine, with the profiler on and
-// the last writes of the start included. That build had no webhook, listed Leases every
-// 25 s and decoded them whole, and had the prober read each cluster once a minute. Its
-// profile was 19% listing Leases, 19% collecting garbage, 17% requests, 14% waking
-// threads, 6% heartbeats and 5% the prober's reading. The figure of QuietWorkers
-// predates the checks of the control plane, the role balancer and the pool's present
-// queue.
+// The published figures are from two minutes each (-quiet 2m), with nothing else running.
+// A profile of one minute was 25% collecting garbage, 14% listing Leases, 16% heartbeats,
+// 10% waking threads, and about 20% HTTP/2 and the small requests to the API servers.
+// Half of the heartbeats' share is asking each cluster's queue for its length.
 //
-// Three builds ran side by side with 10 clusters, for two minutes on an overloaded
-// machine. The present one took 1.58% of a core. With GOGC=100 it took 1.33%, and with
-// Kubernetes' own protobuf decoder for Leases 1.62%.
+// With Kubernetes' own protobuf decoder for Leases, the same run took 8.0% of a core,
+// against the published 5.6%.
 //
 // The role network is never quite at rest: it asks and judges every node every 6 s.
 // With 1,000 nodes (Quiet/beacons, -quiet-clusters 2 -quiet 1m), the process took 1.1%
