@@ -12,8 +12,8 @@
 // Throughput's raw baseline passes 60,000 to 73,000 events of 1 KB a second, and the ratio
 // ranged from 37 to 46% in three runs. The baseline that adds only JSON reached 62 to 74%.
 // A change takes 56 µs of processor time, against the raw 22. Encoding it takes 7 µs,
-// decoding 9, comparing it with the stored one 2, and the worker's queue 3. Much of the
-// rest is NATS handling the two headers and the expected sequence.
+// decoding 9, comparing it with the stored one 2, and the worker's queue 3. The NATS
+// server takes a third.
 //
 // Timed alone, the decoders of goccy/go-json, segmentio/encoding and json-iterator took
 // 4.7, 6.7 and 6.7 µs, against package fastjson's 6.2. The first two encode in 2 to 3 µs
