@@ -33,6 +33,6 @@ type Beacon struct {
 	// Waiting says why the beacon does not run, in Kubernetes' own word, such as
 	// ContainerCreating, ImagePullBackOff, CrashLoopBackOff, Unschedulable or Evicted.
 	// Where Events are read, Pulling or FailedCreatePodSandBox may replace
-	// ContainerCreating. The latter leaves out failures that a retry may soon mend.
+	// ContainerCreating.
 	Waiting string `json:"waiting,omitempty"`
 }

@@ -212,7 +212,7 @@ func TestABeaconThatCannotStartWhereNoEventsAreRead(t *testing.T) {
 		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
 
 		r.Restart()
-		r.Advance(2 * startWait)
+		r.Advance(2 * pullWait)
 		r.wantReason("n1", events.OutcomeFail, "BeaconCannotStart")
 		r.wantReason("n2", events.OutcomeFail, "BeaconCannotStart")
 		r.wantRecovery(func() {

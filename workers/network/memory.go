@@ -16,12 +16,14 @@ const (
 	nodeGrace = 2 * time.Minute
 	// beaconGrace is how long a new beacon's address may take to be let through.
 	beaconGrace = 20 * time.Second
-	// startWait is how long a beacon may go without an address for no known reason. A
-	// kubelet reports a pod's address only after it has pulled the image.
-	startWait = 5 * time.Minute
-	// addressWait is the same on a node that has the image, if no Events are read that
-	// would tell of a broken CNI sooner.
+	// sandboxWait is how long a beacon may go without an address while no Event tells of
+	// a pull or a failure. That is how a CNI that hangs looks, and for a while a slow node.
+	sandboxWait = time.Minute
+	// Where no Events are read, a beacon may go without an address for addressWait on a
+	// node that has the image, and otherwise for pullWait. A kubelet reports a pod's
+	// address only after it has pulled the image.
 	addressWait = 30 * time.Second
+	pullWait    = 5 * time.Minute
 	// placeKept is how long a node keeps its peers and observers while it has no
 	// beacon, so that a rollout changes nobody's list.
 	placeKept = 2 * time.Minute
@@ -166,11 +168,13 @@ func (m *memory) getsNoAddress(n *events.Node, eventsListed bool, now time.Time)
 		return true
 	case now.Before(m.bootEnds): // its CNI may be starting too
 		return false
-	case n.Beacon.Waiting == beacons.WaitingNoSandbox, waited >= startWait:
+	case n.Beacon.Waiting == beacons.WaitingNoSandbox:
 		return true
+	case eventsListed:
+		return waited >= sandboxWait
 	}
 	hasImage := !m.lastRan.IsZero() && m.image == n.Beacon.Image
-	return !eventsListed && hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
+	return waited >= pullWait || hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
 }
 
 // hostAddress returns the node's own address in the family of its pods', or zero.

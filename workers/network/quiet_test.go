@@ -74,16 +74,17 @@ func TestASlowNodeAndASlowPull(t *testing.T) {
 		r.setBeacon("n1", creating("v1"))
 		r.setBeacon("n2", creating("v1"))
 		r.setWaiting("n2", beacons.WaitingPulling)
-		r.Advance(startWait - time.Second)
+		r.Advance(sandboxWait - time.Second)
 		r.wantSaid()
 
 		// A CNI that hangs gives no Event either.
-		r.Advance(2 * startWait)
+		r.Advance(deadline)
 		r.wantSaid("n1 beacon BeaconCannotStart")
+		r.Advance(2 * pullWait)
 		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
 
 		r.setWaiting("n2", beacons.WaitingCreating)
-		r.Advance(time.Minute)
+		r.Advance(sandboxWait / 2)
 		r.wantReason("n2", events.OutcomeUnknown, "BeaconStarting")
 	})
 }

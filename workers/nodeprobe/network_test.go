@@ -106,3 +106,37 @@ func TestPlannedWorkExcusesTheNetwork(t *testing.T) {
 		w.want("n1", "unhealthy PodNetworkDown PodNetworkDown:info")
 	})
 }
+
+func TestABeaconThatCannotStartIsExcusedForAFewTries(t *testing.T) {
+	scenario(t, 9, func(t *testing.T, w *world) {
+		w.Advance(round)
+		began := time.Now()
+		w.reach(events.OutcomeFail, "BeaconCannotStart", "n1", "n2", "n3")
+		w.Settle()
+		w.want("n1", "unhealthy BeaconCannotStart BeaconCannotStart:info")
+		w.wantPlanned("n1", "beacon start")
+
+		w.Advance(45 * time.Second)
+		w.wantNothingAbove(events.SeverityInfo)
+		w.reach(events.OutcomePass, "Reachable", "n2")
+		w.kubelet("n3", killed)
+		w.Advance(10 * time.Second)
+		w.want("n1", "unhealthy BeaconCannotStart BeaconCannotStart:critical")
+		w.want("n2", "healthy KubeletServing")
+		w.want("n3", down)
+		if since := w.probe("n1").Findings[0].Since; since.Sub(began) > time.Second {
+			t.Errorf("the failure began at %s; want %s", since, began)
+		}
+	})
+}
+
+// Deleting the beacon's pod is what someone does about a node that has paged.
+func TestABeaconsStartDoesNotExcuseAnOlderFailure(t *testing.T) {
+	scenario(t, 9, func(_ *testing.T, w *world) {
+		w.reach(events.OutcomeFail, "PodNetworkDown", "n1")
+		w.Advance(time.Minute)
+		w.reach(events.OutcomeFail, "BeaconCannotStart", "n1")
+		w.Advance(round)
+		w.want("n1", "unhealthy BeaconCannotStart BeaconCannotStart:critical")
+	})
+}

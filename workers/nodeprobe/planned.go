@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/events"
+	"github.com/rollcall/rollcall/internal/ports/beacons"
 	"github.com/rollcall/rollcall/internal/ports/nodes"
 )
 
@@ -30,6 +31,8 @@ func (w plannedWork) remark() string {
 	switch {
 	case w.planned.By == byNewNode:
 		return " The node is new, and still starting."
+	case w.planned.By == byBeaconStart:
+		return " The kubelet's next try may still succeed."
 	case w.planned.By != "":
 		return fmt.Sprintf(" This is planned work (%s).", w.planned.By)
 	case w.removal:
@@ -136,6 +139,9 @@ func (pol *policy) plannedWork(e evidence, p *events.Probe, now time.Time) plann
 	if since, stopped := pol.calicoStopped(e.node, p); stopped && now.Sub(since) < pol.graceOf(byCalico) {
 		work.planned = events.Planned{By: byCalico, Since: since}
 	}
+	if p.Reason == beacons.ReasonCannotStart && now.Sub(p.FailingSince) < pol.graceOf(byBeaconStart) {
+		work.planned = events.Planned{By: byBeaconStart, Since: p.FailingSince}
+	}
 	return work
 }
 
@@ -146,10 +152,21 @@ const (
 	calicoGrace = 3 * time.Minute
 )
 
+// byBeaconStart is the planned work of starting a beacon's pod. A CNI fails that while it
+// restarts, and a kubelet tries again only every 10 to 15 s. So beaconStartGrace is
+// enough for a CNI that is back within 30 s.
+const (
+	byBeaconStart    = "beacon start"
+	beaconStartGrace = 50 * time.Second
+)
+
 // graceOf returns how long planned work excuses a node.
 func (pol *policy) graceOf(by string) time.Duration {
-	if by == byCalico {
+	switch by {
+	case byCalico:
 		return min(calicoGrace, pol.MaintenanceGrace)
+	case byBeaconStart:
+		return min(beaconStartGrace, pol.MaintenanceGrace)
 	}
 	return pol.MaintenanceGrace
 }

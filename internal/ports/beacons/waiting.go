@@ -7,6 +7,6 @@ const (
 	WaitingCreating = "ContainerCreating"
 	// WaitingPulling says that the pod has its network, and waits for its image.
 	WaitingPulling = "Pulling"
-	// WaitingNoSandbox says that the pod gets no network, and that retries are not likely to help.
+	// WaitingNoSandbox says that the kubelet's last try to give the pod a network has failed.
 	WaitingNoSandbox = "FailedCreatePodSandBox"
 )

@@ -200,7 +200,7 @@ func (c *realCluster) throttleBeacon(node string) {
 // for each address that is taken.
 const inAddresses = "cd /var/lib/cni/networks/lab; "
 
-// breakCNI makes a node's new pods fail with an error that does not say whether it will pass.
+// breakCNI makes a node's CNI fail each new pod.
 func (c *realCluster) breakCNI(node string) (repair func()) {
 	c.t.Helper()
 	repair = func() { c.shell(node, inAddresses+"rm -rf last_reserved_ip.0") }
@@ -209,8 +209,17 @@ func (c *realCluster) breakCNI(node string) (repair func()) {
 	return repair
 }
 
-// replaceBeacon has the DaemonSet make a node's pod anew.
-func (c *realCluster) replaceBeacon(node string) {
+// hangCNI holds the lock that every call of a node's CNI waits for.
+func (c *realCluster) hangCNI(node string) (repair func()) {
 	c.t.Helper()
-	c.api.Kubectl("delete", "pods", "--namespace="+beaconNamespace, "--field-selector=spec.nodeName="+node)
+	repair = func() { c.shell(node, inAddresses+"rm -f ../hang") }
+	c.t.Cleanup(repair)
+	c.shell(node, inAddresses+"touch ../hang; flock lock sh -c 'while [ -e ../hang ]; do sleep 0.2; done' >/dev/null 2>&1 &")
+	return repair
+}
+
+// replaceBeacon has the DaemonSet make a node's pod anew. flags are those of kubectl delete.
+func (c *realCluster) replaceBeacon(node string, flags ...string) {
+	c.t.Helper()
+	c.api.Kubectl(append([]string{"delete", "pods", "--namespace=" + beaconNamespace, "--field-selector=spec.nodeName=" + node}, flags...)...)
 }

@@ -15,9 +15,11 @@ import (
 // networkLimit is the longest that the page for a fault of the network may take.
 const networkLimit = namingLimit + wait
 
-// retriesLimit replaces [namingLimit] for an error that a CNI may also give while it
-// restarts. rollcall waits for the kubelet's third try, which comes within 30 s.
-const retriesLimit = 40 * time.Second
+// startLimit is [networkLimit] for a beacon that cannot start. The kubelet's retries get 50 s.
+const startLimit = namingLimit + 50*time.Second
+
+// hangLimit is how long a CNI that hangs may go unnamed. For a minute it looks like a slow node.
+const hangLimit = time.Minute + namingLimit
 
 // Matches of packets as they arrive at a node.
 const (
@@ -88,7 +90,7 @@ var networkFaults = []drill{
 	}},
 	{name: "a node drops its pods' DNS queries", want: onePage("NodeDNSFailing", networkLimit), onLab: droppingOnNode1("dns", fromOwnPods+"udp dport 53")},
 	{name: "a node drops large packets", want: onePage("LargePacketsDropped", networkLimit), onLab: droppingOnNode1("mtu", fromPeers+"meta length > 1400")},
-	{name: "a node has no address left for a new beacon", want: onePage("BeaconCannotStart", networkLimit), onLab: func(c *realCluster) {
+	{name: "a node has no address left for a new beacon", want: onePage("BeaconCannotStart", startLimit), onLab: func(c *realCluster) {
 		c.startWithBeacons()
 		repair := func() { c.shell("node1", inAddresses+"grep -l leaked 198.* | xargs rm -f") }
 		c.t.Cleanup(repair)
@@ -100,12 +102,22 @@ var networkFaults = []drill{
 		repair()
 		c.blamed("node1 beacon")
 	}},
-	{name: "a node's CNI keeps failing a new beacon", want: onePage("BeaconCannotStart", retriesLimit+wait), onLab: func(c *realCluster) {
+	{name: "a node's CNI keeps failing a new beacon", want: onePage("BeaconCannotStart", startLimit), onLab: func(c *realCluster) {
 		c.startWithBeacons()
 		repair := c.breakCNI("node1")
 		c.replaceBeacon("node1")
 		c.startClock()
-		c.awaitNamedWithin(retriesLimit, c.want.reason)
+		c.awaitNamed(c.want.reason)
+		c.outlast()
+		repair()
+		c.blamed("node1 beacon")
+	}},
+	{name: "a node's CNI hangs", want: onePage("BeaconCannotStart", time.Minute+startLimit), onLab: func(c *realCluster) {
+		c.startWithBeacons()
+		repair := c.hangCNI("node1")
+		c.replaceBeacon("node1", "--force") // the old pod cannot give its address back either
+		c.startClock()
+		c.awaitNamedWithin(hangLimit, c.want.reason)
 		c.outlast()
 		repair()
 		c.blamed("node1 beacon")
@@ -153,7 +165,7 @@ var networkFaults = []drill{
 	}},
 }
 
-// networkRoutine looks like a fault to some beacon, and must blame no node.
+// networkRoutine looks like a fault to some beacon, and must page nobody.
 var networkRoutine = []drill{
 	{name: "the beacons are rolled out", want: noNotice, quick: true, onLab: func(c *realCluster) {
 		c.startWithBeacons()
@@ -164,18 +176,18 @@ var networkRoutine = []drill{
 		c.saw(`"deleting":true`)
 		c.blamed()
 	}},
-	{name: "a node's CNI fails for 16 s while its beacon is replaced", want: noNotice, onLab: func(c *realCluster) {
+	{name: "a node's CNI fails for 30 s while its beacon is replaced", want: noNotice, onLab: func(c *realCluster) {
 		c.startWithBeacons()
 		repair := c.breakCNI("node1")
 		c.replaceBeacon("node1")
-		c.pause(16 * time.Second)
+		c.pause(30 * time.Second)
 		repair()
 		pod := c.api.Kubectl("get", "pods", "--namespace="+beaconNamespace, "--field-selector=spec.nodeName=node1", "--output=name")
 		if told := c.api.Kubectl("events", "--namespace="+beaconNamespace, "--for="+strings.TrimSpace(pod)); !strings.Contains(told, "FailedCreatePodSandBox") {
 			c.t.Errorf("the beacon's sandbox did not fail:\n%s", told)
 		}
 		c.pause(wait)
-		c.blamed()
+		c.blamed("node1 beacon") // which was true while it lasted
 	}},
 	{name: "the DNS pods are rolled out", want: noNotice, onLab: func(c *realCluster) {
 		c.startWithBeacons()
