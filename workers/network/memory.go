@@ -36,8 +36,9 @@ type memory struct {
 	address netip.AddrPort
 	image   string
 	lastRan time.Time
-	// lastPulling is when the node was last seen to pull its beacon's image.
-	lastPulling time.Time
+	// lastNotCreating is when the kubelet was last seen not to be making the beacon's
+	// sandbox: the pod was not scheduled yet, say, or its image was being pulled.
+	lastNotCreating time.Time
 	// graceEnds is when the node's failures begin to count. Its first clean round zeroes it.
 	graceEnds time.Time
 	// bootEnds is the part of that grace which the node has for its own start.
@@ -109,8 +110,8 @@ func (m *memory) observe(name string, object *events.Node, where *events.Beacons
 	case !n.expected(), m.address.IsValid() && m.address != n.address:
 		m.excuse(now, beaconGrace)
 	}
-	if n.absent == beaconPulling {
-		m.lastPulling = now
+	if !beingCreated(object.Beacon) {
+		m.lastNotCreating = now
 	}
 	// A pull begins only once the pod has its address, which its status does not show yet.
 	m.addressed = n.absent == beaconPulling || object.Beacon != nil && object.Beacon.IP != ""
@@ -159,10 +160,9 @@ func findBeacon(n *events.Node, listed bool) (netip.AddrPort, conclusion) {
 // getsNoAddress reports whether the kubelet has taken up the beacon, and has failed
 // to give it an address, or should have given it one by now.
 func (m *memory) getsNoAddress(n *events.Node, eventsListed bool, now time.Time) bool {
-	creating := n.Beacon.Waiting == beacons.WaitingCreating || n.Beacon.Waiting == beacons.WaitingNoSandbox
-	waited := min(now.Sub(n.Beacon.Created), now.Sub(readySince(n)), now.Sub(m.lastPulling))
+	waited := min(now.Sub(n.Beacon.Created), now.Sub(readySince(n)), now.Sub(m.lastNotCreating))
 	switch {
-	case !creating || n.Beacon.IP != "" || n.Beacon.Deleting:
+	case !beingCreated(n.Beacon) || n.Beacon.IP != "" || n.Beacon.Deleting:
 		return false
 	case m.settled == beaconCannotStart:
 		return true
@@ -175,6 +175,11 @@ func (m *memory) getsNoAddress(n *events.Node, eventsListed bool, now time.Time)
 	}
 	hasImage := !m.lastRan.IsZero() && m.image == n.Beacon.Image
 	return waited >= pullWait || hasImage && min(waited, now.Sub(m.lastRan)) >= addressWait
+}
+
+// beingCreated reports whether the kubelet is making the sandbox of a beacon, which may be nil.
+func beingCreated(b *events.Beacon) bool {
+	return b != nil && (b.Waiting == beacons.WaitingCreating || b.Waiting == beacons.WaitingNoSandbox)
 }
 
 // hostAddress returns the node's own address in the family of its pods', or zero.

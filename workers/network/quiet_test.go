@@ -89,6 +89,35 @@ func TestASlowNodeAndASlowPull(t *testing.T) {
 	})
 }
 
+func TestTheTimeForWhichABeaconWasNotScheduledDoesNotCount(t *testing.T) {
+	onCluster(t, 6, func(r *rig) {
+		r.readEvents()
+		r.setBeacon("n1", creating("v1"))
+		r.setWaiting("n1", "Unschedulable")
+		r.Advance(2 * sandboxWait)
+		r.setWaiting("n1", beacons.WaitingCreating)
+		r.Advance(sandboxWait / 2)
+		r.wantSaid()
+	})
+}
+
+func TestABeaconThatIsRemovedKeepsOnlyAFaultThatHasPaged(t *testing.T) {
+	for failsFor, want := range map[time.Duration]events.Outcome{deadline: events.OutcomeUnknown, 2 * beacons.RetryGrace: events.OutcomeFail} {
+		onCluster(t, 6, func(r *rig) {
+			r.readEvents()
+			r.setBeacon("n1", creating("v1"))
+			r.setWaiting("n1", beacons.WaitingNoSandbox)
+			r.Advance(failsFor)
+			r.wantReason("n1", events.OutcomeFail, "BeaconCannotStart")
+			r.setBeacon("n1", nil)
+			r.Advance(deadline)
+			if got := r.reach("n1").Outcome; got != want {
+				t.Errorf("after it had failed for %s, n1 is %s, want %s", failsFor, got, want)
+			}
+		})
+	}
+}
+
 func TestANodeJoinsAndItsRoutesComeLate(t *testing.T) {
 	onCluster(t, 12, func(r *rig) {
 		r.join(12, time.Now())

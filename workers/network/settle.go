@@ -32,6 +32,8 @@ type standing struct {
 	settled conclusion
 	// since is when the node last began or ceased to pass.
 	since time.Time
+	// settledAt is when settled last changed. It is zero if that was before the worker began.
+	settledAt time.Time
 	// addressed says that the node has given its beacon an address.
 	addressed bool
 
@@ -51,7 +53,9 @@ func (s *standing) settle(next conclusion, now time.Time) {
 	if s.since.IsZero() || (s.settled.outcome == events.OutcomePass) != (next.outcome == events.OutcomePass) {
 		s.since = stamp(s.pendingSince)
 	}
-	s.settled = next
+	if s.settled != next {
+		s.settled, s.settledAt = next, now
+	}
 }
 
 // unsettled reports whether the node is at fault, or its conclusion may soon change.
@@ -65,6 +69,8 @@ func (s *standing) waitFor(next conclusion) time.Duration {
 	switch {
 	case s.settled == beaconCannotStart && s.addressed: // disproved, whether or not the beacon goes on to run
 		return 0
+	case s.settled == beaconCannotStart && s.pendingSince.Sub(s.settledAt) < beacons.RetryGrace:
+		return steady // its pod has gone, and a failed try or two must not come to a page
 	case wasFailing && next.noEvidence:
 		return faultKept
 	case wasFailing, next.outcome == events.OutcomeUnknown:

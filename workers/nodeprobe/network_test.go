@@ -140,3 +140,21 @@ func TestABeaconsStartDoesNotExcuseAnOlderFailure(t *testing.T) {
 		w.want("n1", "unhealthy BeaconCannotStart BeaconCannotStart:critical")
 	})
 }
+
+func TestANodeThatFailsInTwoWaysByTurnsIsExcusedOnce(t *testing.T) {
+	scenario(t, 9, func(t *testing.T, w *world) {
+		w.Advance(round)
+		w.reach(events.OutcomeFail, "BeaconCannotStart", "n1")
+		for range 4 {
+			w.Advance(20 * time.Second)
+			w.kubelet("n1", killed)
+			w.Advance(10 * time.Second)
+			w.kubelet("n1", serving)
+		}
+		w.Advance(round)
+		w.want("n1", "unhealthy BeaconCannotStart BeaconCannotStart:critical")
+		if age := time.Since(w.probe("n1").Findings[0].Since); age < time.Minute {
+			t.Errorf("the failure is %s old", age)
+		}
+	})
+}

@@ -139,7 +139,7 @@ func (pol *policy) plannedWork(e evidence, p *events.Probe, now time.Time) plann
 	if since, stopped := pol.calicoStopped(e.node, p); stopped && now.Sub(since) < pol.graceOf(byCalico) {
 		work.planned = events.Planned{By: byCalico, Since: since}
 	}
-	if p.Reason == beacons.ReasonCannotStart && now.Sub(p.FailingSince) < pol.graceOf(byBeaconStart) {
+	if onlyBeaconStart(e.last, p) && now.Sub(p.FailingSince) < pol.graceOf(byBeaconStart) {
 		work.planned = events.Planned{By: byBeaconStart, Since: p.FailingSince}
 	}
 	return work
@@ -152,13 +152,14 @@ const (
 	calicoGrace = 3 * time.Minute
 )
 
-// byBeaconStart is the planned work of starting a beacon's pod. A CNI fails that while it
-// restarts, and a kubelet tries again only every 10 to 15 s. So beaconStartGrace is
-// enough for a CNI that is back within 30 s.
-const (
-	byBeaconStart    = "beacon start"
-	beaconStartGrace = 50 * time.Second
-)
+// byBeaconStart is the planned work of starting a beacon's pod.
+const byBeaconStart = "beacon start"
+
+// onlyBeaconStart reports whether the node's failure has been, from its beginning, that its
+// beacon cannot start. Otherwise a node that fails in two ways by turns would never page.
+func onlyBeaconStart(last, p *events.Probe) bool {
+	return p.Reason == beacons.ReasonCannotStart && (last == nil || !wasFailing(last) || last.Planned.By == byBeaconStart)
+}
 
 // graceOf returns how long planned work excuses a node.
 func (pol *policy) graceOf(by string) time.Duration {
@@ -166,7 +167,7 @@ func (pol *policy) graceOf(by string) time.Duration {
 	case byCalico:
 		return min(calicoGrace, pol.MaintenanceGrace)
 	case byBeaconStart:
-		return min(beaconStartGrace, pol.MaintenanceGrace)
+		return beacons.RetryGrace
 	}
 	return pol.MaintenanceGrace
 }
