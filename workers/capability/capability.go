@@ -70,8 +70,8 @@ func (w *worker) Reconcile(ctx context.Context, key workers.Key) error {
 		return nil
 	}
 
-	nodesChanged := w.nodes.refresh(w.env.View, events.KindNode, w.readNode)
-	servicesChanged := w.services.refresh(w.env.View, events.KindService, readService)
+	nodesChanged := w.nodes.refresh(w.env.View, w.readNode)
+	servicesChanged := w.services.refresh(w.env.View, readService)
 	if nodesChanged || servicesChanged || record != w.cluster {
 		w.result = nil
 		w.cluster = record

@@ -3,7 +3,6 @@ package capability
 import (
 	"sync"
 
-	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/workers"
 )
 
@@ -36,19 +35,16 @@ func (x *factIndex[F]) markDirty(name string) {
 }
 
 // refresh rereads the dirty objects, and reports whether an entry came or
-// went. The first call reads them all, since the replay may not have ended.
-func (x *factIndex[F]) refresh(view workers.View, kind events.Kind, read func(workers.View, string) (F, bool)) (changed bool) {
-	if x.facts == nil {
-		x.facts, x.entries = map[string]*entry[F]{}, map[F]*entry[F]{}
-		for _, record := range view.List(kind) {
-			x.markDirty(record.Name)
-		}
-	}
+// went.
+func (x *factIndex[F]) refresh(view workers.View, read func(workers.View, string) (F, bool)) (changed bool) {
 	x.mu.Lock()
 	dirty := x.dirty
 	x.dirty = nil
 	x.mu.Unlock()
 
+	if x.facts == nil {
+		x.facts, x.entries = make(map[string]*entry[F], len(dirty)), map[F]*entry[F]{}
+	}
 	for name := range dirty {
 		old, existed := x.facts[name]
 		if now, exists := read(view, name); exists {
