@@ -14,8 +14,9 @@ import (
 	"github.com/rollcall/rollcall/workers"
 )
 
-// pollEvery is how often Config.Pipeline is asked: no event says that it changed.
-const pollEvery = 3 * time.Second
+// pollEvery is how often Config.Pipeline is asked: no event says that it changed. It is
+// the period of a watcher's pings too, so that they share their moments.
+const pollEvery = 4 * time.Second
 
 // A pass costs as much as there are findings. So from storm findings on, changes
 // share stormPasses passes in each period of Config.Settle.

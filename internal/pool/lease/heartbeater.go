@@ -23,9 +23,8 @@ type heartbeater struct {
 }
 
 func (h *heartbeater) run(ctx context.Context) error {
-	ticker := time.NewTicker(h.interval())
-	defer ticker.Stop()
 	for {
+		next := time.After(h.untilBeat())
 		err := h.renew(ctx)
 		if errors.Is(err, stream.ErrRefused) && h.sequence == 0 {
 			return fmt.Errorf("keeping the heartbeat of role %s: %w", h.opts.Role, err)
@@ -36,12 +35,19 @@ func (h *heartbeater) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
+		case <-next:
 		case <-h.beatNow:
 			// Shares start in bursts, and each one makes the heartbeat larger.
 			retry.Sleep(ctx, min(20*time.Millisecond+time.Duration(h.Owned())*100*time.Microsecond, h.interval()/2))
 		}
 	}
+}
+
+// untilBeat returns the time until the next heartbeat is due. The members of a process
+// beat together, and so wake it once. Processes keep apart, since they start at
+// different times.
+func (h *heartbeater) untilBeat() time.Duration {
+	return h.interval() - time.Since(h.table.made)%h.interval()
 }
 
 func (h *heartbeater) renew(ctx context.Context) error {

@@ -34,6 +34,7 @@ type heartbeat struct {
 
 	subject  string
 	sequence uint64
+	body     []byte
 }
 
 // claim is the value of a claim key. It does not expire: it is void when its

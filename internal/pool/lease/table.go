@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -38,12 +39,15 @@ func newContents() *contents {
 func (c *contents) apply(msg stream.Message) (role string) {
 	switch keyType(msg.Subject) {
 	case "member":
-		beat := heartbeat{subject: msg.Subject, sequence: msg.Sequence}
-		if fastjson.Unmarshal(msg.Body, &beat) != nil {
-			delete(c.heartbeats, msg.Subject)
-			return ""
+		beat, known := c.heartbeats[msg.Subject]
+		if !known || !bytes.Equal(beat.body, msg.Body) { // most repeat the one before
+			beat = heartbeat{subject: msg.Subject, body: msg.Body}
+			if fastjson.Unmarshal(msg.Body, &beat) != nil {
+				delete(c.heartbeats, msg.Subject)
+				return ""
+			}
 		}
-		beat.Seen = msg.Stored
+		beat.sequence, beat.Seen = msg.Sequence, msg.Stored
 		c.heartbeats[msg.Subject] = beat
 		return beat.Role
 	case "claim":
@@ -107,6 +111,7 @@ type Table struct {
 	startLimiter startLimiter
 	// process tells this table's members from those of other processes.
 	process string
+	made    time.Time
 
 	mu       sync.RWMutex
 	contents *contents
@@ -132,7 +137,7 @@ const crowd, crowdLag = 200, 250 * time.Millisecond
 // is empty until it runs.
 func NewTable(s *stream.Stream, clusters []string) *Table {
 	return &Table{
-		s: s, clusters: clusters, startLimiter: newStartLimiter(), process: rand.Text()[:12],
+		s: s, clusters: clusters, startLimiter: newStartLimiter(), process: rand.Text()[:12], made: time.Now(),
 		contents: newContents(), holders: map[*Holder]struct{}{},
 	}
 }

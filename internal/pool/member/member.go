@@ -46,6 +46,8 @@ type Member struct {
 	metrics roleMetrics
 	// known are the clusters that the leases last heard of, sorted.
 	known atomic.Pointer[[]string]
+	// queued counts the keys that wait in the queues of all runs.
+	queued atomic.Int64
 
 	mu   sync.Mutex
 	runs map[string]*workerRun // by cluster
@@ -65,7 +67,7 @@ func New(role workers.Role, mirror *stream.Mirror, table *lease.Table, opts Opti
 	m.lease = lease.NewHolder(table, lease.Options{
 		Name: opts.Name, Role: role.Name, Partitions: role.Partitions, TTL: opts.LeaseTTL,
 		Only: opts.Clusters, Reserve: true,
-		Clusters: m.clusters, Serve: m.serve, Hold: mirror.Hold, Queued: m.queued,
+		Clusters: m.clusters, Serve: m.serve, Hold: mirror.Hold, Queued: func() int { return int(m.queued.Load()) },
 		Able: func() bool { return mirror.Live() && !mirror.Usage().Full() && mirror.Stream().Fault() == nil },
 	})
 	m.metrics = opts.Metrics.of(m)
@@ -174,15 +176,6 @@ func (m *Member) withdraw(run *workerRun) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.runs, run.share.Cluster)
-}
-
-func (m *Member) queued() (keys int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, run := range m.runs {
-		keys += run.queue.Len()
-	}
-	return keys
 }
 
 // Clusters returns the clusters of which the member owns some part.

@@ -44,7 +44,7 @@ func (all *Metrics) of(m *Member) roleMetrics {
 	role := prometheus.Labels{"role": m.role.Name}
 	all.factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "rollcall_queue_depth", Help: "Keys waiting to be reconciled.", ConstLabels: role,
-	}, func() float64 { return float64(m.queued()) })
+	}, func() float64 { return float64(m.queued.Load()) })
 	all.factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "rollcall_owned_partitions", Help: "Partitions of clusters that this member is working on.", ConstLabels: role,
 	}, func() float64 { return float64(m.lease.Owned()) })

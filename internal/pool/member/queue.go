@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -57,9 +58,10 @@ func (t *tally) add(o outcome) {
 	}
 }
 
-func newQueue(share *lease.Share, oneOff bool) *queue {
+// newQueue returns a queue that counts the keys which are due in queued.
+func newQueue(share *lease.Share, oneOff bool, queued *atomic.Int64) *queue {
 	return &queue{
-		TypedDelayingInterface: workqueue.NewTypedDelayingQueue[workers.Key](),
+		TypedDelayingInterface: newWorkqueue(queued),
 
 		share: share, oneOff: oneOff,
 		passed: make(chan struct{}), waiting: map[workers.Key]*task{}, active: map[*task]struct{}{}, passLeft: 1,
@@ -120,7 +122,7 @@ func (q *queue) countDown() {
 	}
 }
 
-// next blocks until a key is due, and reports false after ShutDown.
+// next blocks until a key is due, and reports false after close.
 func (q *queue) next() (*task, bool) {
 	key, shutDown := q.Get()
 	if shutDown {
@@ -149,6 +151,22 @@ func (q *queue) done(t *task, o outcome) {
 		q.countDown()
 	}
 	q.Done(t.key)
+	if q.ShuttingDown() {
+		q.drop() // Done queues a key again that was added while it was reconciled
+	}
+}
+
+// close shuts the queue down, and drops the keys that still wait.
+func (q *queue) close() {
+	q.ShutDown()
+	q.drop()
+}
+
+// drop empties a queue that is shut down, so that the member no longer counts its keys.
+func (q *queue) drop() {
+	for empty := false; !empty; {
+		_, empty = q.Get()
+	}
 }
 
 func (q *queue) idle() bool {

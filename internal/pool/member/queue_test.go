@@ -1,6 +1,7 @@
 package member
 
 import (
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,7 +12,7 @@ import (
 // workers.Queue promises this, and leaves it to the library.
 func TestTheShortestDelayWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q, key := newQueue(nil, false), workers.Key{Name: "a"}
+		q, key := newQueue(nil, false, new(atomic.Int64)), workers.Key{Name: "a"}
 		defer q.ShutDown()
 		for range 2 {
 			start := time.Now()
@@ -28,5 +29,34 @@ func TestTheShortestDelayWins(t *testing.T) {
 				t.Error("the key came again")
 			}
 		}
+	})
+}
+
+func TestQueuesKeepTheirMembersCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var total atomic.Int64
+		want := func(keys int64, when string) {
+			t.Helper()
+			if got := total.Load(); got != keys {
+				t.Errorf("%s, %d keys are counted, want %d", when, got, keys)
+			}
+		}
+		first, second := newQueue(nil, false, &total), newQueue(nil, false, &total)
+		defer second.close()
+		for _, name := range []string{"a", "b", "a"} {
+			first.TypedDelayingInterface.Add(workers.Key{Name: name})
+		}
+		second.TypedDelayingInterface.AddAfter(workers.Key{Name: "a"}, time.Minute)
+		want(2, "with a repeat and a delay")
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		want(3, "after the delay")
+		active, _ := first.next()
+		first.TypedDelayingInterface.Add(active.key)
+		want(2, "while one is reconciled")
+		first.close()
+		want(1, "after a run has ended")
+		first.done(active, outcome{})
+		want(1, "after its last reconcile")
 	})
 }

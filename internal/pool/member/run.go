@@ -67,7 +67,7 @@ func (run *workerRun) serve(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	run.queue = newQueue(run.share, run.member.opts.OneOff)
+	run.queue = newQueue(run.share, run.member.opts.OneOff, &run.member.queued)
 	unsubscribe := run.mirror.Subscribe(stream.Subscriber{
 		Cluster: run.share.Cluster, Source: run.source(), Changed: run.receive, Rebuilt: stop,
 	})
@@ -82,7 +82,7 @@ func (run *workerRun) serve(ctx context.Context) error {
 	}()
 	<-ctx.Done()
 	run.member.withdraw(run)
-	run.queue.ShutDown()
+	run.queue.close()
 
 	select {
 	case err := <-stopped:

@@ -122,9 +122,15 @@ func (r Roster) LastFresh(role, cluster, name string) time.Time {
 	return last
 }
 
-// Of returns the roster less the members that say nothing of a cluster. It gives the
-// same answers about that cluster's keys, sooner: a fleet can have thousands of members.
+// fewMembers is how many are quicker to ask than to copy.
+const fewMembers = 64
+
+// Of returns a roster that gives the same answers about one cluster's keys, sooner.
+// A fleet can have thousands of members, and it leaves out those that say nothing of it.
 func (r Roster) Of(cluster string) Roster {
+	if len(r.Members) <= fewMembers {
+		return r
+	}
 	of := Roster{Now: r.Now, Reserved: r.Reserved}
 	for m := range r.about(cluster) {
 		if m.Fresh[cluster] != 0 || slices.ContainsFunc(m.WasFresh, func(v WasFresh) bool { return v.Cluster == cluster }) {

@@ -35,7 +35,7 @@ func TestAnIndexChangesNoAnswer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	cluster := func() string { return fmt.Sprint("c", random.IntN(10)) }
 	plain := roster.Roster{Now: time.Now()}
-	for i := range 30 {
+	for i := range 100 {
 		plain.Members = append(plain.Members, roster.Entry{
 			Name: fmt.Sprint(i), Role: "r", Partitions: 2, RecordsGaps: true, Seen: plain.Now.Add(-time.Duration(random.IntN(90)) * time.Second),
 			Fresh:    map[string]uint64{cluster(): random.Uint64N(4)},

@@ -23,7 +23,7 @@ import (
 
 // rereadEvery is how often files are compared with what they held. Notices from
 // the kernel would miss a mounted Secret's links, and network file systems.
-const rereadEvery = 2 * time.Second
+const rereadEvery = 4 * time.Second
 
 // Options say where clusters come from.
 type Options struct {
