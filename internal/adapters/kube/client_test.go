@@ -207,6 +207,26 @@ contexts: [{name: a, context: {cluster: c}}, {name: b, context: {cluster: c}}, {
 	}
 }
 
+func TestOnlyTheWatchOfALongListingAsksForBookmarks(t *testing.T) {
+	for length, want := range map[int]string{3: "false", 200: "true"} {
+		asked := make(chan string, 1)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.FormValue("watch") == "" {
+				items := slices.Repeat([]string{`{"metadata": {"name": "n"}}`}, length)
+				fmt.Fprintf(w, `{"metadata": {"resourceVersion": "1"}, "items": [%s]}`, strings.Join(items, ","))
+				return
+			}
+			asked <- r.FormValue("allowWatchBookmarks")
+			<-r.Context().Done()
+		}))
+		t.Cleanup(server.Close)
+		inform(t, &rest.Config{Host: server.URL}, projection.Resources()[0])
+		if got := <-asked; got != want {
+			t.Errorf("after %d items, allowWatchBookmarks is %q, want %q", length, got, want)
+		}
+	}
+}
+
 func TestAWatchResumesFromABookmark(t *testing.T) {
 	resumed := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

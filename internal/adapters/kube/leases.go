@@ -39,33 +39,41 @@ type Lease struct {
 	Duration time.Duration
 }
 
-// replyBuffers are reused, so that listings leave little garbage.
-var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// leaseBuffers are what one listing is read into. They are reused, so that listings
+// leave little garbage.
+type leaseBuffers struct {
+	reply bytes.Buffer
+	list  LeaseList
+}
 
-// Leases lists Leases as they are now. They are most of what is read of a quiet
-// cluster, so they are asked for in protobuf, and in one page: before Kubernetes
-// 1.34, only a first page is served without asking etcd.
-func (c *Client) Leases(ctx context.Context, api projection.API) (LeaseList, error) {
-	reply := replyBuffers.Get().(*bytes.Buffer)
-	defer replyBuffers.Put(reply)
+var spareLeaseBuffers = sync.Pool{New: func() any { return new(leaseBuffers) }}
+
+// Leases lists Leases as they are now, and lends the list to use. They are most of
+// what is read of a quiet cluster, so they are asked for in protobuf, and in one page:
+// before Kubernetes 1.34, only a first page is served without asking etcd.
+func (c *Client) Leases(ctx context.Context, api projection.API, use func(LeaseList)) (err error) {
+	b := spareLeaseBuffers.Get().(*leaseBuffers)
+	defer spareLeaseBuffers.Put(b)
 	accept := http.Header{"Accept": {runtime.ContentTypeProtobuf + ", application/json"}}
-	if err := c.fetchPatiently(ctx, collection(api, "v1"), accept, reply); err != nil {
-		return LeaseList{}, err
+	if err := c.fetchPatiently(ctx, collection(api, "v1"), accept, &b.reply); err != nil {
+		return err
 	}
-	list, err := decodeLeases(reply.Bytes())
+	b.list, err = decodeLeases(b.reply.Bytes(), b.list.Items)
 	if err != nil {
-		return LeaseList{}, fmt.Errorf("reading %s: %w", api, err)
+		return fmt.Errorf("reading %s: %w", api, err)
 	}
-	return list, nil
+	use(b.list)
+	return nil
 }
 
 // protobufMagic begins a reply in protobuf.
 // https://kubernetes.io/docs/reference/using-api/api-concepts/#protobuf-encoding
 const protobufMagic = "k8s\x00"
 
-func decodeLeases(reply []byte) (list LeaseList, err error) {
+// decodeLeases may write the items over spare.
+func decodeLeases(reply []byte, spare []Lease) (list LeaseList, err error) {
 	if envelope, ok := bytes.CutPrefix(reply, []byte(protobufMagic)); ok {
-		list, err = leasesFromProtobuf(envelope)
+		list, err = leasesFromProtobuf(envelope, spare)
 	} else {
 		list, err = leasesFromJSON(reply)
 	}
@@ -117,7 +125,7 @@ const (
 
 // leasesFromProtobuf skips the nine tenths of each Lease that say nothing of its
 // renewal. Decoding them makes most of the garbage of a fleet at rest.
-func leasesFromProtobuf(envelope []byte) (LeaseList, error) {
+func leasesFromProtobuf(envelope []byte, spare []Lease) (LeaseList, error) {
 	message, _, err := protofield.Pick(envelope, envelopeRaw, none)
 	if err != nil {
 		return LeaseList{}, err
@@ -128,7 +136,9 @@ func leasesFromProtobuf(envelope []byte) (LeaseList, error) {
 		return LeaseList{}, err
 	}
 	list := LeaseList{ResourceVersion: string(version.Bytes)}
-	list.Items = slices.Grow(list.Items, items.Count)
+	if items.Count > 0 {
+		list.Items = slices.Grow(spare[:0], items.Count)
+	}
 	err = protofield.Each(message.Bytes, func(number protowire.Number, _ uint64, item []byte) error {
 		if number != listItems {
 			return nil

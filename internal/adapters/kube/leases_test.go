@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 	"time"
 
@@ -46,13 +47,13 @@ func TestLeasesReadAlikeInBothEncodings(t *testing.T) {
 	}}
 	inProtobuf, inJSON := leaseReplies(t)
 	for _, reply := range [][]byte{inProtobuf, inJSON} {
-		got, err := decodeLeases(reply)
+		got, err := decodeLeases(reply, slices.Repeat([]Lease{{Name: "of another cluster"}}, 9))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Error(err, diff)
 		}
 		// A part of a listing would make the other Leases look deleted.
 		for length := range reply {
-			if got, err := decodeLeases(reply[:length]); err == nil && !cmp.Equal(want, got) {
+			if got, err := decodeLeases(reply[:length], nil); err == nil && !cmp.Equal(want, got) {
 				t.Errorf("the first %d bytes read as %+v", length, got)
 			}
 		}
@@ -64,7 +65,7 @@ func FuzzLeases(f *testing.F) {
 	f.Add(inProtobuf)
 	f.Add(inJSON)
 	f.Fuzz(func(t *testing.T, reply []byte) {
-		if list, err := decodeLeases(reply); err == nil && list.Items == nil && list.ResourceVersion == "" {
+		if list, err := decodeLeases(reply, nil); err == nil && list.Items == nil && list.ResourceVersion == "" {
 			t.Error("what is no list was read as an empty one")
 		}
 	})

@@ -21,6 +21,8 @@ import (
 const (
 	// pageSize bounds how many untrimmed objects are in memory at once.
 	pageSize = 250
+	// fewItems is the length from which a listing is no longer short.
+	fewItems = 50
 	// replyTimeout is the API server's own limit for a request.
 	replyTimeout = time.Minute
 )
@@ -30,6 +32,9 @@ type position struct {
 	// collection is the resource's path, in the API version that is served.
 	collection      string
 	resourceVersion string
+	// few says that the listing was short. Its watch then asks for no bookmarks: one
+	// comes every minute, which costs more than the rare new listing that they spare.
+	few bool
 }
 
 // list returns every item, from the first API version that is served.
@@ -52,6 +57,7 @@ func (i Informer) list(ctx context.Context) (items []projection.Item, at positio
 			break
 		}
 	}
+	at.few = len(items) < fewItems
 	return items, at, err
 }
 

@@ -23,7 +23,7 @@ const watchTime = 5 * time.Minute
 // Watch passes the sink the changes after a listing that was made elsewhere, of
 // an API in version v1. It returns when the watch cannot be resumed.
 func (i Informer) Watch(ctx context.Context, resourceVersion string) error {
-	from := position{collection(i.API, "v1"), resourceVersion}
+	from := position{collection: collection(i.API, "v1"), resourceVersion: resourceVersion}
 	changes, err := i.openWatch(ctx, from)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (i Informer) Watch(ctx context.Context, resourceVersion string) error {
 func (i Informer) openWatch(ctx context.Context, from position) (io.ReadCloser, error) {
 	query := i.query()
 	query.Set("watch", "true")
-	query.Set("allowWatchBookmarks", "true")
+	query.Set("allowWatchBookmarks", strconv.FormatBool(!from.few))
 	query.Set("resourceVersion", from.resourceVersion)
 	query.Set("timeoutSeconds", strconv.Itoa(int((watchTime + rand.N(watchTime)).Seconds())))
 

@@ -42,7 +42,7 @@ func signals() []*Resource {
 		marker(events.MarkerKlipperDaemonSet, API{Group: "apps", Kind: "DaemonSet", Resource: "daemonsets", LabelSelector: "svccontroller.k3s.cattle.io/svcname", MetadataOnly: true}, exists),
 		marker(events.MarkerGKEBackend, API{Group: "apps", Kind: "Deployment", Resource: "deployments", Namespace: system, Name: "l7-default-backend", MetadataOnly: true}, exists),
 		marker(events.MarkerGKEIngress, API{Group: networking, Kind: "Ingress", Resource: "ingresses"}, servedByGKE),
-		marker(events.MarkerOpenShift, API{Path: "/apis/apps.openshift.io"}, func(*struct{}) bool { return true }),
+		marker(events.MarkerOpenShift, API{Group: "apps.openshift.io", Path: "/apis/apps.openshift.io"}, func(*struct{}) bool { return true }),
 	)
 }
 

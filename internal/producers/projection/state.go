@@ -39,6 +39,22 @@ func (s *State) Names(kind events.Kind) []string {
 	return s.names(kind)
 }
 
+// NamesWhere is [State.Names] for the nodes or Services that pass a test, which must
+// not use the state.
+func (s *State) NamesWhere(kind events.Kind, test func(name string) bool) (names []string) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if t := s.primary(kind); t != nil {
+		for name := range t.items.Keys() {
+			if test(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (s *State) names(kind events.Kind) []string {
 	if kind == events.KindCluster {
 		return []string{events.Self}

@@ -12,9 +12,10 @@ import (
 	"github.com/rollcall/rollcall/internal/retry"
 )
 
-// pingsPerRound is how many pings pass between two rounds of checks while all is
-// well. Leaders renew every 2 s, so watching their Leases would cost more.
-const pingsPerRound = 3
+// turns is how many periods of a ping a round of checks takes while all is well. Each
+// leader has a turn of its own, in which reading its Lease does the ping's work.
+// Leaders renew every 2 s, so watching their Leases would cost more.
+const turns = 3
 
 // controlPlane checks a cluster's control plane for as long as a session lasts.
 type controlPlane struct {
@@ -29,6 +30,9 @@ type controlPlane struct {
 	latest atomic.Pointer[controlplane.Checks]
 	// checked says that latest is this session's own.
 	checked atomic.Bool
+	// reached is when a leader's Lease was last asked for and found to be the same object
+	// as before. Like a ping, that shows the server to be up, and still this cluster's.
+	reached atomic.Pointer[time.Time]
 }
 
 // part is the state of one check.
@@ -38,6 +42,8 @@ type part struct {
 	read func(ctx context.Context, last controlplane.Check) (controlplane.Check, error)
 	// patience is how long a failure must last, where it may pass by itself.
 	patience time.Duration
+	// turn is when in a round it is read.
+	turn int
 
 	failingSince time.Time // zero unless read shows a failure
 	erringSince  time.Time // zero unless read returns errors
@@ -56,9 +62,9 @@ func newControlPlane(client *kube.Client, cluster kube.Context, timing Timing, l
 		{Part: controlplane.Certificate, read: (&certificateReader{controlPlane: c}).read},
 		{Part: controlplane.Credential, read: c.credential},
 	}
-	for _, leader := range controlplane.Leaders() {
+	for i, leader := range controlplane.Leaders() {
 		reader := &leaderReader{controlPlane: c, Leader: leader}
-		c.parts = append(c.parts, &part{Part: leader.Part, read: reader.read, patience: 3 * c.Ping / 2})
+		c.parts = append(c.parts, &part{Part: leader.Part, read: reader.read, patience: 3 * c.Ping / 2, turn: (i + 1) % turns})
 	}
 	c.latest.Store(new(controlplane.Load(last)))
 	return c, nil
@@ -77,18 +83,15 @@ func CheckControlPlane(ctx context.Context, client *kube.Client, cluster kube.Co
 // run calls changed after the first round, and after each that changes a check.
 func (c *controlPlane) run(ctx context.Context, changed func()) {
 	checks := c.firstRound(ctx)
-	for ctx.Err() == nil {
+	for turn := 0; ctx.Err() == nil; turn = (turn + 1) % turns {
 		if checks != *c.latest.Load() || !c.checked.Load() {
 			c.latest.Store(new(checks))
 			c.checked.Store(true)
 			changed()
 		}
-		period := pingsPerRound * c.Ping
-		if c.inDoubt(checks) {
-			period = c.Ping
-		}
-		retry.Sleep(ctx, kube.UntilTick(period))
-		checks = c.round(ctx, checks)
+		retry.Sleep(ctx, kube.UntilTick(c.Ping))
+		inDoubt := c.inDoubt(checks)
+		checks = c.round(ctx, checks, func(p *part) bool { return inDoubt || p.turn == turn })
 	}
 }
 
@@ -97,13 +100,19 @@ func (c *controlPlane) run(ctx context.Context, changed func()) {
 // later: by then a leader whose clock is merely wrong has renewed its Lease.
 func (c *controlPlane) firstRound(ctx context.Context) controlplane.Checks {
 	known := *c.latest.Load()
-	checks := c.round(ctx, known)
+	checks := c.round(ctx, known, func(*part) bool { return true })
 	for _, p := range c.parts {
 		if checks[p.Part].Outcome == "" && retry.Sleep(ctx, time.Until(p.failingSince.Add(c.Ping))) {
 			checks[p.Part] = c.check(ctx, p, known[p.Part], 0)
 		}
 	}
 	return checks
+}
+
+// justReached reports whether a check has done the work of the ping that is due.
+func (c *controlPlane) justReached() bool {
+	at := c.reached.Load()
+	return at != nil && time.Since(*at) < c.Ping/2
 }
 
 // inDoubt reports whether a part shows a failure that is not yet published.
@@ -116,9 +125,12 @@ func (c *controlPlane) inDoubt(checks controlplane.Checks) bool {
 	return false
 }
 
-func (c *controlPlane) round(ctx context.Context, checks controlplane.Checks) controlplane.Checks {
+// round checks the parts that are due.
+func (c *controlPlane) round(ctx context.Context, checks controlplane.Checks, due func(*part) bool) controlplane.Checks {
 	for _, p := range c.parts {
-		checks[p.Part] = c.check(ctx, p, checks[p.Part], p.patience)
+		if due(p) {
+			checks[p.Part] = c.check(ctx, p, checks[p.Part], p.patience)
+		}
 	}
 	return checks
 }

@@ -15,8 +15,12 @@ import (
 // random misses one of them so often five times in a million.
 const handshakes = 30
 
+// pollsPerHandshake is how many polls pass between two looks at a certificate that has
+// time left. A new connection costs as much as five requests.
+const pollsPerHandshake = 5
+
 // certificateReader finds the certificate that ends first, among the servers
-// behind a cluster's address. It makes one connection a poll while all is well.
+// behind a cluster's address.
 type certificateReader struct {
 	*controlPlane
 
@@ -36,7 +40,7 @@ func (r *certificateReader) read(ctx context.Context, last controlplane.Check) (
 	if err != nil {
 		return controlplane.Check{}, err
 	}
-	r.earliest, r.next = earliest, time.Now().Add(r.Poll)
+	r.earliest, r.next = earliest, time.Now().Add(pollsPerHandshake*r.Poll)
 	return controlplane.ServerCertificate(r.earliest, time.Now()), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/events"
 	"github.com/rollcall/rollcall/internal/adapters/kube"
 	"github.com/rollcall/rollcall/internal/producers/controlplane"
+	"github.com/rollcall/rollcall/internal/producers/projection"
 )
 
 // leaderReader tells whether a leader's Lease has expired. It times renewals on
@@ -16,12 +17,17 @@ type leaderReader struct {
 	*controlPlane
 	controlplane.Leader
 
+	uid     string
 	renewed time.Time // as the leader wrote it; zero before the first read
 	expires time.Time
 }
 
 func (r *leaderReader) read(ctx context.Context, last controlplane.Check) (controlplane.Check, error) {
-	var object struct{ Spec controlplane.Lease }
+	var object struct {
+		projection.Object
+		Spec controlplane.Lease
+	}
+	asked := time.Now()
 	err := r.get(ctx, r.client, "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"+r.Lease, &object)
 	lease, previous := object.Spec, r.renewed
 	r.renewed = lease.Renewed // after an error, the next read is a first one
@@ -33,6 +39,11 @@ func (r *leaderReader) read(ctx context.Context, last controlplane.Check) (contr
 	case err != nil:
 		return controlplane.Check{}, err
 	}
+
+	if object.UID != "" && object.UID == r.uid {
+		r.reached.Store(&asked)
+	}
+	r.uid = object.UID
 
 	now := time.Now()
 	allowed := 3 * lease.Duration() / 2 // a successor takes over only once the Lease has expired

@@ -19,7 +19,7 @@ import (
 )
 
 // quietListings is how many listings ten quiet minutes take.
-const quietListings = int(10*time.Minute/leaseListInterval) + 1
+const quietListings = int(10*time.Minute/(leaseListInterval-leaseListInterval%usualPing)) + 1
 
 // kubelets is a cluster whose nodes each renew a Lease of 40 s every 10 s: node
 // n in the seconds that end in its last digit.
@@ -42,6 +42,7 @@ type kubelets struct {
 	listings int
 	states   map[string]string
 	changes  []string
+	staleAt  map[string]time.Duration
 
 	mu                sync.Mutex
 	watches, lastOpen int
@@ -55,32 +56,35 @@ func (k *kubelets) renewed(n int) time.Duration {
 	return at
 }
 
-func (k *kubelets) nodeNames() (names []string) {
+func (k *kubelets) nodesWhere(test func(string) bool) (names []string) {
 	for n := range k.nodes {
-		names = append(names, strconv.Itoa(n))
+		if name := strconv.Itoa(n); test(name) {
+			names = append(names, name)
+		}
 	}
 	return names
 }
 
 // listLeases answers with the Leases as they were when it was asked.
-func (k *kubelets) listLeases(ctx context.Context) (kube.LeaseList, error) {
+func (k *kubelets) listLeases(ctx context.Context, use func(kube.LeaseList)) error {
 	now := time.Since(k.began)
 	if k.failsAt != 0 && k.failsAt < now && now < k.failsAt+time.Minute {
-		return kube.LeaseList{}, errors.New("busy")
+		return errors.New("busy")
 	}
 	k.listings++
 	list := kube.LeaseList{Items: make([]kube.Lease, k.nodes)}
-	for n, name := range k.nodeNames() {
+	for n := range k.nodes {
 		at := k.began.Add(k.renewed(n))
 		if k.renewed(n) > 0 { // on first sight, a wrong time cannot be told from an old one
 			at = at.Add(k.skew)
 		}
-		list.Items[n] = kube.Lease{Name: name, Renewed: at}
+		list.Items[n] = kube.Lease{Name: strconv.Itoa(n), Renewed: at}
 	}
 	if now > 0 {
 		retry.Sleep(ctx, k.listing)
 	}
-	return list, nil
+	use(list)
+	return nil
 }
 
 func (k *kubelets) watchLease(ctx context.Context, node, _ string, changed chan struct{}) {
@@ -109,6 +113,9 @@ func (k *kubelets) Replace(items []projection.Item) {
 	for _, item := range items {
 		if cmp.Or(k.states[item.Key], `"fresh"`) != item.Value {
 			k.changes = append(k.changes, fmt.Sprint(item.Key, " ", item.Value, " at ", time.Since(k.began)))
+			if item.Value == `"stale"` {
+				k.staleAt[item.Key] = time.Since(k.began)
+			}
 		}
 		k.states[item.Key] = item.Value
 	}
@@ -117,7 +124,7 @@ func (k *kubelets) Replace(items []projection.Item) {
 // follow follows the cluster for ten minutes.
 func (k *kubelets) follow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k.began, k.states = time.Now(), map[string]string{}
+		k.began, k.states, k.staleAt = time.Now(), map[string]string{}, map[string]time.Duration{}
 		follower := newLeaseFollower(k, k, leaseClock{serverNow: time.Now, wasFresh: func(string) bool { return false }}, time.Minute)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute+time.Millisecond)
 		defer cancel()
@@ -167,8 +174,8 @@ func TestADeadZoneCostsAFewListingsAndWatches(t *testing.T) {
 	k.follow(t)
 	for n := range k.dead {
 		lastRenewal := time.Minute - time.Duration((10-n%10)%10)*time.Second
-		if want := fmt.Sprint(n, ` "stale" at `, lastRenewal+40*time.Second); !slices.Contains(k.changes, want) {
-			t.Fatalf("no %q among %q", want, k.changes)
+		if late := k.staleAt[strconv.Itoa(n)] - lastRenewal - 40*time.Second; late < 0 || late >= expiryGap {
+			t.Errorf("node %d was stale %s after its Lease expired", n, late)
 		}
 	}
 	if len(k.changes) != k.dead || k.listings > quietListings+10 || k.lastOpen != maxAwaited {
@@ -186,7 +193,7 @@ func TestSlowListingsHideNoExpiry(t *testing.T) {
 
 func TestAReturnShowsWithoutAWatch(t *testing.T) {
 	for want, meanwhile := range map[string]func(*leaseFollower){
-		`0 "fresh" at 5m40s`: nil,
+		`0 "fresh" at 5m24s`: nil,
 		`0 "fresh" at 5m21s`: func(f *leaseFollower) {
 			time.Sleep(5*time.Minute + 21*time.Second)
 			f.nodeChanged("0")

@@ -31,10 +31,12 @@ const (
 
 // leaseSource is a cluster, as far as following its node Leases goes.
 type leaseSource interface {
-	listLeases(context.Context) (kube.LeaseList, error)
+	// listLeases is as [kube.Client.Leases].
+	listLeases(ctx context.Context, use func(kube.LeaseList)) error
 	// watchLease signals each change to a node's Lease after a listing, until the watch fails.
 	watchLease(ctx context.Context, node, resourceVersion string, changed chan struct{})
-	nodeNames() []string
+	// nodesWhere returns the names of the nodes that pass a test, sorted.
+	nodesWhere(test func(node string) bool) []string
 }
 
 // leaseFollower keeps a sink in step with the states of a cluster's node Leases.
@@ -75,7 +77,13 @@ func (f *leaseFollower) run(ctx context.Context) {
 	sinkIsCurrent := false
 	for ctx.Err() == nil {
 		asked := time.Now()
-		list, err := f.source.listLeases(ctx)
+		var changed bool
+		var resourceVersion string
+		err := f.source.listLeases(ctx, func(list kube.LeaseList) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			changed, resourceVersion = f.clock.observe(list.Items, asked), list.ResourceVersion
+		})
 		if ctx.Err() != nil {
 			return
 		}
@@ -91,34 +99,36 @@ func (f *leaseFollower) run(ctx context.Context) {
 		}
 		delays.Reset()
 
-		f.mu.Lock()
-		changed := f.clock.observe(list.Items, asked)
-		f.mu.Unlock()
 		if changed || !sinkIsCurrent {
 			f.sink.Replace(f.clock.items())
 			sinkIsCurrent = true
 		}
-		f.await(ctx, list.ResourceVersion)
+		f.await(ctx, resourceVersion)
 		f.sleep(ctx, asked)
 	}
 }
 
 // sleep returns when the listing after the one asked for at this time is due.
 func (f *leaseFollower) sleep(ctx context.Context, asked time.Time) {
+	listed := time.Now()
 	due := f.clock.firstExpiry(asked.Add(leaseListInterval))
+	if time.Until(due) > leaseListInterval/2 {
+		due = due.Truncate(usualPing) // none is late, so go with the pings: see [kube.UntilTick]
+	}
 	ctx, cancel := context.WithTimeout(ctx, max(time.Until(due), expiryGap))
 	defer cancel()
-	retry.Sleep(ctx, max(newsGap, time.Duration(len(f.clock.leases))*newsGapPerLease))
 	select {
 	case <-ctx.Done():
 	case <-f.news:
+		gap := max(newsGap, time.Duration(len(f.clock.leases))*newsGapPerLease)
+		retry.Sleep(ctx, time.Until(listed.Add(gap)))
 	}
 }
 
 // await watches a few of the Leases that are stale or missing. The return of any
 // other node shows in its Node, or in the next listing.
 func (f *leaseFollower) await(ctx context.Context, resourceVersion string) {
-	wanted := slices.DeleteFunc(f.source.nodeNames(), func(node string) bool { return f.clock.leases[node].fresh() })
+	wanted := f.source.nodesWhere(func(node string) bool { return !f.clock.leases[node].fresh() })
 	// The one that was renewed last is the likeliest to come back.
 	slices.SortStableFunc(wanted, func(a, b string) int { return cmp.Compare(f.clock.leases[b].renewed, f.clock.leases[a].renewed) })
 	wanted = wanted[:min(len(wanted), maxAwaited)]
@@ -158,8 +168,8 @@ type clusterLeases struct {
 	table *projection.Table
 }
 
-func (c clusterLeases) listLeases(ctx context.Context) (kube.LeaseList, error) {
-	return c.client.Leases(ctx, c.table.API)
+func (c clusterLeases) listLeases(ctx context.Context, use func(kube.LeaseList)) error {
+	return c.client.Leases(ctx, c.table.API, use)
 }
 
 func (c clusterLeases) watchLease(ctx context.Context, node, resourceVersion string, changed chan struct{}) {
@@ -168,4 +178,6 @@ func (c clusterLeases) watchLease(ctx context.Context, node, resourceVersion str
 	_ = informer.Watch(ctx, resourceVersion) // listings go on without it
 }
 
-func (c clusterLeases) nodeNames() []string { return c.state.Names(events.KindNode) }
+func (c clusterLeases) nodesWhere(test func(string) bool) []string {
+	return c.state.NamesWhere(events.KindNode, test)
+}

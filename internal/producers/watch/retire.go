@@ -38,7 +38,7 @@ const (
 
 // retireRemoved takes both steps, until ctx ends.
 func (p *Producer) retireRemoved(ctx context.Context) {
-	for retry.Sleep(ctx, kube.UntilTick(p.opts.Timing.Ping/4)) {
+	for retry.Sleep(ctx, kube.UntilTick(p.opts.Timing.Ping)) {
 		var steps errgroup.Group
 		steps.SetLimit(16) // deleting a cluster takes seconds, and must not keep others from their silence
 		for _, name := range p.unlisted() {
@@ -65,8 +65,11 @@ func (p *Producer) unlisted() []string {
 		}
 	}
 	return slices.DeleteFunc(p.mirror.View().Clusters(events.KindSync), func(name string) bool {
+		if p.clusters[name] != nil {
+			return true
+		}
 		sync := p.syncOf(name)
-		if sync == nil || p.clusters[name] != nil {
+		if sync == nil {
 			return true
 		}
 		_, removed := p.removed[name]

@@ -77,9 +77,13 @@ func (s *session) controlPlaneChecked() {
 
 // ping returns when the server no longer answers, or no longer for this cluster.
 func (s *session) ping(ctx context.Context) error {
-	for retry.Sleep(ctx, kube.UntilTick(s.Ping)) {
+	// It lags behind the checks of the control plane, which may make it needless.
+	for retry.Sleep(ctx, kube.UntilTick(s.Ping)+s.Ping/8) {
 		if s.client.Moved() {
 			return errMoved
+		}
+		if s.plane.justReached() {
+			continue
 		}
 		err := s.verify(ctx)
 		if kube.Throttled(err) { // busy, but there

@@ -40,8 +40,10 @@ type Timing struct {
 	Poll time.Duration
 }
 
+const usualPing = 4 * time.Second
+
 func (t Timing) withDefaults() Timing {
-	t.Ping = cmp.Or(t.Ping, 4*time.Second)
+	t.Ping = cmp.Or(t.Ping, usualPing)
 	t.Timeout = cmp.Or(t.Timeout, 3*time.Second)
 	t.Patience = cmp.Or(t.Patience, 15*time.Second)
 	t.Poll = cmp.Or(t.Poll, time.Minute)
