@@ -9,19 +9,28 @@
 //
 // # Changes and starts
 //
-// Throughput's raw baseline passes 60,000 to 73,000 events of 1 KB a second, and the ratio
-// ranged from 37 to 46% in three runs. The baseline that adds only JSON reached 62 to 74%.
-// A change takes 56 µs of processor time, against the raw 22. Encoding it takes 7 µs,
-// decoding 9, comparing it with the stored one 2, and the worker's queue 3. The NATS
-// server takes a third.
+// Throughput's raw baseline passes 60,000 to 96,000 events of 1 KB a second, and the ratio
+// ranged from 44 to 58% in six runs. The baseline that adds only JSON reached 68 to 82%.
+// Of a change's processor time, encoding is 13%, decoding 17%, and comparing it with the
+// stored one 4%. The NATS server takes a third.
 //
-// Timed alone, the decoders of goccy/go-json, segmentio/encoding and json-iterator took
-// 4.7, 6.7 and 6.7 µs, against package fastjson's 6.2. The first two encode in 2 to 3 µs
-// less than encoding/json, but package events uses only the standard library.
+// ColdStart's baseline is a raw last-per-subject read of 0.16 to 0.19 s, and the ratio
+// ranged from 2.5 to 3.0 in six runs. Decoding is 45% of the processor time, reading the
+// checkpoint 10%, and collecting garbage 10%. With no checkpoint the ratio is 3.2.
 //
-// ColdStart's baseline is a raw last-per-subject read of 0.22 to 0.27 s, and the ratio
-// ranged from 2.4 to 2.7 in nine runs. Decoding is 45% of the processor time, reading the
-// checkpoint 13%, and collecting garbage 10%. With no checkpoint the ratio is 3.2.
+// These were tried, each in two runs or more, and left out:
+//
+//   - Asking for an answer only to a batch's last write, and reading the fate of the
+//     others in the view, took throughput from 47 to 51%. A sketch that handled no
+//     refusals reached 55%.
+//   - Handing the view a process's own events undecoded gave 53%, and 60% together
+//     with that sketch.
+//   - goccy/go-json 0.12 gave a cold start of 2.1, and with unanswered writes a throughput
+//     of 55%. Its decoder shares no repeated strings, and Memory's peak was 560 MiB (one run).
+//   - Other batch sizes, and publishing many clusters at once, changed nothing.
+//
+// Timed alone, the decoders of bytedance/sonic, segmentio/encoding and json-iterator were
+// within 15% of package fastjson's.
 //
 // In three runs of Latency, the bare informer's p99 was 13 to 29 ms. With watch and
 // nodeprobe alone a verdict took 0.9 to 1.9 ms more, and with every role 0.7 to 4.5 ms.
@@ -58,13 +67,14 @@
 // janitor's hourly sweep falls outside the four minutes that are measured. The flags
 // -quiet and -quiet-clusters shorten the run and shrink the fleet.
 //
-// The published figures are from two minutes each (-quiet 2m), with nothing else running.
-// A profile of one minute was 25% collecting garbage, 14% listing Leases, 16% heartbeats,
-// 10% waking threads, and about 20% HTTP/2 and the small requests to the API servers.
-// Half of the heartbeats' share is asking each cluster's queue for its length.
+// The published range is that of two runs with nothing else running. QuietWorkers' figure
+// is from two minutes (-quiet 2m). A profile was 18% collecting garbage, 17% unpacking
+// and reading Leases, 21% waking threads, about 25% HTTP/2 and the small requests to the
+// API servers, and 6% heartbeats.
 //
-// With Kubernetes' own protobuf decoder for Leases, the same run took 8.0% of a core,
-// against the published 5.6%.
+// Waking an idle process costs more than a small piece of work does, so whatever is
+// periodic shares a tick. With Kubernetes' own protobuf decoder for Leases, a run took
+// 2.4% of a core more.
 //
 // The role network is never quite at rest: it asks and judges every node every 6 s.
 // With 1,000 nodes (Quiet/beacons, -quiet-clusters 2 -quiet 1m), the process took 1.1%
