@@ -118,6 +118,20 @@ func TestABeaconThatIsRemovedKeepsOnlyAFaultThatHasPaged(t *testing.T) {
 	}
 }
 
+func TestAnOlderFaultStandsThoughItsBeaconFailsToStartAndGoes(t *testing.T) {
+	onCluster(t, 6, func(r *rig) {
+		r.readEvents()
+		r.network.Break("n1", fabric.BridgeDown)
+		r.Advance(2 * time.Minute)
+		r.setBeacon("n1", creating("v1"))
+		r.setWaiting("n1", beacons.WaitingNoSandbox)
+		r.Advance(deadline)
+		r.setBeacon("n1", nil)
+		r.Advance(time.Minute)
+		r.wantReason("n1", events.OutcomeFail, "BeaconCannotStart")
+	})
+}
+
 func TestANodeJoinsAndItsRoutesComeLate(t *testing.T) {
 	onCluster(t, 12, func(r *rig) {
 		r.join(12, time.Now())

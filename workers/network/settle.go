@@ -32,8 +32,8 @@ type standing struct {
 	settled conclusion
 	// since is when the node last began or ceased to pass.
 	since time.Time
-	// settledAt is when settled last changed. It is zero if that was before the worker began.
-	settledAt time.Time
+	// blamed is when the node last began to fail. It is zero if that was before the worker began.
+	blamed time.Time
 	// addressed says that the node has given its beacon an address.
 	addressed bool
 
@@ -53,9 +53,10 @@ func (s *standing) settle(next conclusion, now time.Time) {
 	if s.since.IsZero() || (s.settled.outcome == events.OutcomePass) != (next.outcome == events.OutcomePass) {
 		s.since = stamp(s.pendingSince)
 	}
-	if s.settled != next {
-		s.settled, s.settledAt = next, now
+	if s.settled.outcome != events.OutcomeFail && next.outcome == events.OutcomeFail {
+		s.blamed = now
 	}
+	s.settled = next
 }
 
 // unsettled reports whether the node is at fault, or its conclusion may soon change.
@@ -69,7 +70,7 @@ func (s *standing) waitFor(next conclusion) time.Duration {
 	switch {
 	case s.settled == beaconCannotStart && s.addressed: // disproved, whether or not the beacon goes on to run
 		return 0
-	case s.settled == beaconCannotStart && s.pendingSince.Sub(s.settledAt) < beacons.RetryGrace:
+	case s.settled == beaconCannotStart && s.pendingSince.Sub(s.blamed) < beacons.RetryGrace:
 		return steady // its pod has gone, and a failed try or two must not come to a page
 	case wasFailing && next.noEvidence:
 		return faultKept

@@ -32,8 +32,8 @@ type position struct {
 	// collection is the resource's path, in the API version that is served.
 	collection      string
 	resourceVersion string
-	// few says that the listing was short. Its watch then asks for no bookmarks: one
-	// comes every minute, which costs more than the rare new listing that they spare.
+	// few says that the listing was short. Its watch then asks for no bookmarks. One comes
+	// every minute, and without them it takes at worst a new listing every [watchTime].
 	few bool
 }
 
