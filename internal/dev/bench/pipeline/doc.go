@@ -67,10 +67,10 @@
 // janitor's hourly sweep falls outside the four minutes that are measured. The flags
 // -quiet and -quiet-clusters shorten the run and shrink the fleet.
 //
-// The published range is that of two runs with nothing else running. QuietWorkers' figure
-// is from two minutes (-quiet 2m). A profile was 18% collecting garbage, 17% unpacking
-// and reading Leases, 21% waking threads, about 25% HTTP/2 and the small requests to the
-// API servers, and 6% heartbeats.
+// The published figure is the median of three runs with nothing else running. That of
+// QuietWorkers is from two minutes (-quiet 2m). A profile was 18% collecting garbage,
+// 17% unpacking and reading Leases, 21% waking threads, about 25% HTTP/2 and the small
+// requests to the API servers, and 6% heartbeats.
 //
 // Waking an idle process costs more than a small piece of work does, so whatever is
 // periodic shares a tick. With Kubernetes' own protobuf decoder for Leases, a run took

@@ -20,7 +20,7 @@
 //
 // ServerCost has 1,000 Nodes, of which one is dead. The others renew their Leases every
 // 10 s, and repeat their status every five minutes. Each time is what a server spends
-// beyond the 2.8 s a minute of the one with no client, so it is a small difference of
+// beyond the 4.6 s a minute of the one with no client, so it is a small difference of
 // two large ones. Bytes are counted both ways on the wire, and etcd's share is not
 // counted. At its start rollcall moved 0.8 MB, and the informers 0.6 MB.
 //
